@@ -14,6 +14,7 @@ mod local;
 mod mcp;
 mod permissions;
 mod plugins;
+mod promises;
 mod providers;
 mod reference;
 mod safeguards;

@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{
-    Agent, CallContext, Input, Intent, Notification, Outcome, Question, Reply, Session, Suggestion, ToolOutput,
-    TurnReport,
+    Agent, CallContext, EndCause, Input, Intent, Note, Notification, Outcome, Question, Reply, Session, Suggestion,
+    ToolOutput, TurnReport,
 };
 
 /// Called around each turn, request and call, for the main agent and for workers, in the order of registration.
@@ -75,6 +75,12 @@ pub trait Extension: Send + Sync {
     /// The history is about to be compacted.
     async fn before_compaction(&self, _agent: &Agent, _asked_by_user: bool) {}
 
+    /// What the model must still know once old messages were shortened or summarised, such as a loaded skill or the
+    /// running jobs. A note whose text the conversation still holds is not sent again.
+    async fn lasting_state(&self, _agent: &Agent) -> Vec<Note> {
+        Vec::new()
+    }
+
     /// The model is searching the tools, or a tool or slash command was called by a `name` that is unknown. A source
     /// of them that is still starting can hold this until they are added.
     async fn await_tools(&self, _name: Option<&str>) {}
@@ -95,6 +101,10 @@ pub enum Flow {
     Tell(String),
     /// It ends, with this reason for the user.
     End(Outcome, String),
+    /// As [`Tell`](Self::Tell), for a note with a topic.
+    TellNote(Note),
+    /// As [`End`](Self::End), with the cause and its outcome.
+    EndFor(EndCause, String),
 }
 
 /// An extension's say in whether a call runs. The strictest one counts.

@@ -35,6 +35,8 @@ pub struct GateRequest<'a> {
     pub agent: &'a Agent,
     /// The tool's own name, for rules that name it.
     pub tool: &'a str,
+    /// The other names that the tool declares. A rule that names one of them names the tool.
+    pub aliases: &'a [String],
     /// All that the call would do.
     pub effects: &'a [Effect],
     /// An extension vouches for the call. That may spare an ordinary question, never a denial or a protected path.
@@ -44,7 +46,7 @@ pub struct GateRequest<'a> {
 impl<'a> GateRequest<'a> {
     /// A call that nobody vouches for.
     pub fn new(agent: &'a Agent, tool: &'a str, effects: &'a [Effect]) -> Self {
-        Self { agent, tool, effects, vouched: false }
+        Self { agent, tool, aliases: &[], effects, vouched: false }
     }
 }
 

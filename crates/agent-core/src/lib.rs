@@ -12,13 +12,16 @@
 mod agent;
 mod connection;
 mod extension;
+mod facts;
 mod gate;
 mod ledger;
+pub mod mask;
 mod message;
 mod prompt;
 mod protocol;
 mod provider;
 mod record;
+pub mod schema;
 mod scripted;
 mod session;
 mod slash;
@@ -31,6 +34,7 @@ pub use agent::{Agent, Authority, Settings, Worker};
 pub use async_trait::async_trait;
 pub use connection::{Connection, Endpoint, Sender};
 pub use extension::{Advice, Extension, Flow};
+pub use facts::{PlanAnswer, ResultFacts, Source, Topic};
 pub use gate::{AllowAll, AskForEffects, Clearance, Effect, Gate, GateRequest, Ground, Mode, ToolUse, Verdict};
 pub use ledger::{Ledger, Price, Spend, Usage};
 pub use message::{Image, Message, Part, Reasoning, Role, ToolCall, ToolResult};
@@ -45,8 +49,8 @@ pub use state::replay;
 pub use store::{MemoryStore, Store};
 pub use tokio_util::sync::CancellationToken;
 pub use tools::{
-    CallContext, Exposure, Intent, Origin, Tool, ToolError, ToolFilter, ToolOutput, ToolSpec, built_in_tool_names,
-    canonical_tool_name,
+    CallContext, Exposure, Intent, Origin, Tool, ToolError, ToolFilter, ToolKind, ToolOutput, ToolSpec,
+    built_in_tool_names, canonical_tool_name,
 };
 
 /// Locks without panicking on poison: a tool that panicked must not take the session with it.

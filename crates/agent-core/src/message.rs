@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::is_default;
+use crate::{Attachment, Note, ResultFacts, Source, is_default};
+
+const FROM_THE_PROGRAM: &str = "[cxagent] ";
 
 /// Who a [`Message`] is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,12 +28,15 @@ pub struct Message {
     pub role: Role,
     /// Its content, in order.
     pub parts: Vec<Part>,
+    /// The index and the source of each text part that the user did not write, in order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    sources: Vec<(usize, Source)>,
 }
 
 impl Message {
     /// A message with these parts.
     pub fn new(role: Role, parts: Vec<Part>) -> Self {
-        Self { role, parts }
+        Self { role, parts, sources: Vec::new() }
     }
 
     /// A user's message of plain text.
@@ -44,10 +49,50 @@ impl Message {
         text_of(&self.parts)
     }
 
+    /// Adds a note from the program, marked as such for the model.
+    pub fn push_note(&mut self, note: Note) {
+        self.push_marked(Source::Note(note.topic), &note.text);
+    }
+
+    /// Adds an attachment: its name and text, then its images.
+    pub fn push_attachment(&mut self, attachment: &Attachment) {
+        let name = attachment.name.clone();
+        let text = attachment_heading(&name) + &attachment.text;
+        let source = if attachment.is_prompt { Source::CommandPrompt(name) } else { Source::Attachment(name) };
+        self.push_marked(source, &text);
+        self.parts.extend(attachment.images.iter().cloned().map(Part::Image));
+    }
+
+    fn push_marked(&mut self, source: Source, text: &str) {
+        self.sources.push((self.parts.len(), source));
+        self.parts.push(Part::Text(format!("{FROM_THE_PROGRAM}{text}")));
+    }
+
+    /// Each text of a user's message with its source, without the marks that were added for the model.
+    pub fn sourced_texts(&self) -> impl DoubleEndedIterator<Item = (&Source, &str)> {
+        self.parts.iter().enumerate().filter(|_| self.role == Role::User).filter_map(|(index, part)| {
+            let Part::Text(text) = part else { return None };
+            let Ok(found) = self.sources.binary_search_by_key(&index, |(at, _)| *at) else {
+                return Some((&Source::User, text.as_str()));
+            };
+            let source = &self.sources[found].1;
+            let text = text.strip_prefix(FROM_THE_PROGRAM).unwrap_or(text);
+            let body = match source {
+                Source::Attachment(name) | Source::CommandPrompt(name) => text.strip_prefix(&attachment_heading(name)),
+                Source::User | Source::Note(_) => None,
+            };
+            Some((source, body.unwrap_or(text)))
+        })
+    }
+
     /// The calls that it makes.
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         calls_of(&self.parts)
     }
+}
+
+fn attachment_heading(name: &str) -> String {
+    format!("Attached: {name}\n")
 }
 
 pub(crate) fn text_of(parts: &[Part]) -> String {
@@ -155,6 +200,9 @@ pub struct ToolResult {
     /// The call failed, was refused or was stopped.
     #[serde(skip_serializing_if = "is_default")]
     pub is_error: bool,
+    /// What the text says, as data.
+    #[serde(skip_serializing_if = "is_default")]
+    pub facts: Box<ResultFacts>,
 }
 
 impl ToolResult {

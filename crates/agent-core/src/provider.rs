@@ -109,6 +109,8 @@ pub struct Reply {
     pub usage: Option<Usage>,
     /// Why the model stopped. Whether the turn goes on depends on the calls, not on this.
     pub stop: StopReason,
+    /// What the server said about a [`StopReason::Filtered`]; may be empty.
+    pub explanation: String,
 }
 
 impl Reply {
@@ -124,7 +126,8 @@ impl Reply {
 }
 
 /// Why a reply ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum StopReason {
     /// The model was done.
@@ -132,7 +135,7 @@ pub enum StopReason {
     Finished,
     /// The output cap cut it off.
     OutputCap,
-    /// The server's content filter cut it off.
+    /// The model refused, or the server's content filter cut it off.
     Filtered,
 }
 

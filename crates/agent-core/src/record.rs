@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    CallEnd, Compaction, Ground, Input, Message, Note, Notice, Part, Spend, Todo, TurnReport, WorkerEnd, WorkerInfo,
-    is_default,
+    CallEnd, Compaction, Ground, Input, Message, Note, Notice, Part, Place, Spend, StopReason, Todo, ToolKind,
+    TurnReport, WorkerEnd, WorkerInfo, is_default,
 };
 
 /// One line of a session's log.
@@ -138,6 +138,9 @@ pub struct ReplyRecord {
     pub estimated: bool,
     /// How long the model wrote, from its first token.
     pub millis: u64,
+    /// Why it ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stop: StopReason,
 }
 
 /// A call as it is stored.
@@ -156,6 +159,12 @@ pub struct CallRecord {
     /// Present when no reply holds the arguments, because the model did not make this call.
     #[serde(skip_serializing_if = "is_default")]
     pub arguments: Option<Value>,
+    /// What sort of thing it does. Absent if no tool took the call, and in the logs of the first release.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: Option<ToolKind>,
+    /// The file that it works on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub place: Option<Place>,
 }
 
 /// The records that lead to the newest one. Where a parent was lost to damage, the record before it stands in.

@@ -2,6 +2,7 @@
 //! Everything here panics on failure, as a test should.
 
 mod dialects;
+pub mod faults;
 pub mod fuzz;
 mod history;
 pub mod http;

@@ -142,6 +142,7 @@ impl Agent {
             Err(fault) => return open.end(CallState::Failed, failure(fault)),
         };
         open.record.tool.clone_from(&tool.spec.name);
+        open.record.kind = Some(tool.spec.kind);
         open.record.subject = arguments::summary(&arguments);
         let mut call = CallContext {
             id: open.record.id.clone(),
@@ -155,7 +156,7 @@ impl Agent {
         let admitted = without_panic(self.admit(&mut open, &tool, &mut arguments, &mut call));
         let intent = match cancel.run_until_cancelled(admitted).await {
             Some(Ok(Ok(intent))) if !cancel.is_cancelled() => intent,
-            Some(Ok(Err((state, text)))) => return open.end(state, failure(text)),
+            Some(Ok(Err((state, error)))) => return open.end(state, error.into()),
             Some(Err(panic)) => return open.end(CallState::Failed, failure(panic)),
             _ => return open.end(CallState::Stopped, failure(STOPPED_BEFORE)),
         };
@@ -187,18 +188,20 @@ impl Agent {
         tool: &Registered,
         arguments: &mut Value,
         call: &mut CallContext,
-    ) -> Result<Intent, (CallState, String)> {
+    ) -> Result<Intent, (CallState, ToolError)> {
         let mut advice = Advice::Neutral;
         for extension in self.extensions() {
             advice = advice.max(extension.before_call(call, arguments).await);
         }
-        let intent = tool.tool.intent(arguments, call).await.map_err(|error| (CallState::Failed, error.to_string()))?;
+        let intent = tool.tool.intent(arguments, call).await.map_err(|error| (CallState::Failed, error))?;
         (open.record.label, open.record.subject) = (intent.label.clone(), intent.subject.clone());
+        open.record.place.clone_from(&intent.place);
         open.announce();
 
         let decision = self.decide_on_record(call, &intent, advice).await;
         call.clearance = Some(decision.map_err(|refusal| (CallState::Denied, refusal))?);
-        self.log_is_writable().map_err(|fault| (CallState::Failed, format!("This call was not run. {fault}")))?;
+        self.log_is_writable()
+            .map_err(|fault| (CallState::Failed, format!("This call was not run. {fault}").into()))?;
         for extension in self.extensions() {
             extension.before_run(call, &intent).await;
         }
@@ -223,12 +226,20 @@ impl OpenCall<'_> {
         if let Some(Detail::Diff { hunks: text, .. } | Detail::Text(text)) = &mut output.detail {
             self.agent.session.redact(text);
         }
+        for text in [&mut output.facts.user_remark, &mut output.facts.syntax_error].into_iter().flatten() {
+            self.agent.session.redact(text);
+        }
+        if output.text.len() > self.agent.result_limit() {
+            output.facts.partial = true;
+            output.facts.content_lines = None;
+        }
         output.text = match output.text.trim() {
             "" if output.images.is_empty() => "(no output)".into(),
             _ => clip(&output.text, self.agent.result_limit()).into_owned(),
         };
-        let ToolOutput { text, images, failed, summary, detail, changed, .. } = output.clone();
-        let result = ToolResult { call_id: self.record.id.clone(), text, images, is_error: failed };
+        let ToolOutput { text, images, failed, summary, detail, changed, facts, .. } = output.clone();
+        let result =
+            ToolResult { call_id: self.record.id.clone(), text, images, is_error: failed, facts: Box::new(facts) };
         let millis = self.running_since.map_or(0, |since| since.elapsed().as_millis() as u64);
         tracing::debug!(tool = self.record.tool, ?state, millis, bytes = result.text.len(), "call ended");
         self.agent.commit(Entry::Result(Box::new(CallEnd { result, state, summary, detail, changed, millis })));

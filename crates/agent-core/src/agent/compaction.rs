@@ -4,7 +4,7 @@
 use super::Agent;
 use super::turn::End;
 use crate::state::conversation::{bytes_for, shrink, tokens_of};
-use crate::{Compaction, Entry, Level, Message, Role};
+use crate::{Compaction, Entry, Level, Message, Part, Role, ToolResult};
 
 const OLD_RESULT_BYTES: usize = 400;
 /// Shares of the threshold: what must be left after shortening for that to be enough, and what is kept untouched.
@@ -54,7 +54,7 @@ impl Agent {
         let summary =
             summary.map_err(|why| format!("No summary was made, and the conversation is unchanged: {why}"))?;
         self.commit(Entry::Summarised { messages: messages.len(), summary });
-        self.report_compaction(before, true);
+        self.report_compaction(before, true).await;
         Ok(())
     }
 
@@ -85,7 +85,7 @@ impl Agent {
         self.live().stuck_at = (after > threshold).then_some(after);
         let changed = summarised || tokens_of(&self.messages()) < size_before;
         if changed {
-            self.report_compaction(used, summarised);
+            self.report_compaction(used, summarised).await;
         }
         changed
     }
@@ -110,13 +110,28 @@ impl Agent {
         }
     }
 
+    async fn restate_what_lasts(&self) {
+        let messages = self.messages();
+        let still_holds = |wanted: &str| {
+            messages.iter().flat_map(|message| &message.parts).any(|part| match part {
+                Part::Text(text) | Part::Result(ToolResult { text, .. }) => text.contains(wanted),
+                _ => false,
+            })
+        };
+        for extension in self.extensions() {
+            let notes = extension.lasting_state(self).await;
+            notes.into_iter().filter(|note| !still_holds(&note.text)).for_each(|note| self.note(note));
+        }
+    }
+
     async fn tell_extensions(&self, asked_by_user: bool) {
         for extension in self.extensions() {
             extension.before_compaction(self, asked_by_user).await;
         }
     }
 
-    fn report_compaction(&self, before: u64, summarised: bool) {
+    async fn report_compaction(&self, before: u64, summarised: bool) {
+        self.restate_what_lasts().await;
         self.commit(Entry::Compacted(Compaction { before, after: self.context(), summarised }));
         self.announce_status();
     }

@@ -26,7 +26,7 @@ use crate::state::conversation::bytes_for;
 use crate::state::{AgentState, addressed};
 use crate::{
     Answer, Entry, Event, Level, Message, Mode, ModelInfo, Note, Notice, Prompt, Provider, Session, Status,
-    SystemPrompt, Todo, ToolFilter, TurnReport, WorkerInfo, lock, now,
+    SystemPrompt, Todo, ToolFilter, Topic, TurnReport, WorkerInfo, lock, now,
 };
 
 const LONGEST_RESULT: usize = 32_000;
@@ -192,6 +192,9 @@ impl Agent {
     /// Leaves a note that goes with its next message.
     pub fn note(&self, mut note: Note) {
         self.session.redact(&mut note.text);
+        if let Topic::FailedCheck(output) = &mut note.topic {
+            self.session.redact(output);
+        }
         if !self.state(|state| state.notes.iter().any(|waiting| waiting.text == note.text)) {
             self.commit(Entry::Noted(Note { id: 0, ..note }));
         }
@@ -204,7 +207,7 @@ impl Agent {
 
     /// As [`Session::ask`], and names the worker if this is one.
     pub async fn ask(&self, prompt: Prompt) -> Answer {
-        self.session.ask_for(self.worker().map(|info| format!("{} · {}", info.kind, info.title)), prompt).await
+        self.session.ask_for(self.worker(), prompt).await
     }
 
     /// Whether a search below `root` may show `path`; see [`Gate::may_reveal`](crate::Gate::may_reveal).

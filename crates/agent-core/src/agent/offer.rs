@@ -82,7 +82,8 @@ impl Agent {
         let tools = lock(&self.session.0.tools);
         let tool = (tools.iter().find(|tool| tool.spec.name == name))
             .or_else(|| tools.iter().find(|tool| same_word(&tool.spec.name, name.trim_start_matches("functions."))))
-            .or_else(|| tools.iter().find(|tool| Some(tool.spec.name.as_str()) == alias));
+            .or_else(|| tools.iter().find(|tool| Some(tool.spec.name.as_str()) == alias))
+            .or_else(|| tools.iter().find(|tool| tool.spec.is_called(name)).filter(|_| alias.is_none()));
         match tool {
             Some(tool) => self.is_granted(&tool.spec).then(|| tool.clone()),
             None if alias == Some(FIND_TOOLS) && !self.core.filter.removes(FIND_TOOLS) => {

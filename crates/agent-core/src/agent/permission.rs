@@ -10,8 +10,7 @@ const DO_WITHOUT: &str = "Do not try to get around this. Go on without it, or sa
 
 struct Refusal {
     ground: Ground,
-    /// For the model.
-    text: String,
+    error: ToolError,
 }
 
 impl CallContext {
@@ -20,7 +19,7 @@ impl CallContext {
     /// # Errors
     /// If they are refused, in words for the model.
     pub async fn permit(&self, intent: &Intent) -> Result<(), ToolError> {
-        self.agent.decide_on_record(self, intent, Advice::Neutral).await.map(drop).map_err(ToolError::new)
+        self.agent.decide_on_record(self, intent, Advice::Neutral).await.map(drop)
     }
 }
 
@@ -31,11 +30,11 @@ impl Agent {
         call: &CallContext,
         intent: &Intent,
         advice: Advice,
-    ) -> Result<Clearance, String> {
+    ) -> Result<Clearance, ToolError> {
         let decision = self.decide(call, intent, advice).await;
         let ground = decision.as_ref().map_or_else(|refusal| refusal.ground, |clearance| clearance.ground);
         self.commit(Entry::Decision { call: call.id.clone(), allowed: decision.is_ok(), ground });
-        decision.map_err(|refusal| refusal.text)
+        decision.map_err(|refusal| refusal.error)
     }
 
     /// Whether the gate would pass these effects of `tool` without a question. Nothing is asked or recorded.
@@ -44,7 +43,10 @@ impl Agent {
     }
 
     async fn decide(&self, call: &CallContext, intent: &Intent, mut advice: Advice) -> Result<Clearance, Refusal> {
-        let refuse = |ground, why: &str| Refusal { ground, text: format!("Permission denied: {why}\n{DO_WITHOUT}") };
+        let refuse = |ground, why: &str| Refusal {
+            ground,
+            error: ToolError::denied(format!("Permission denied: {why}\n{DO_WITHOUT}"), None),
+        };
         if call.authority == Authority::User {
             return Ok(Clearance::new(Ground::User));
         }
@@ -89,7 +91,7 @@ impl Agent {
                 turn_to_ask = Some(self.session.0.asking.lock().await);
                 continue;
             }
-            let Intent { label, subject, effects, preview } = intent.clone();
+            let Intent { label, subject, effects, preview, .. } = intent.clone();
             let (tool, origin, call) = (call.spec.name.clone(), call.spec.origin.clone(), call.id.clone());
             let question = Permission {
                 call,
@@ -113,7 +115,7 @@ impl Agent {
                 }
                 Answer::Deny(message) if !message.trim().is_empty() => {
                     let text = format!("Permission denied: the user refused this call, and says: {message}");
-                    Err(Refusal { ground: Ground::Asked, text })
+                    Err(Refusal { ground: Ground::Asked, error: ToolError::denied(text, Some(message.trim().into())) })
                 }
                 _ => Err(refuse(Ground::Asked, "the user refused this call.")),
             };
@@ -122,7 +124,11 @@ impl Agent {
 
     async fn judge(&self, call: &CallContext, intent: &Intent, advice: &Advice) -> Verdict {
         let vouched = *advice == Advice::Vouch;
-        let request = GateRequest { vouched, ..GateRequest::new(self, &call.spec.name, &intent.effects) };
+        let request = GateRequest {
+            vouched,
+            aliases: &call.spec.aliases,
+            ..GateRequest::new(self, &call.spec.name, &intent.effects)
+        };
         match (self.session.0.gate.judge(&request).await, advice) {
             (Verdict::Allow(_), Advice::Ask(reason)) => {
                 Verdict::Ask { reason: reason.clone(), paths: Vec::new(), always: Vec::new() }

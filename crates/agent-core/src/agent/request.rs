@@ -102,6 +102,7 @@ impl Agent {
             spend: Spend::new(usage, info.price),
             estimated: info.guided || reply.usage.is_none_or(|usage| usage.input == 0),
             millis: first_token.get().map_or(0, |since| since.elapsed().as_millis() as u64),
+            stop: reply.stop,
         }));
         self.announce_status();
         match reply.stop {

@@ -7,22 +7,34 @@ use super::{Agent, without_panic};
 use crate::message::calls_of;
 use crate::prompt::date_at;
 use crate::text::count;
-use crate::{Entry, Event, Flow, Level, Note, Outcome, TurnReport, now};
+use crate::{EndCause, Entry, Event, Flow, Level, Note, Outcome, TurnReport, now};
 
 const EMPTY_REPLY_NUDGE: &str = "Your last reply was empty. Call a tool to go on, or give your final answer.";
 const REPEAT_WARNING: &str = "You have repeated the same calls and got the same results. That will not change. \
      Use what you have, try something different, or give your final answer.";
 
-/// A turn's end, other than by an answer: the outcome and the reason.
-pub(super) struct End(pub(super) Outcome, pub(super) String);
+/// A turn's end, other than by an answer.
+pub(super) struct End {
+    outcome: Outcome,
+    cause: Option<EndCause>,
+    reason: String,
+}
 
 impl End {
+    fn new(outcome: Outcome, reason: impl Into<String>) -> Self {
+        Self { outcome, cause: None, reason: reason.into() }
+    }
+
+    pub(super) fn because(cause: EndCause, reason: impl Into<String>) -> Self {
+        Self { cause: Some(cause), ..Self::new(cause.outcome(), reason) }
+    }
+
     pub(super) fn stopped() -> Self {
-        Self(Outcome::Stopped, "Stopped.".into())
+        Self::new(Outcome::Stopped, "Stopped.")
     }
 
     pub(super) fn failed(reason: impl Into<String>) -> Self {
-        Self(Outcome::Failed, reason.into())
+        Self::new(Outcome::Failed, reason)
     }
 }
 
@@ -35,8 +47,8 @@ impl Agent {
         let ending = without_panic(self.steps()).await.unwrap_or_else(|panic| Err(End::failed(panic)));
 
         let mut report = self.progress();
-        if let Err(End(outcome, reason)) = ending {
-            (report.outcome, report.reason) = (outcome, reason);
+        if let Err(End { outcome, cause, reason }) = ending {
+            report = TurnReport { outcome, cause, reason, ..report };
             // A stop has returned the queue already, and what was sent since then is meant for a new turn.
             if self.worker().is_none() && !self.cancellation().is_cancelled() {
                 self.session.journal().return_queue();
@@ -81,7 +93,7 @@ impl Agent {
                     Standing::Stuck => {
                         let reason =
                             "The model kept repeating the same calls without progress. Give it a hint to go on.";
-                        return Err(End(Outcome::Limit, reason.into()));
+                        return Err(End::because(EndCause::Repeating, reason));
                     }
                 }
             } else if text.trim().is_empty() {
@@ -112,7 +124,7 @@ impl Agent {
         let cap = self.max_steps();
         if cap > 0 && self.state(|state| state.turn.as_ref().is_some_and(|turn| turn.report.steps >= cap)) {
             let reason = format!("Reached the limit of {}. The work so far is kept.", count(cap, "step"));
-            return Err(End(Outcome::StepLimit, reason));
+            return Err(End::new(Outcome::StepLimit, reason));
         }
         while let Some(mut input) = self.state(|state| state.queue.front().cloned()) {
             for extension in self.extensions() {
@@ -146,11 +158,13 @@ impl Agent {
     fn follow(&self, flow: Flow) -> Result<bool, End> {
         match flow {
             Flow::Proceed => Ok(false),
-            Flow::Tell(text) => {
-                self.note(Note::new(text));
+            Flow::Tell(text) => self.follow(Flow::TellNote(Note::new(text))),
+            Flow::TellNote(note) => {
+                self.note(note);
                 Ok(true)
             }
-            Flow::End(outcome, reason) => Err(End(outcome, reason)),
+            Flow::End(outcome, reason) => Err(End::new(outcome, reason)),
+            Flow::EndFor(cause, reason) => Err(End::because(cause, reason)),
         }
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Outcome, ToolResult, is_default};
+use crate::{Outcome, ToolKind, ToolResult, is_default};
 
 /// A call that has started.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,53 @@ pub struct CallInfo {
     pub subject: String,
     /// Its arguments, as the model wrote them.
     pub arguments: Value,
+    /// What sort of thing it does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: ToolKind,
+    /// The file that it works on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub place: Option<Place>,
+}
+
+impl CallInfo {
+    /// For a call from a log of the first release, which stored neither. No later tool belongs here.
+    pub(crate) fn guess_kind_and_place(&mut self) {
+        self.kind = match self.tool.as_str() {
+            "read_file" | "skill" | "task_output" | "task_list" => ToolKind::Read,
+            "write_file" | "replace_in_file" => ToolKind::Edit,
+            "glob" | "grep" | "find_tools" | "web_search" => ToolKind::Search,
+            "run_shell" => ToolKind::Run,
+            "web_fetch" | "http_request" => ToolKind::Fetch,
+            "todowrite" => ToolKind::Plan,
+            "agent" | "agent_output" => ToolKind::Delegate,
+            "enter_plan_mode" | "submit_plan" => ToolKind::SwitchMode,
+            "ask_user" | "ask_secret" => ToolKind::Ask,
+            _ => ToolKind::Other,
+        };
+        if (self.kind == ToolKind::Edit || self.tool == "read_file") && !self.subject.is_empty() {
+            self.place = Some(Place::new(&self.subject, self.arguments["offset"].as_u64()));
+        }
+    }
+}
+
+/// A place in a file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Place {
+    /// The file: absolute, or relative to the session's folder.
+    #[serde(with = "crate::any_path")]
+    pub path: PathBuf,
+    /// The line, from 1.
+    #[serde(skip_serializing_if = "is_default")]
+    pub line: Option<u64>,
+}
+
+impl Place {
+    /// A file, or one of its lines.
+    pub fn new(path: impl Into<PathBuf>, line: Option<u64>) -> Self {
+        Self { path: path.into(), line }
+    }
 }
 
 /// A call that has ended.

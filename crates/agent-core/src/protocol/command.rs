@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Image, Mode, Presence, is_default};
+use crate::{Answer, Image, Mode, Presence, Topic, is_default};
 
 /// A request from a front end to its session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,12 +49,46 @@ pub enum Command {
     Reconnect,
     /// Stops everything and ends the session. [`Event::Closed`](crate::Event::Closed) follows.
     Close,
+    /// As [`Slash`](Self::Slash), and [`Event::SlashEnded`](crate::Event::SlashEnded) follows with the same id.
+    RunSlash(SlashRequest),
+    /// Asks for [`Event::Idle`](crate::Event::Idle).
+    AwaitIdle(IdleRequest),
+}
+
+/// A slash command to run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SlashRequest {
+    /// Chosen by the front end.
+    pub id: u64,
+    /// The line without its slash.
+    pub line: String,
+}
+
+/// A wish to be told when the session has nothing more to do.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct IdleRequest {
+    /// Chosen by the front end.
+    pub id: u64,
 }
 
 impl Command {
     /// Sends plain text.
     pub fn send(text: impl Into<String>) -> Self {
         Self::Send(Input::new(text))
+    }
+
+    /// Runs a slash command under this id.
+    pub fn run_slash(id: u64, line: impl Into<String>) -> Self {
+        Self::RunSlash(SlashRequest { id, line: line.into() })
+    }
+
+    /// Asks for an idle event with this id.
+    pub fn await_idle(id: u64) -> Self {
+        Self::AwaitIdle(IdleRequest { id })
     }
 }
 
@@ -89,12 +123,20 @@ pub struct Attachment {
     /// Its images.
     #[serde(skip_serializing_if = "is_default")]
     pub images: Vec<Image>,
+    /// It is the request itself: the prompt that a slash command stands for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_prompt: bool,
 }
 
 impl Attachment {
     /// An attachment of text.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), images: Vec::new() }
+        Self { name: name.into(), text: text.into(), ..Self::default() }
+    }
+
+    /// The prompt that a slash command stands for.
+    pub fn prompt(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { is_prompt: true, ..Self::new(name, text) }
     }
 }
 
@@ -114,6 +156,9 @@ pub struct Note {
     /// It waits for the user's next message, and does not go with the next step of a running turn.
     #[serde(skip_serializing_if = "is_default")]
     pub waits_for_user: bool,
+    /// What it is about.
+    #[serde(skip_serializing_if = "is_default")]
+    pub topic: Topic,
 }
 
 impl Note {
@@ -125,6 +170,11 @@ impl Note {
     /// A note about something that the user did. It shows as pending until their next message, and can be dropped.
     pub fn pending(title: impl Into<String>, text: impl Into<String>) -> Self {
         Self { title: title.into(), waits_for_user: true, ..Self::new(text) }
+    }
+
+    /// Says what it is about.
+    pub fn about(self, topic: Topic) -> Self {
+        Self { topic, ..self }
     }
 }
 

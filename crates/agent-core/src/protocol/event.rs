@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CallEnd, CallInfo, Compaction, Destination, Input, Ledger, Mode, ModelInfo, Note, Notification, Question,
-    SlashSpec, Spend, Suggestion, Todo, ToolCall, TurnReport, View, WorkerEnd, WorkerInfo,
+    SlashSpec, Spend, StopReason, Suggestion, Todo, ToolCall, TurnReport, View, WorkerEnd, WorkerInfo, is_default,
 };
 
 /// News from a session. A new connection first gets [`Opened`](Self::Opened), the events of the whole history and
@@ -132,6 +132,34 @@ pub enum Event {
     Detached,
     /// The session has ended. This is the last event.
     Closed,
+    /// The answer to a [`Command::RunSlash`](crate::Command::RunSlash).
+    SlashEnded(SlashEnd),
+    /// The answer to a [`Command::AwaitIdle`](crate::Command::AwaitIdle): no turn runs, nothing is queued, and this
+    /// front end's slash commands have ended. The events of all that came before it. Background workers may go on.
+    Idle(Idle),
+}
+
+/// A slash command that has ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SlashEnd {
+    /// The request's id.
+    pub id: u64,
+    /// Why it failed, to be shown.
+    pub error: Option<String>,
+    /// It failed because no command has that name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unknown: bool,
+}
+
+/// The session has nothing more to do.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Idle {
+    /// The request's id.
+    pub id: u64,
 }
 
 /// Which session a connection is to.
@@ -233,6 +261,9 @@ pub struct ReplyInfo {
     pub model: String,
     /// What the request used.
     pub spend: Spend,
+    /// Why it ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stop: StopReason,
 }
 
 /// A line from the program to the user.

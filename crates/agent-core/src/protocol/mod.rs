@@ -5,17 +5,19 @@ pub mod any_path;
 mod call;
 mod command;
 mod event;
+mod evidence;
 mod question;
 mod turn;
 mod view;
 mod window;
 
-pub use call::{CallEnd, CallInfo, CallState, Detail, WorkerEnd, WorkerInfo};
-pub use command::{Attachment, Command, CompletionKind, Input, Note, Suggestion};
-pub use event::{Activity, Event, Level, Notice, ReplyInfo, SessionInfo, Status};
+pub use call::{CallEnd, CallInfo, CallState, Detail, Place, WorkerEnd, WorkerInfo};
+pub use command::{Attachment, Command, CompletionKind, IdleRequest, Input, Note, SlashRequest, Suggestion};
+pub use event::{Activity, Event, Idle, Level, Notice, ReplyInfo, SessionInfo, SlashEnd, Status};
+pub use evidence::{Evidence, Proof, TestChange, TestTotals, WeakenedTest};
 pub use question::{
     Answer, Choice, Field, FieldKind, Form, Item, Permission, Picker, Plan, PlanStep, Prompt, Question,
 };
-pub use turn::{Compaction, Denial, Outcome, Todo, TodoStatus, TurnReport, Verification};
+pub use turn::{Compaction, Denial, EndCause, Outcome, Todo, TodoStatus, TurnReport, Verification};
 pub use view::{Bar, Block, View};
 pub use window::{Destination, Notification, Occasion, Presence};

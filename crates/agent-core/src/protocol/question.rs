@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Block, Detail, Effect, Mode, Origin};
+use crate::{Block, Detail, Effect, Mode, Origin, is_default};
 
 /// An open question.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,9 @@ pub struct Question {
     pub id: u64,
     /// The worker that asks, by its type and title; `None` is the main agent or the program.
     pub worker: Option<String>,
+    /// That worker's id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub worker_id: Option<String>,
     /// What is asked.
     pub prompt: Prompt,
 }
@@ -22,7 +25,7 @@ pub struct Question {
 impl Question {
     /// A question of the main agent or the program.
     pub fn new(id: u64, prompt: Prompt) -> Self {
-        Self { id, worker: None, prompt }
+        Self { id, worker: None, worker_id: None, prompt }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Ledger, is_default};
+use crate::{Evidence, Ledger, is_default};
 
 /// The account of one turn. Its workers' spend, changes and denials are part of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,9 @@ pub struct TurnReport {
     /// Why, with the way out, unless it was answered.
     #[serde(skip_serializing_if = "is_default")]
     pub reason: String,
+    /// What ended it, where the outcome alone does not say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cause: Option<EndCause>,
     /// The model's last text.
     pub answer: String,
     /// The agent's own requests.
@@ -41,6 +44,9 @@ pub struct TurnReport {
     /// The ids of the calls, such as commands, during which files changed that nothing then checked.
     #[serde(skip_serializing_if = "is_default")]
     pub unverified_calls: Vec<String>,
+    /// What the tests showed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub evidence: Evidence,
 }
 
 /// How a turn ended.
@@ -63,6 +69,47 @@ pub enum Outcome {
     Failed,
     /// The process died.
     Interrupted,
+}
+
+/// What ended a turn, in more detail than its [`Outcome`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum EndCause {
+    /// The limit on tokens.
+    TokenLimit,
+    /// The limit on tool calls.
+    CallLimit,
+    /// The limit on the time that tools take.
+    TimeLimit,
+    /// The model repeated itself without progress.
+    Repeating,
+    /// The model's answer was cut off at its output limit, again and again.
+    OutputLimit,
+    /// A hook said to stop.
+    Hook,
+    /// The model, or the server's content filter, refused the request.
+    Refused,
+    /// The model said that it could not do the job.
+    GaveUp,
+    /// The configured check could not be started.
+    CheckCannotStart,
+    /// A cause that a later version knows.
+    #[serde(other)]
+    Other,
+}
+
+impl EndCause {
+    /// The outcome of a turn that this ended.
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::TokenLimit | Self::CallLimit | Self::TimeLimit | Self::Repeating | Self::OutputLimit | Self::Hook => {
+                Outcome::Limit
+            }
+            Self::Refused | Self::GaveUp | Self::Other => Outcome::Failed,
+            Self::CheckCannotStart => Outcome::CheckFailed,
+        }
+    }
 }
 
 /// Whether a turn's changes were checked, going by what really ran.

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::Session;
 use super::links::Link;
 use super::windows::{CALLER, Caller};
+use super::{Journal, Session};
 use crate::agent::without_panic;
 use crate::text::nearest;
-use crate::{Command, CompletionKind, Entry, Event, Input, SlashCommand, SlashError, Suggestion, lock};
+use crate::{Command, CompletionKind, Entry, Event, Idle, Input, SlashCommand, SlashEnd, SlashError, Suggestion, lock};
 
 /// How long one extension may hold up the end of a session.
 const CLOSING_PATIENCE: Duration = Duration::from_secs(10);
@@ -76,7 +76,12 @@ impl Session {
     pub(super) fn obey(&self, command: Command, sender: &Arc<Link>) {
         match command {
             Command::Send(input) => self.send(input),
-            Command::Slash(line) => self.start_slash(line, sender),
+            Command::Slash(line) => self.start_slash(None, line, sender),
+            Command::RunSlash(request) => self.start_slash(Some(request.id), request.line, sender),
+            Command::AwaitIdle(request) => {
+                lock(&sender.waits).idle_requests.push(request.id);
+                self.journal().announce_idle();
+            }
             Command::Stop => {
                 std::mem::take(&mut self.journal().slash_cancel).cancel();
                 CALLER.sync_scope(Caller { link: sender.clone(), give_up: CancellationToken::new() }, || self.stop());
@@ -112,6 +117,7 @@ impl Session {
                 let mut journal = self.journal();
                 if journal.state.main.queue.is_empty() || self.0.closing.is_cancelled() {
                     journal.driving = false;
+                    journal.announce_idle();
                     return;
                 }
             }
@@ -119,22 +125,32 @@ impl Session {
         }
     }
 
-    fn start_slash(&self, line: String, sender: &Arc<Link>) {
-        let (session, stopped) = (self.clone(), self.journal().slash_cancel.child_token());
+    fn start_slash(&self, id: Option<u64>, line: String, sender: &Arc<Link>) {
+        let session = self.clone();
+        let stopped = self.journal().slash_cancel.child_token();
         let caller = Caller { link: sender.clone(), give_up: stopped.clone() };
-        let outbox = sender.outbox.clone();
+        let sender = sender.clone();
         self.journal().slashes += 1;
+        lock(&sender.waits).slashes += 1;
         tokio::spawn(async move {
             let error = tokio::select! {
                 result = CALLER.scope(caller, without_panic(session.run_slash(&line))) => match result {
-                    Ok(result) => result.err().map(|error| error.to_string()),
-                    Err(panic) => Some(panic),
+                    Ok(result) => result.err(),
+                    Err(panic) => Some(panic.into()),
                 },
                 () = stopped.cancelled() => None,
                 () = session.0.closing.cancelled() => None,
             };
             session.journal().slashes -= 1;
-            outbox.push(Event::SlashDone { line, error });
+            let unknown = error.as_ref().is_some_and(|error| error.is::<UnknownCommand>());
+            let error = error.map(|error| error.to_string());
+            sender.outbox.push(match id {
+                Some(id) => Event::SlashEnded(SlashEnd { id, error, unknown }),
+                None => Event::SlashDone { line, error },
+            });
+            lock(&sender.waits).slashes -= 1;
+            // The command may have moved its front end to another session.
+            sender.session().journal().announce_idle();
         });
     }
 
@@ -156,7 +172,7 @@ impl Session {
             let specs = self.commands();
             let hint = nearest(name, specs.iter().map(|spec| spec.name.as_str()))
                 .map_or("/help lists them.".into(), |near| format!("Did you mean /{near}?"));
-            return Err(format!("There is no command /{name}. {hint}").into());
+            return Err(UnknownCommand { name: name.into(), hint }.into());
         };
         command.run(self, arguments.trim()).await
     }
@@ -181,4 +197,22 @@ impl Session {
         }
         items
     }
+}
+
+impl Journal {
+    pub(super) fn announce_idle(&self) {
+        for link in self.links.iter().filter(|_| !self.driving) {
+            let mut waits = lock(&link.waits);
+            if waits.slashes == 0 {
+                waits.idle_requests.drain(..).for_each(|id| link.outbox.push(Event::Idle(Idle { id })));
+            }
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("There is no command /{name}. {hint}")]
+struct UnknownCommand {
+    name: String,
+    hint: String,
 }

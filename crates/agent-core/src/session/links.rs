@@ -19,6 +19,21 @@ pub(super) struct Link {
     session: Mutex<Session>,
     pub(super) presence: Mutex<Option<Presence>>,
     pub(super) gone: CancellationToken,
+    pub(super) waits: Mutex<Waits>,
+}
+
+/// What a front end has asked for and not yet got.
+#[derive(Default)]
+pub(super) struct Waits {
+    /// How many of its slash commands are running.
+    pub(super) slashes: usize,
+    pub(super) idle_requests: Vec<u64>,
+}
+
+impl Link {
+    pub(super) fn session(&self) -> Session {
+        lock(&self.session).clone()
+    }
 }
 
 impl Session {
@@ -47,6 +62,7 @@ impl Session {
         }
         links.iter().for_each(|link| *lock(&link.session) = next.clone());
         journal.links.extend(links);
+        journal.announce_idle();
         self.begin_closing();
     }
 
@@ -95,16 +111,21 @@ impl Session {
 
     fn link(&self, mut endpoint: Endpoint) -> Arc<Link> {
         let (outbox, session) = (endpoint.outbox.clone(), Mutex::new(self.clone()));
-        let link = Arc::new(Link { outbox, session, presence: Mutex::default(), gone: CancellationToken::new() });
+        let link = Arc::new(Link {
+            outbox,
+            session,
+            presence: Mutex::default(),
+            gone: CancellationToken::new(),
+            waits: Mutex::default(),
+        });
         let own = link.clone();
         tokio::spawn(async move {
-            let current = || lock(&own.session).clone();
             while let Some(command) = endpoint.next().await {
-                current().obey(command, &own);
+                own.session().obey(command, &own);
             }
             drop(endpoint);
             own.gone.cancel();
-            let session = current();
+            let session = own.session();
             let mut journal = session.journal();
             journal.links.retain(|link| !Arc::ptr_eq(link, &own));
             own.outbox.unread_text().into_iter().for_each(|text| journal.return_again(text));

@@ -145,10 +145,13 @@ impl Session {
     /// Adds a tool, in place of any with its name. It can be called at once. Unless it is on demand, it changes the
     /// prompt from the next turn on.
     pub fn add_tool(&self, tool: Arc<dyn Tool>) {
-        let new = Registered::new(tool);
+        let mut new = Registered::new(tool);
         let mut tools = lock(&self.0.tools);
         match tools.iter_mut().find(|old| old.spec.name == new.spec.name) {
-            Some(old) => *old = new,
+            Some(old) => {
+                Arc::make_mut(&mut new.spec).inherit_names(&old.spec);
+                *old = new;
+            }
             None => tools.push(new),
         }
     }

@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 
 use super::links::Link;
 use super::{Journal, Session};
-use crate::{Answer, Event, Form, Picker, Prompt, Question};
+use crate::{Answer, Event, Form, Picker, Prompt, Question, WorkerInfo};
 
 pub(super) struct OpenQuestion {
     pub(super) question: Question,
@@ -60,12 +60,17 @@ impl Session {
         Some((item, action))
     }
 
-    pub(crate) async fn ask_for(&self, worker: Option<String>, prompt: Prompt) -> Answer {
+    pub(crate) async fn ask_for(&self, worker: Option<&WorkerInfo>, prompt: Prompt) -> Answer {
         if !self.0.attended {
             return Answer::Declined;
         }
         let (answer, answered) = oneshot::channel();
-        let question = Question { id: self.journal().next_serial(), worker, prompt };
+        let question = Question {
+            id: self.journal().next_serial(),
+            worker: worker.map(|info| format!("{} · {}", info.kind, info.title)),
+            worker_id: worker.map(|info| info.id.clone()),
+            prompt,
+        };
         let _withdrawal = Withdrawal(self, question.id);
         let is_menu = matches!(question.prompt, Prompt::Form(_) | Prompt::Picker(_));
         let caller = self.journal().caller().filter(|_| is_menu);

@@ -62,8 +62,9 @@ impl AgentState {
                 emit(Event::Input(input));
             }
             Entry::NotesDelivered => {
-                let notes = self.notes.extract_if(.., |note| !note.waits_for_user);
-                self.conversation.push(Message::new(Role::User, notes.map(note_part).collect()));
+                let mut message = Message::new(Role::User, Vec::new());
+                self.notes.extract_if(.., |note| !note.waits_for_user).for_each(|note| message.push_note(note));
+                self.conversation.push(message);
             }
             Entry::Streamed(text) => self.streamed += &text,
             Entry::StreamDiscarded => self.streamed.clear(),
@@ -137,22 +138,26 @@ impl AgentState {
         self.queue.pop_front();
         self.first_goal.get_or_insert_with(|| input.text.clone());
         self.goals.push(input.text.clone());
-        let mut parts: Vec<_> = self.notes.drain(..).map(note_part).collect();
-        parts.extend((!input.text.trim().is_empty()).then(|| Part::Text(input.text.clone())));
-        for attachment in &input.attachments {
-            parts.push(Part::Text(format!("[cxagent] Attached: {}\n{}", attachment.name, attachment.text)));
-            parts.extend(attachment.images.iter().cloned().map(Part::Image));
-        }
-        self.conversation.push(Message::new(Role::User, parts));
+        let mut message = Message::new(Role::User, Vec::new());
+        self.notes.drain(..).for_each(|note| message.push_note(note));
+        message.parts.extend((!input.text.trim().is_empty()).then(|| Part::Text(input.text.clone())));
+        input.attachments.iter().for_each(|attachment| message.push_attachment(attachment));
+        self.conversation.push(message);
     }
 
     fn take_reply(&mut self, reply: ReplyRecord) -> ReplyInfo {
-        let ReplyRecord { parts, model, spend, estimated, millis } = reply;
+        let ReplyRecord { parts, model, spend, estimated, millis, stop } = reply;
         let thoughts =
             parts.iter().filter_map(|part| if let Part::Reasoning(it) = part { Some(&*it.text) } else { None });
         let reasoning = thoughts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n");
-        let info =
-            ReplyInfo { text: text_of(&parts), reasoning, calls: calls_of(&parts).cloned().collect(), model, spend };
+        let info = ReplyInfo {
+            text: text_of(&parts),
+            reasoning,
+            calls: calls_of(&parts).cloned().collect(),
+            model,
+            spend,
+            stop,
+        };
         let has_text = !info.text.trim().is_empty();
         // Servers refuse a history with a reply that has neither text nor calls.
         if has_text || !info.calls.is_empty() {
@@ -177,9 +182,13 @@ impl AgentState {
     }
 
     fn open_call(&mut self, call: CallRecord) -> CallInfo {
-        let CallRecord { id, tool, label, subject, arguments } = call;
+        let CallRecord { id, tool, label, subject, arguments, kind, place } = call;
         let written = || self.conversation.unanswered().find(|call| call.id == id).map(|call| call.arguments.clone());
-        let info = CallInfo { arguments: arguments.or_else(written).unwrap_or_default(), id, tool, label, subject };
+        let arguments = arguments.or_else(written).unwrap_or_default();
+        let mut info = CallInfo { arguments, id, tool, label, subject, kind: kind.unwrap_or_default(), place };
+        if kind.is_none() {
+            info.guess_kind_and_place();
+        }
         self.calls += 1;
         self.turn.iter_mut().for_each(|turn| turn.report.calls += 1);
         self.open_calls.push((info.clone(), false));
@@ -198,8 +207,4 @@ impl AgentState {
         self.conversation.answer(&end.result);
         emit(Event::CallEnded(end));
     }
-}
-
-fn note_part(note: Note) -> Part {
-    Part::Text(format!("[cxagent] {}", note.text))
 }

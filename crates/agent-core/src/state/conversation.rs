@@ -111,6 +111,10 @@ pub(crate) fn shrink(message: &mut Message, bytes: usize, text_too: bool) {
     for part in &mut message.parts {
         match part {
             Part::Result(result) => {
+                if result.text.len() > bytes {
+                    result.facts.partial = true;
+                    result.facts.content_lines = None;
+                }
                 result.text = clip(&result.text, bytes).into_owned();
                 if !std::mem::take(&mut result.images).is_empty() {
                     result.text = format!("{}\n{IMAGE_GONE}", result.text);

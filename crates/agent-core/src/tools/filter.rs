@@ -59,9 +59,10 @@ impl ToolFilter {
 
     /// Whether the agent gets this tool.
     pub fn allows(&self, spec: &ToolSpec) -> bool {
-        let chosen = self.only.as_ref().is_none_or(|only| only.iter().any(|term| names(term, &spec.name)));
+        let names_it = |term: &String| names(term, &spec.name) || spec.is_called(term);
+        let chosen = self.only.as_ref().is_none_or(|only| only.iter().any(names_it));
         let reads = self.foreign_readers && spec.read_only && spec.origin != Origin::BuiltIn;
-        (chosen || reads) && !self.removes(&spec.name)
+        (chosen || reads) && !self.without.iter().any(names_it)
     }
 
     pub(crate) fn removes(&self, tool: &str) -> bool {

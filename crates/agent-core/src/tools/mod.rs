@@ -19,7 +19,7 @@ pub use context::CallContext;
 pub use filter::ToolFilter;
 pub use output::{ToolError, ToolOutput};
 
-use crate::{Detail, Effect, ToolUse};
+use crate::{Detail, Effect, Place, ToolUse};
 
 /// Something that the model can call.
 ///
@@ -65,6 +65,14 @@ pub struct ToolSpec {
     pub stops_itself: bool,
     /// Workers never get it.
     pub main_agent_only: bool,
+    /// What sort of thing its calls do, for front ends.
+    pub kind: ToolKind,
+    /// Other names by which a model may call it, and by which rules and tool lists may name it.
+    pub aliases: Vec<String>,
+    /// The names that hooks know it by, beside its own. A hook is told the first.
+    pub hook_names: Vec<String>,
+    /// Its parameters that hooks know by another name: the parameter, and that name.
+    pub hook_fields: Vec<(String, String)>,
 }
 
 impl ToolSpec {
@@ -84,11 +92,82 @@ impl ToolSpec {
         Self { exposure: Exposure::OnDemand, ..self }
     }
 
+    /// Says what sort of thing its calls do.
+    pub fn kind(self, kind: ToolKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// Gives it other names. Case, `_` and `-` never matter in them.
+    pub fn aliases(self, names: &[&str]) -> Self {
+        Self { aliases: names.iter().map(|name| (*name).into()).collect(), ..self }
+    }
+
+    /// Gives it the names that Claude Code's hooks use, such as `Bash`.
+    pub fn hook_names(self, names: &[&str]) -> Self {
+        Self { hook_names: names.iter().map(|name| (*name).into()).collect(), ..self }
+    }
+
+    /// Gives a parameter the name that Claude Code's hooks use, such as `file_path` for `path`.
+    pub fn hook_field(mut self, parameter: &str, name: &str) -> Self {
+        self.hook_fields.push((parameter.into(), name.into()));
+        self
+    }
+
+    /// Whether `name` is its own or one of its other names.
+    pub fn is_called(&self, name: &str) -> bool {
+        let name = name.trim().trim_start_matches("functions.");
+        self.aliases.iter().chain([&self.name]).any(|known| same_word(known, name))
+            || canonical_tool_name(name) == Some(&self.name)
+    }
+
+    /// A tool that takes another's place stays under the hooks and rules that name the old one.
+    pub(crate) fn inherit_names(&mut self, old: &Self) {
+        if self.kind == ToolKind::Other {
+            self.kind = old.kind;
+        }
+        if self.aliases.is_empty() {
+            self.aliases.clone_from(&old.aliases);
+        }
+        if self.hook_names.is_empty() {
+            self.hook_names.clone_from(&old.hook_names);
+            self.hook_fields.extend_from_slice(&old.hook_fields);
+        }
+    }
+
     /// About how many bytes it adds to a request while it is offered.
     pub fn size(&self) -> usize {
         const FRAMING: usize = 64;
         self.name.len() + self.description.len() + self.parameters.to_string().len() + FRAMING
     }
+}
+
+/// What sort of thing a tool's calls do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ToolKind {
+    /// Reads a file or some output.
+    Read,
+    /// Changes files.
+    Edit,
+    /// Looks for files, text, pages or tools.
+    Search,
+    /// Runs a command.
+    Run,
+    /// Makes a request over the network.
+    Fetch,
+    /// Keeps the checklist.
+    Plan,
+    /// Starts a worker, or waits for one.
+    Delegate,
+    /// Asks the user.
+    Ask,
+    /// Changes the permission mode.
+    SwitchMode,
+    /// Anything else.
+    #[default]
+    #[serde(other)]
+    Other,
 }
 
 /// How the model learns of a tool.
@@ -130,6 +209,8 @@ pub struct Intent {
     pub effects: Vec<Effect>,
     /// Shown if the user is asked.
     pub preview: Option<Detail>,
+    /// The file that it works on, for an editor to follow.
+    pub place: Option<Place>,
 }
 
 impl Intent {
@@ -142,6 +223,11 @@ impl Intent {
     pub fn effect(mut self, effect: Effect) -> Self {
         self.effects.push(effect);
         self
+    }
+
+    /// Names the file that it works on.
+    pub fn place(self, place: Place) -> Self {
+        Self { place: Some(place), ..self }
     }
 
     /// The intent of a tool that cannot describe its effects: its name and its arguments.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{CallContext, Intent, Tool, ToolError, ToolOutput, ToolSpec, same_word};
+use super::{CallContext, Intent, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, same_word};
 use crate::text::count;
 
 pub(crate) const FIND_TOOLS: &str = "find_tools";
@@ -27,7 +27,10 @@ pub(crate) struct FindTools;
 impl Tool for FindTools {
     fn spec(&self) -> ToolSpec {
         let parameters = json!({"type": "object", "required": ["query"], "properties": {"query": {"type": "string"}}});
-        ToolSpec::new(FIND_TOOLS, "Get the parameters of more tools, by name or keywords.", parameters).read_only()
+        ToolSpec::new(FIND_TOOLS, "Get the parameters of more tools, by name or keywords.", parameters)
+            .read_only()
+            .kind(ToolKind::Search)
+            .hook_names(&["ToolSearch"])
     }
 
     async fn intent(&self, arguments: &Value, _: &CallContext) -> Result<Intent, ToolError> {

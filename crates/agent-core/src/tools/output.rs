@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::{Detail, Image};
+use crate::{Detail, Image, ResultFacts};
 
 /// The result of a call that ran.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +26,8 @@ pub struct ToolOutput {
     pub polling: bool,
     /// Facts for extensions, such as a command's `exitCode`. Never stored or sent.
     pub data: Value,
+    /// What `text` says, as data.
+    pub facts: ResultFacts,
 }
 
 impl ToolOutput {
@@ -42,19 +44,31 @@ impl ToolOutput {
 
 /// Why a call could not be done. Write it so that a small model's next call can be right.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ToolError(String);
+#[error("{text}")]
+pub struct ToolError {
+    text: String,
+    facts: Box<ResultFacts>,
+}
 
 impl ToolError {
     /// An error with this text for the model.
     pub fn new(text: impl Into<String>) -> Self {
-        Self(text.into())
+        Self { text: text.into(), facts: Box::default() }
+    }
+
+    /// An error about a path that does not exist.
+    pub fn not_found(text: impl Into<String>) -> Self {
+        Self { facts: Box::new(ResultFacts { not_found: true, ..ResultFacts::default() }), ..Self::new(text) }
+    }
+
+    pub(crate) fn denied(text: String, user_remark: Option<String>) -> Self {
+        Self { text, facts: Box::new(ResultFacts { denied: true, user_remark, ..ResultFacts::default() }) }
     }
 }
 
 impl From<String> for ToolError {
     fn from(text: String) -> Self {
-        Self(text)
+        Self::new(text)
     }
 }
 
@@ -66,12 +80,12 @@ impl From<&str> for ToolError {
 
 impl From<serde_json::Error> for ToolError {
     fn from(error: serde_json::Error) -> Self {
-        Self(format!("The arguments do not fit this tool: {error}. Correct them and call it again."))
+        Self::new(format!("The arguments do not fit this tool: {error}. Correct them and call it again."))
     }
 }
 
 impl From<ToolError> for ToolOutput {
     fn from(error: ToolError) -> Self {
-        Self { failed: true, ..Self::new(error.0) }
+        Self { failed: true, facts: *error.facts, ..Self::new(error.text) }
     }
 }

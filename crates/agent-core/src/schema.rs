@@ -1,0 +1,1 @@
+//! Making a JSON Schema simple enough for every server.

@@ -1,0 +1,1 @@
+//! The front end that runs one goal of cxagent with no window.

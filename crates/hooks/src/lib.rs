@@ -1,0 +1,1 @@
+//! Command hooks for a cxagent session, in Claude Code's format.

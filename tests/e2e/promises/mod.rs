@@ -1,0 +1,1 @@
+//! What was released keeps working: the wire forms, and every stored format.

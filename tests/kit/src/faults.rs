@@ -1,0 +1,1 @@
+//! Failing each file-system call of a program in turn.
