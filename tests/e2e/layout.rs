@@ -4,18 +4,29 @@ use std::process::Command;
 
 use serde_json::Value;
 
-/// Each crate with those of ours that it may use. The runtime and the program may use all.
+/// Each crate with those of ours that it may use.
 const ALLOWED: &[(&str, &[&str])] = &[
     ("agent-core", &[]),
     ("cxagent-os", &[]),
     ("cxagent-plugin-sdk", &[]),
-    ("cxagent-providers", &["agent-core", "cxagent-os"]),
+    ("cxagent-net", &[]),
+    ("cxagent-client", &["agent-core"]),
+    ("cxagent-guided", &["agent-core"]),
+    ("cxagent-providers", &["agent-core", "cxagent-os", "cxagent-net", "cxagent-guided"]),
     ("cxagent-permissions", &["agent-core", "cxagent-os"]),
-    ("cxagent-sessions", &["agent-core", "cxagent-os"]),
-    ("cxagent-tui", &["agent-core", "cxagent-os"]),
-    ("cxagent-tools", &["agent-core", "cxagent-os", "cxagent-permissions"]),
-    ("cxagent-plugins", &["agent-core", "cxagent-os", "cxagent-plugin-sdk"]),
+    ("cxagent-sessions", &["agent-core", "cxagent-os", "cxagent-client"]),
+    ("cxagent-tui", &["agent-core", "cxagent-os", "cxagent-client"]),
+    ("cxagent-tools", &["agent-core", "cxagent-os", "cxagent-net", "cxagent-permissions"]),
+    ("cxagent-mcp", &["agent-core", "cxagent-os", "cxagent-net"]),
+    ("cxagent-hooks", &["agent-core", "cxagent-os", "cxagent-net"]),
+    (
+        "cxagent-plugins",
+        &["agent-core", "cxagent-os", "cxagent-net", "cxagent-plugin-sdk", "cxagent-mcp", "cxagent-hooks"],
+    ),
+    ("cxagent-acp", &["agent-core", "cxagent-client", "cxagent-runtime"]),
+    ("cxagent-headless", &["agent-core", "cxagent-client", "cxagent-runtime"]),
 ];
+const MAY_USE_ALL: [&str; 2] = ["cxagent", "cxagent-runtime"];
 const NOT_IN_THE_CORE: [&str; 5] = ["reqwest", "hyper", "ratatui", "crossterm", "rusqlite"];
 
 #[test]
@@ -31,6 +42,11 @@ fn crates_depend_only_on_what_they_may() {
         all.iter().filter(|dependency| dependency["kind"].is_null())
     };
 
+    for package in packages.iter().filter(|package| is_in_crates(package["manifest_path"].as_str().unwrap())) {
+        let name = package["name"].as_str().unwrap();
+        let has_a_rule = ALLOWED.iter().any(|(known, _)| *known == name) || MAY_USE_ALL.contains(&name);
+        assert!(has_a_rule, "add {name} to ALLOWED, and to docs/architecture.md");
+    }
     for (name, allowed) in ALLOWED {
         for ours in dependencies(name).filter(|dependency| dependency["path"].is_string()) {
             assert!(allowed.iter().any(|allowed| ours["name"] == *allowed), "{name} uses {}", ours["name"]);
@@ -39,10 +55,13 @@ fn crates_depend_only_on_what_they_may() {
     assert!(
         !dependencies("agent-core").any(|dependency| NOT_IN_THE_CORE.iter().any(|name| dependency["name"] == *name))
     );
-    let mut paths =
-        ["cxagent", "cxagent-runtime"].into_iter().flat_map(dependencies).filter_map(|it| it["path"].as_str());
+    let mut paths = MAY_USE_ALL.into_iter().flat_map(dependencies).filter_map(|it| it["path"].as_str());
     assert!(
         paths.all(|path| std::path::Path::new(path).parent().unwrap().ends_with("crates")),
         "a plugin is linked in"
     );
+}
+
+fn is_in_crates(manifest: &str) -> bool {
+    std::path::Path::new(manifest).ancestors().nth(2).unwrap().ends_with("crates")
 }

@@ -85,8 +85,10 @@ pub enum Topic {
     PlanMode(bool),
     /// The project's check failed, with this output.
     FailedCheck(String),
-    /// The model is asked to check its changes before it answers.
-    UncheckedChanges,
+    /// The model is asked to check its changes before it answers, with this command if one is known.
+    UncheckedChanges(String),
     /// How to work here, such as the project's layout or its check. It is no part of the task.
     Guidance,
+    /// It holds the instruction file at this path.
+    Instructions(String),
 }

@@ -14,6 +14,7 @@ mod connection;
 mod extension;
 mod facts;
 mod gate;
+pub mod images;
 mod ledger;
 pub mod mask;
 mod message;

@@ -13,6 +13,13 @@ pub trait Store: Send + Sync {
     /// Every record so far, oldest first, of all branches. A session with records is resumed.
     fn load(&self) -> io::Result<Vec<Record>>;
 
+    /// Gives the same records as [`load`](Self::load), one at a time. A store on disk should read them as it goes:
+    /// a session keeps only the images that it still sends, and they can be most of a log.
+    fn for_each(&self, visit: &mut dyn FnMut(Record)) -> io::Result<()> {
+        self.load()?.into_iter().for_each(visit);
+        Ok(())
+    }
+
     /// Adds a record. When this returns, it must survive the death of the process. After an error the loop runs
     /// nothing until an append succeeds, so a store should keep the record and write it with the next one.
     fn append(&self, record: &Record) -> io::Result<()>;

@@ -4,6 +4,7 @@
 mod dialects;
 pub mod faults;
 pub mod fuzz;
+pub mod fuzz_json;
 mod history;
 pub mod http;
 pub mod hub;

@@ -1,0 +1,1 @@
+//! Telling what sort of image some bytes are.
