@@ -23,8 +23,11 @@ const ALLOWED: &[(&str, &[&str])] = &[
         "cxagent-plugins",
         &["agent-core", "cxagent-os", "cxagent-net", "cxagent-plugin-sdk", "cxagent-mcp", "cxagent-hooks"],
     ),
-    ("cxagent-acp", &["agent-core", "cxagent-client", "cxagent-runtime"]),
-    ("cxagent-headless", &["agent-core", "cxagent-client", "cxagent-runtime"]),
+    ("cxagent-acp", &["agent-core", "cxagent-client", "cxagent-os", "cxagent-runtime", "cxagent-sessions"]),
+    (
+        "cxagent-headless",
+        &["agent-core", "cxagent-client", "cxagent-os", "cxagent-providers", "cxagent-runtime", "cxagent-sessions"],
+    ),
 ];
 const MAY_USE_ALL: [&str; 2] = ["cxagent", "cxagent-runtime"];
 const NOT_IN_THE_CORE: [&str; 5] = ["reqwest", "hyper", "ratatui", "crossterm", "rusqlite"];

@@ -174,6 +174,7 @@ fn is_live(event: &Event) -> bool {
     match event {
         Event::Worker { event, .. } => is_live(event),
         Event::Text(_) | Event::Reasoning(_) | Event::CallOutput { .. } | Event::CallProgress { .. } => true,
+        Event::Terminal(_) => true,
         Event::Activity(activity) => matches!(activity, crate::Activity::WritingCall { .. }),
         _ => false,
     }
@@ -192,6 +193,7 @@ fn absorb(waiting: &mut Event, new: &Event) -> bool {
             }
         }
         (Event::CallProgress { id, .. }, Event::CallProgress { id: same, .. }) if id == same => *waiting = new.clone(),
+        (Event::Terminal(old), Event::Terminal(screen)) if old.job == screen.job => *waiting = new.clone(),
         (Event::Activity(_), Event::Activity(_)) => *waiting = new.clone(),
         (Event::Worker { id, event }, Event::Worker { id: same, event: more }) if id == same => {
             return absorb(event, more);

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     Agent, CallContext, EndCause, Input, Intent, Note, Notification, Outcome, Question, Reply, Session, Suggestion,
-    ToolOutput, TurnReport,
+    TerminalRequest, ToolOutput, TurnReport,
 };
 
 /// Called around each turn, request and call, for the main agent and for workers, in the order of registration.
@@ -71,6 +71,9 @@ pub trait Extension: Send + Sync {
 
     /// The user's attention is being called for; see [`Session::notify`]. This must not wait.
     fn notified(&self, _session: &Session, _notification: &Notification) {}
+
+    /// The user wants to watch or type into a job's terminal; see [`Session::show_terminal`]. This must not wait.
+    fn terminal(&self, _session: &Session, _request: &TerminalRequest) {}
 
     /// The history is about to be compacted.
     async fn before_compaction(&self, _agent: &Agent, _asked_by_user: bool) {}

@@ -39,6 +39,9 @@ pub struct ResultFacts {
     /// The place and kind of the syntax error that the file now has.
     #[serde(skip_serializing_if = "is_default")]
     pub syntax_error: Option<String>,
+    /// It changed a file that no syntax check covers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unchecked: bool,
     /// How the user answered a plan.
     #[serde(skip_serializing_if = "is_default")]
     pub plan: Option<PlanAnswer>,

@@ -67,6 +67,39 @@ pub enum Effect {
     Reach(String),
     /// Run code whose effects cannot be described.
     Use(ToolUse),
+    /// Give the command of the same call a terminal that can be typed into.
+    Terminal,
+    /// Type into a job's terminal.
+    Type(Typing),
+}
+
+impl Effect {
+    /// The effect as a question shows it. Front ends of the first release cannot read a question with any other.
+    pub(crate) fn in_released_terms(self) -> Option<Self> {
+        match self {
+            Self::Terminal => None,
+            Self::Type(typing) => {
+                let description = format!("type into {} ({})", typing.job, typing.command);
+                Some(Self::Use(ToolUse { description, ..ToolUse::default() }))
+            }
+            effect => Some(effect),
+        }
+    }
+}
+
+/// Text that would be typed into a running job.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Typing {
+    /// The job's id, which a session never uses twice.
+    pub job: String,
+    /// The command that the job runs.
+    pub command: String,
+    /// What would be typed.
+    pub text: String,
+    /// The job runs in the sandbox.
+    pub confined: bool,
 }
 
 /// A call that is judged as a whole, such as one to a plugin or an MCP server.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Attachment, Note, ResultFacts, Source, is_default};
+use crate::{Attachment, Note, ResultFacts, Source, Topic, is_default};
 
 const FROM_THE_PROGRAM: &str = "[cxagent] ";
 
@@ -42,6 +42,21 @@ impl Message {
     /// A user's message of plain text.
     pub fn user(text: impl Into<String>) -> Self {
         Self::new(Role::User, vec![Part::Text(text.into())])
+    }
+
+    /// A message that holds only a note from the program.
+    pub fn note(note: Note) -> Self {
+        let mut message = Self::new(Role::User, Vec::new());
+        message.push_note(note);
+        message
+    }
+
+    /// For a summary from a log of the first release, which stored no sources.
+    pub(crate) fn marked_as_note(mut self) -> Self {
+        if self.sources.is_empty() {
+            self.sources.push((0, Source::Note(Topic::Other)));
+        }
+        self
     }
 
     /// Its text parts, with a blank line between them.

@@ -1,20 +1,31 @@
 //! The system prompt. It is built anew for each turn, and comes out the same until the user changes something.
 
-use std::fmt::Write as _;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::text::clip;
+use crate::text::{clip, count, thousands};
 
 const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const LARGEST_FILE: u64 = 1 << 20;
+const ROLE: &str = include_str!("prompts/system.txt");
+const FOR_LARGE_WINDOWS: &str = include_str!("prompts/system_large.txt");
+/// Below this many tokens, the advice costs more than it brings.
+const LARGE_WINDOW: u64 = 64_000;
+
+/// Text for the model, and what the user should know about it.
+#[derive(Default)]
+pub(crate) struct Rendered {
+    pub(crate) text: String,
+    pub(crate) warnings: Vec<String>,
+}
 
 /// What an agent is told before the conversation: its role, the folder, the platform, the date, and the user's
 /// instruction files.
 #[derive(Clone, Debug)]
 pub struct SystemPrompt {
-    role: String,
+    /// `None` is our own.
+    role: Option<String>,
     personal_folder: Option<PathBuf>,
     appended: String,
     read: fn(&Path) -> io::Result<String>,
@@ -22,15 +33,14 @@ pub struct SystemPrompt {
 
 impl Default for SystemPrompt {
     fn default() -> Self {
-        let role = include_str!("prompts/system.txt").into();
-        Self { role, personal_folder: None, appended: String::new(), read: read_utf8 }
+        Self { role: None, personal_folder: None, appended: String::new(), read: read_utf8 }
     }
 }
 
 impl SystemPrompt {
     /// Replaces the opening text that says what the agent is and how it works.
     pub fn role(self, text: impl Into<String>) -> Self {
-        Self { role: text.into(), ..self }
+        Self { role: Some(text.into()), ..self }
     }
 
     /// Also reads the instruction file in this folder, before the project's.
@@ -50,41 +60,88 @@ impl SystemPrompt {
     }
 
     /// Each instruction file is cut to `file_limit` bytes.
-    pub(crate) fn render(&self, folder: &Path, date: &str, file_limit: usize) -> String {
+    pub(crate) fn render(&self, folder: &Path, date: &str, window: Option<u64>, file_limit: usize) -> Rendered {
+        let role = match &self.role {
+            Some(role) => role.clone(),
+            None if window.is_some_and(|window| window >= LARGE_WINDOW) => format!("{ROLE}\n{FOR_LARGE_WINDOWS}"),
+            None => ROLE.into(),
+        };
         let (os, arch) = (std::env::consts::OS, std::env::consts::ARCH);
-        let mut text =
-            format!("{}\n\nFolder: {}\nPlatform: {os} {arch}\nDate: {date}", self.role.trim(), folder.display());
+        let text = format!("{}\n\nFolder: {}\nPlatform: {os} {arch}\nDate: {date}", role.trim(), folder.display());
+        let mut prompt = Rendered { text, warnings: Vec::new() };
         for path in self.instruction_files(folder) {
-            let content = (self.read)(&path).map(|content| content.replace("\r\n", "\n"));
-            // The model is told, so that it can tell the user why their instructions are not followed.
-            let content = content.unwrap_or_else(|error| format!("(None could be read. {error})"));
-            if !content.trim().is_empty() {
-                let _ = write!(text, "\n\nInstructions from {}:\n{}", path.display(), clip(content.trim(), file_limit));
+            let file = self.render_file(&path, file_limit);
+            if !file.text.is_empty() {
+                prompt.text = format!("{}\n\n{}", prompt.text, file.text);
             }
+            prompt.warnings.extend(file.warnings);
         }
-        text + &self.appended
+        prompt.text += &self.appended;
+        prompt
+    }
+
+    /// One instruction file under its heading; no text if it is blank.
+    pub(crate) fn render_file(&self, path: &Path, limit: usize) -> Rendered {
+        let name = path.display();
+        let mut warnings = Vec::new();
+        let content = (self.read)(path).map(|content| content.replace("\r\n", "\n")).unwrap_or_else(|error| {
+            warnings.push(format!("The model does not get the instructions in {name}: {error}"));
+            format!("(None could be read. {error})")
+        });
+        let content = content.trim();
+        let sent = clip(content, limit);
+        if sent.len() < content.len() {
+            // The mark of the cut is one more line, and splits another in two.
+            let missing = (content.lines().count() + 2).saturating_sub(sent.lines().count()).max(1);
+            warnings.push(format!(
+                "{name} is too long for this model, which does not get about {} from its middle. Shorten it to {} bytes, \
+                 or move rules into an AGENTS.md in the folder that they are about.",
+                count(missing as u64, "line"),
+                thousands(limit as u64),
+            ));
+        }
+        let text = if content.is_empty() { String::new() } else { format!("Instructions from {name}:\n{sent}") };
+        Rendered { text, warnings }
     }
 
     /// The personal file, then those from the repository's root down to `folder`.
     fn instruction_files(&self, folder: &Path) -> Vec<PathBuf> {
-        let root = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
-        let file_in =
-            |folder: &Path| INSTRUCTION_FILES.iter().map(|name| folder.join(name)).find(|path| path.is_file());
-        // A repository must not put a file from elsewhere, or its own `.env`, into the prompt through a link.
-        let is_projects_own = |path: &PathBuf| match (path.canonicalize(), root.canonicalize()) {
-            (Ok(real), Ok(root)) => real.starts_with(root) && real.extension().is_some_and(|ending| ending == "md"),
-            _ => false,
-        };
-        let project = folder.ancestors().take_while(|above| above.starts_with(root));
-        let mut files: Vec<_> = project.filter_map(file_in).filter(is_projects_own).collect();
+        let mut files = project_files(repository_root(folder), folder);
         let personal = self.personal_folder.as_deref().and_then(file_in);
-        files.extend(personal.filter(|personal| !files.contains(personal)));
-        files.reverse();
+        if let Some(personal) = personal.filter(|personal| !files.contains(personal)) {
+            files.insert(0, personal);
+        }
         files
     }
 }
 
-fn read_utf8(path: &Path) -> io::Result<String> {
+/// The root of the repository around `folder`, or else `folder`.
+pub(crate) fn repository_root(folder: &Path) -> &Path {
+    folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder)
+}
+
+/// The instruction files from `root` down to `folder`.
+pub(crate) fn project_files(root: &Path, folder: &Path) -> Vec<PathBuf> {
+    let folders = folder.ancestors().take_while(|above| above.starts_with(root));
+    let mut files: Vec<_> = folders.filter_map(|folder| project_file(root, folder)).collect();
+    files.reverse();
+    files
+}
+
+/// The instruction file in `folder`, of the project at `root`.
+pub(crate) fn project_file(root: &Path, folder: &Path) -> Option<PathBuf> {
+    // A repository must not put a file from elsewhere, or its own `.env`, into the prompt through a link.
+    file_in(folder).filter(|path| match (path.canonicalize(), root.canonicalize()) {
+        (Ok(real), Ok(root)) => real.starts_with(root) && real.extension().is_some_and(|ending| ending == "md"),
+        _ => false,
+    })
+}
+
+fn file_in(folder: &Path) -> Option<PathBuf> {
+    INSTRUCTION_FILES.iter().map(|name| folder.join(name)).find(|path| path.is_file())
+}
+
+pub(crate) fn read_utf8(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(LARGEST_FILE).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
@@ -124,11 +181,11 @@ mod tests {
         std::os::unix::fs::symlink(at("AGENTS.md"), at("repo/a/b/AGENTS.md")).unwrap();
 
         let prompt = SystemPrompt::default().personal_folder(at("config")).append("«appended»");
-        let text = prompt.render(&at("repo/a/b"), "2026-01-02", 1000);
+        let text = prompt.render(&at("repo/a/b"), "2026-01-02", None, 1000).text;
 
         let marked: Vec<_> = text.lines().filter(|line| line.contains('«')).collect();
         assert_eq!(marked, ["«personal»", "«root»", "«middle»", "«appended»"]);
-        assert!(text.contains(&format!("Folder: {}\nPlatform: linux", at("repo/a/b").display())));
+        assert!(text.contains(&format!("Folder: {}\nPlatform: {}", at("repo/a/b").display(), std::env::consts::OS)));
         assert!(text.contains("\nDate: 2026-01-02"));
     }
 }

@@ -178,6 +178,9 @@ impl Agent {
         for extension in self.extensions() {
             let _ = without_panic(extension.after_call(&call, &intent, &mut output)).await;
         }
+        if authority == Authority::Model {
+            self.supply_nested_instructions(&intent.effects);
+        }
         open.end(if state == CallState::Done && output.failed { CallState::Failed } else { state }, output)
     }
 

@@ -2,6 +2,8 @@
 
 mod calls;
 mod compaction;
+mod instructions;
+mod nudges;
 mod offer;
 mod permission;
 mod repeats;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Agent;
-use crate::prompt::date_at;
+use crate::prompt::{Rendered, date_at};
 use crate::state::conversation::{bytes_for, tokens_in};
 use crate::tools::on_demand::{FIND_TOOLS, FindTools, USE_TOOL, use_tool_spec};
 use crate::tools::{Registered, same_word};
@@ -17,6 +17,8 @@ const LONGEST_INSTRUCTION_FILE: usize = 64 * 1024;
 pub(crate) struct Offer {
     pub(crate) system: String,
     pub(crate) tools: Vec<ToolSpec>,
+    /// About instructions that the prompt lacks.
+    warnings: Vec<String>,
 }
 
 impl Agent {
@@ -24,6 +26,7 @@ impl Agent {
     pub(crate) async fn get_ready(&self) {
         self.provider().prepare().await;
         let offer = self.build_offer();
+        self.warn_once(&offer.warnings);
         let bytes = offer.system.len() + offer.tools.iter().map(ToolSpec::size).sum::<usize>();
         self.state(|state| state.fixed_tokens = tokens_in(bytes));
         self.live().offer = Arc::new(offer);
@@ -33,13 +36,21 @@ impl Agent {
     pub(crate) fn build_offer(&self) -> Offer {
         let window = self.model().window.unwrap_or(ASSUMED_WINDOW);
         let started_at = self.session.journal().state.started_at.unwrap_or_default();
-        let file_limit = bytes_for(window / 4).min(LONGEST_INSTRUCTION_FILE);
-        let mut system = self.core.prompt.render(self.session.folder(), &date_at(started_at), file_limit);
+        let Rendered { text: mut system, warnings } = self.core.prompt.render(
+            self.session.folder(),
+            &date_at(started_at),
+            self.model().conversation_window(),
+            self.instruction_file_limit(),
+        );
         for text in self.extensions().iter().filter_map(|extension| extension.instructions(self)) {
             system = format!("{system}\n\n{}", text.trim());
         }
         self.session.redact(&mut system);
-        Offer { system, tools: self.offered_tools(bytes_for(window / 20)) }
+        Offer { system, tools: self.offered_tools(bytes_for(window / 20)), warnings }
+    }
+
+    pub(super) fn instruction_file_limit(&self) -> usize {
+        bytes_for(self.model().window.unwrap_or(ASSUMED_WINDOW) / 4).min(LONGEST_INSTRUCTION_FILE)
     }
 
     /// `room` is how many bytes the tools that are offered only if they fit may take together.

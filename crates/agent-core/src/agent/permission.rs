@@ -42,6 +42,18 @@ impl Agent {
         matches!(self.session.0.gate.judge(&GateRequest::new(self, tool, effects)).await, Verdict::Allow(_))
     }
 
+    /// Whether it has `tool`, and these effects would pass or could be put to a user who is there.
+    pub async fn might_allow(&self, tool: &str, effects: &[Effect]) -> bool {
+        if self.find_tool(tool).is_none() {
+            return false;
+        }
+        match self.session.0.gate.judge(&GateRequest::new(self, tool, effects)).await {
+            Verdict::Allow(_) => true,
+            Verdict::Ask { .. } => self.session.is_attended() && self.mode() != Mode::DontAsk,
+            Verdict::Deny { .. } => false,
+        }
+    }
+
     async fn decide(&self, call: &CallContext, intent: &Intent, mut advice: Advice) -> Result<Clearance, Refusal> {
         let refuse = |ground, why: &str| Refusal {
             ground,
@@ -99,7 +111,7 @@ impl Agent {
                 origin,
                 label,
                 subject,
-                effects,
+                effects: effects.into_iter().filter_map(Effect::in_released_terms).collect(),
                 paths,
                 preview,
                 reason,

@@ -38,6 +38,7 @@ impl Agent {
             // A server may run out of room in the middle of its reply.
             self.discard_stream();
             if self.unless_stopped(async { Ok(self.recover_from_overflow(window).await) }).await? {
+                self.deliver_notes();
                 attempt = self.unless_stopped(async { Ok(self.stream().await) }).await;
             }
         }
@@ -71,7 +72,7 @@ impl Agent {
         let request = Request {
             tools: &offer.tools,
             find_tool: &|name| self.find_spec(name),
-            cache_key: &format!("{}{}", self.session.id(), self.worker_id().unwrap_or_default()),
+            cache_key: &self.cache_key(),
             estimated_tokens: tokens,
             ..Request::new(&offer.system, &messages)
         };
@@ -105,12 +106,14 @@ impl Agent {
             stop: reply.stop,
         }));
         self.announce_status();
-        match reply.stop {
-            StopReason::OutputCap => self.notice(Level::Warning, "The reply was cut off at the model's output limit."),
-            StopReason::Filtered => self.notice(Level::Warning, "The server's content filter cut the reply off."),
-            StopReason::Finished => {}
+        if reply.stop == StopReason::OutputCap {
+            self.notice(Level::Warning, "The reply was cut off at the model's output limit.");
         }
         Ok(reply)
+    }
+
+    pub(super) fn cache_key(&self) -> String {
+        format!("{}{}", self.session.id(), self.worker_id().unwrap_or_default())
     }
 
     fn show(&self, delta: Delta) {
@@ -168,6 +171,9 @@ impl Agent {
             let taken = call.id.is_empty() || self.state(|state| state.conversation.has_call_id(&call.id));
             if taken || !in_reply.insert(call.id.clone()) {
                 call.id = format!("call_cx{}_{index}", self.session.journal().state.last_id);
+            }
+            if reply.stop == StopReason::Filtered {
+                call.fault.get_or_insert_with(|| "This call was not run: the server refused the request.".into());
             }
             if !call.arguments.is_object() {
                 if !call.arguments.is_null() {

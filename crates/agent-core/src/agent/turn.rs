@@ -2,14 +2,14 @@
 
 use tokio_util::sync::CancellationToken;
 
+use super::nudges::Nudges;
 use super::repeats::{Repeats, Standing};
 use super::{Agent, without_panic};
 use crate::message::calls_of;
 use crate::prompt::date_at;
 use crate::text::count;
-use crate::{EndCause, Entry, Event, Flow, Level, Note, Outcome, TurnReport, now};
+use crate::{EndCause, Entry, Event, Flow, Level, Note, Outcome, Topic, TurnReport, now};
 
-const EMPTY_REPLY_NUDGE: &str = "Your last reply was empty. Call a tool to go on, or give your final answer.";
 const REPEAT_WARNING: &str = "You have repeated the same calls and got the same results. That will not change. \
      Use what you have, try something different, or give your final answer.";
 
@@ -62,7 +62,11 @@ impl Agent {
             outcome => tracing::debug!(session = self.session.id(), ?outcome, steps = report.steps, "turn ended"),
         }
         self.announce_status();
+        let was_saved = self.log_is_writable().is_ok();
         self.commit(Entry::TurnEnded(Box::new(report.clone())));
+        if was_saved != self.log_is_writable().is_ok() {
+            self.announce_status();
+        }
         if self.worker().is_none()
             && let Err(error) = self.session.0.store.sync()
         {
@@ -74,36 +78,24 @@ impl Agent {
     async fn steps(&self) -> Result<(), End> {
         self.unless_stopped(self.begin()).await?;
         let mut repeats = Repeats::default();
-        let mut nudged = false;
+        let mut nudges = Nudges::default();
         loop {
             self.unless_stopped(self.before_step()).await?;
             if self.unless_stopped(self.relieve_pressure()).await? {
                 // What the model has lost, it may fairly read again.
                 repeats = Repeats::default();
+                self.deliver_notes();
             }
             let reply = self.request().await?;
             let calls: Vec<_> = calls_of(&reply.parts).cloned().collect();
-            let text = reply.text();
+            let has_calls = !calls.is_empty();
+            let results = self.run_calls(calls).await;
 
-            if !calls.is_empty() {
-                nudged = false;
-                match repeats.observe(&self.run_calls(calls).await) {
-                    Standing::Progressing => {}
-                    Standing::Repeating => self.warn_of_repeats(),
-                    Standing::Stuck => {
-                        let reason =
-                            "The model kept repeating the same calls without progress. Give it a hint to go on.";
-                        return Err(End::because(EndCause::Repeating, reason));
-                    }
-                }
-            } else if text.trim().is_empty() {
-                if std::mem::replace(&mut nudged, true) {
-                    return Err(End::failed(
-                        "The model sent two empty replies. Rephrase the goal or try another model.",
-                    ));
-                }
-                self.note(Note::new(EMPTY_REPLY_NUDGE));
-            } else if self.unless_stopped(self.accept_answer(&text)).await? {
+            if let Some(nudge) = nudges.after(&reply, self.can_call_tools())? {
+                self.note(Note::new(nudge).about(Topic::Guidance));
+            } else if has_calls {
+                self.heed(repeats.observe(&results))?;
+            } else if self.unless_stopped(self.accept_answer(&self.progress().answer)).await? {
                 return Ok(());
             }
         }
@@ -115,6 +107,7 @@ impl Agent {
         }
         self.get_ready().await;
         self.record_model();
+        self.supply_outer_instructions();
         let offer = self.live().offer.clone();
         self.emit(Event::Tools(offer.tools.iter().map(|spec| spec.name.clone()).collect()));
         Ok(())
@@ -136,10 +129,20 @@ impl Agent {
         for extension in self.extensions() {
             self.follow(extension.before_request(self).await)?;
         }
+        self.deliver_notes();
+        self.log_is_writable().map_err(End::failed)
+    }
+
+    pub(super) fn deliver_notes(&self) {
         if self.state(|state| state.notes.iter().any(|note| !note.waits_for_user)) {
             self.commit(Entry::NotesDelivered);
         }
-        self.log_is_writable().map_err(End::failed)
+    }
+
+    /// A guided model's provider decides by itself when the work is done.
+    fn can_call_tools(&self) -> bool {
+        let has_tools = !self.live().offer.tools.is_empty();
+        has_tools && !self.model().guided
     }
 
     /// Whether the turn may end with this answer.
@@ -186,9 +189,19 @@ impl Agent {
         })
     }
 
-    fn warn_of_repeats(&self) {
-        self.notice(Level::Warning, "The model is repeating itself, and was told so.");
-        self.note(Note::new(REPEAT_WARNING));
+    fn heed(&self, standing: Standing) -> Result<(), End> {
+        match standing {
+            Standing::Progressing => {}
+            Standing::Repeating => {
+                self.notice(Level::Warning, "The model is repeating itself, and was told so.");
+                self.note(Note::new(REPEAT_WARNING).about(Topic::Guidance));
+            }
+            Standing::Stuck => {
+                let reason = "The model kept repeating the same calls without progress. Give it a hint to go on.";
+                return Err(End::because(EndCause::Repeating, reason));
+            }
+        }
+        Ok(())
     }
 
     /// The system prompt keeps the session's first date, so that it stays in the cache.
@@ -196,7 +209,7 @@ impl Agent {
         let Some(last_turn) = self.state(|state| state.last_turn_at) else { return };
         let today = date_at(now());
         if today != date_at(last_turn) {
-            self.note(Note::new(format!("The date is now {today}.")));
+            self.note(Note::new(format!("The date is now {today}.")).about(Topic::Guidance));
         }
     }
 }

@@ -1,9 +1,17 @@
 //! Workers: the same loop with a conversation of its own, sharing the session's gate, log and ledger.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Agent, AgentCore};
-use crate::{CallContext, Entry, Input, Mode, Provider, ToolFilter, TurnReport, WorkerEnd, WorkerInfo};
+use crate::state::AgentState;
+use crate::state::conversation::Conversation;
+use crate::text::headline;
+use crate::{
+    CallContext, Entry, Input, Mode, Provider, Session, ToolError, ToolFilter, TurnReport, WorkerEnd, WorkerInfo,
+};
+
+const HARNESS: &str = "cxagent";
 
 /// A worker to be started.
 #[non_exhaustive]
@@ -28,6 +36,14 @@ pub struct Worker {
     pub background: bool,
     /// Its last message belongs in the transcript, in full.
     pub show_output: bool,
+    earlier: Option<EarlierWork>,
+}
+
+/// What a finished worker left, for the one that goes on from it.
+struct EarlierWork {
+    worker: String,
+    conversation: Conversation,
+    requests: Vec<String>,
 }
 
 impl Worker {
@@ -44,7 +60,38 @@ impl Worker {
             mode: None,
             background: false,
             show_output: false,
+            earlier: None,
         }
+    }
+
+    /// Has it begin with the conversation of the finished worker `id`, to which its brief is the next message.
+    /// It is a new worker all the same, with an id of its own.
+    ///
+    /// # Errors
+    /// If there is no such worker, it still runs, or the log cannot be read; in words for the model.
+    pub fn resuming(self, session: &Session, id: &str) -> Result<Self, ToolError> {
+        let workers = session.workers();
+        let find = |id: &str| workers.iter().find(|(info, _)| info.id == id && info.harness == HARNESS);
+        let latest = workers.iter().rfind(|(info, _)| info.resumes.as_deref() == Some(id));
+        if let Some((next, _)) = latest {
+            return Err(format!("Worker {id} was resumed as {0}. Resume {0} to go on.", next.id).into());
+        }
+        match find(id) {
+            Some((_, Some(_))) => {}
+            Some((_, None)) => return Err(format!("Worker {id} is still running. Wait for it to end first.").into()),
+            None => return Err(format!("There is no worker '{}' to resume. Start a new one.", headline(id, 40)).into()),
+        }
+        let earlier_ids = std::iter::successors(Some(id), |id| find(id)?.0.resumes.as_deref());
+        let chain: HashSet<_> = earlier_ids.take(workers.len()).collect();
+        let records = session.records().map_err(|error| format!("Worker {id} cannot be resumed: {error}"))?;
+        let mut state = AgentState::default();
+        for record in records {
+            if record.worker.as_deref().is_some_and(|worker| chain.contains(worker)) {
+                state.apply(record.id, record.at, record.entry, &mut |_| {});
+            }
+        }
+        let earlier = EarlierWork { worker: id.into(), conversation: state.conversation, requests: state.requests };
+        Ok(Self { earlier: Some(earlier), ..self })
     }
 
     /// Announces it as the work of `call`. It begins when the future is first polled; to end it early use
@@ -56,13 +103,14 @@ impl Worker {
         let info = session.announce_worker(WorkerInfo {
             call: call.id().into(),
             kind: self.kind,
-            harness: "cxagent".into(),
+            harness: HARNESS.into(),
             title: self.title,
             brief: self.brief.clone(),
             model: model.model,
             effort: model.thinking,
             background: self.background,
             show_output: self.show_output,
+            resumes: self.earlier.as_ref().map(|earlier| earlier.worker.clone()),
             ..WorkerInfo::default()
         });
         let prompt = parent.core.prompt.clone();
@@ -77,6 +125,12 @@ impl Worker {
         let agent = Agent::new(session.clone(), Arc::new(core));
         let cancel = if self.background { session.closing() } else { call.cancellation().child_token() };
         agent.live().cancel = cancel.clone();
+        if let Some(earlier) = self.earlier {
+            agent.state(|state| {
+                state.conversation = earlier.conversation;
+                state.requests = earlier.requests;
+            });
+        }
         agent.commit(Entry::Queued(Input::new(self.brief)));
 
         let worker = agent.clone();
@@ -89,7 +143,7 @@ impl Worker {
     }
 }
 
-impl crate::Session {
+impl Session {
     /// Puts a worker on the record, and gives it back with its id. [`Worker::start`] does this by itself;
     /// call it for an agent that runs elsewhere. One that has an id already is brought up to date.
     pub fn announce_worker(&self, mut info: WorkerInfo) -> WorkerInfo {

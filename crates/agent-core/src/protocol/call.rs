@@ -93,6 +93,16 @@ pub struct CallEnd {
     pub millis: u64,
 }
 
+impl CallEnd {
+    /// The first release stored this fact only as the last words of the summary.
+    pub(crate) fn read_unchecked_from_summary(&mut self) {
+        if let Some(rest) = self.summary.strip_suffix("not verified") {
+            self.summary = rest.trim_end_matches(" · ").to_owned();
+            self.result.facts.unchecked = true;
+        }
+    }
+}
+
 /// How a call ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -170,6 +180,9 @@ pub struct WorkerInfo {
     /// The program and arguments that open another agent's chat. The front end hands it the terminal.
     #[serde(skip_serializing_if = "is_default")]
     pub open_chat: Vec<String>,
+    /// The id of the finished worker whose conversation it goes on with.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resumes: Option<String>,
 }
 
 /// A worker that has ended.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Image, Mode, Presence, Topic, is_default};
+use crate::{Answer, Image, Mode, Presence, TerminalRequest, Topic, is_default};
 
 /// A request from a front end to its session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +53,8 @@ pub enum Command {
     RunSlash(SlashRequest),
     /// Asks for [`Event::Idle`](crate::Event::Idle).
     AwaitIdle(IdleRequest),
+    /// Watches or types into a job's terminal. [`Event::Terminal`](crate::Event::Terminal) follows.
+    Terminal(TerminalRequest),
 }
 
 /// A slash command to run.

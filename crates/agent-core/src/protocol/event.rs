@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     CallEnd, CallInfo, Compaction, Destination, Input, Ledger, Mode, ModelInfo, Note, Notification, Question,
-    SlashSpec, Spend, StopReason, Suggestion, Todo, ToolCall, TurnReport, View, WorkerEnd, WorkerInfo, is_default,
+    SlashSpec, Spend, StopReason, Suggestion, TerminalScreen, Todo, ToolCall, TurnReport, View, WorkerEnd, WorkerInfo,
+    is_default,
 };
 
 /// News from a session. A new connection first gets [`Opened`](Self::Opened), the events of the whole history and
@@ -137,6 +138,8 @@ pub enum Event {
     /// The answer to a [`Command::AwaitIdle`](crate::Command::AwaitIdle): no turn runs, nothing is queued, and this
     /// front end's slash commands have ended. The events of all that came before it. Background workers may go on.
     Idle(Idle),
+    /// The screen of a job, for the front ends that watch it. It is not stored.
+    Terminal(Box<TerminalScreen>),
 }
 
 /// A slash command that has ended.
@@ -203,6 +206,9 @@ pub struct Status {
     pub calls: u64,
     /// What the whole session has spent.
     pub ledger: Ledger,
+    /// Why the end of the conversation is not in its log.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unsaved: Option<String>,
 }
 
 /// What an agent is waiting for.

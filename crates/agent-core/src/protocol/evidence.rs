@@ -113,4 +113,6 @@ pub enum TestChange {
     Removed,
     /// It is skipped now.
     Skipped,
+    /// It has lost assertions.
+    Emptied,
 }

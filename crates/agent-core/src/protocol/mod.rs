@@ -7,6 +7,7 @@ mod command;
 mod event;
 mod evidence;
 mod question;
+mod terminal;
 mod turn;
 mod view;
 mod window;
@@ -18,6 +19,7 @@ pub use evidence::{Evidence, Proof, TestChange, TestTotals, WeakenedTest};
 pub use question::{
     Answer, Choice, Field, FieldKind, Form, Item, Permission, Picker, Plan, PlanStep, Prompt, Question,
 };
+pub use terminal::{TerminalAction, TerminalRequest, TerminalScreen, TerminalSize};
 pub use turn::{Compaction, Denial, EndCause, Outcome, Todo, TodoStatus, TurnReport, Verification};
 pub use view::{Bar, Block, View};
 pub use window::{Destination, Notification, Occasion, Presence};

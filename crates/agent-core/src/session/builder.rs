@@ -128,8 +128,7 @@ impl SessionBuilder {
         let folder = self.folder.canonicalize().map_err(|error| {
             io::Error::new(error.kind(), format!("Cannot work in {}: {error}", self.folder.display()))
         })?;
-        let mut history = Vec::new();
-        let mut state = State::from_records(self.store.load()?, &mut |event| history.push(event));
+        let (mut state, history) = State::load(&*self.store)?;
         state.started_at.get_or_insert_with(crate::now);
         let journal = Journal {
             state,

@@ -33,6 +33,7 @@ impl Session {
     pub fn stop(&self) {
         self.journal().return_queue();
         self.agent().stop();
+        self.journal().announce_idle();
     }
 
     /// Stops everything, lets the extensions clean up, and ends every connection.
@@ -82,6 +83,7 @@ impl Session {
                 lock(&sender.waits).idle_requests.push(request.id);
                 self.journal().announce_idle();
             }
+            Command::Terminal(request) => self.pass_on_terminal_request(request, sender),
             Command::Stop => {
                 std::mem::take(&mut self.journal().slash_cancel).cancel();
                 CALLER.sync_scope(Caller { link: sender.clone(), give_up: CancellationToken::new() }, || self.stop());
@@ -201,7 +203,9 @@ impl Session {
 
 impl Journal {
     pub(super) fn announce_idle(&self) {
-        for link in self.links.iter().filter(|_| !self.driving) {
+        // A stopped message may still have a task that waits for the session to open.
+        let is_idle = !self.driving || (self.state.main.turn.is_none() && self.state.main.queue.is_empty());
+        for link in self.links.iter().filter(|_| is_idle) {
             let mut waits = lock(&link.waits);
             if waits.slashes == 0 {
                 waits.idle_requests.drain(..).for_each(|id| link.outbox.push(Event::Idle(Idle { id })));

@@ -1,5 +1,6 @@
 //! The front ends that are attached to a session, and how each is brought up to date.
 
+use std::collections::HashSet;
 use std::io;
 use std::sync::{Arc, Mutex};
 
@@ -10,7 +11,6 @@ use crate::connection::Outbox;
 use crate::state::{State, addressed};
 use crate::{
     Connection, Endpoint, Entry, Event, Level, ModelInfo, Notice, Presence, SessionInfo, SlashSpec, Status, lock,
-    replay,
 };
 
 pub(super) struct Link {
@@ -20,6 +20,7 @@ pub(super) struct Link {
     pub(super) presence: Mutex<Option<Presence>>,
     pub(super) gone: CancellationToken,
     pub(super) waits: Mutex<Waits>,
+    pub(super) watched_jobs: Mutex<HashSet<String>>,
 }
 
 /// What a front end has asked for and not yet got.
@@ -45,7 +46,7 @@ impl Session {
         let (connection, endpoint) = Connection::pair();
         let present = self.present();
         let mut journal = self.journal();
-        let history = replay(self.0.store.load()?);
+        let (_, history) = State::load(&*self.0.store)?;
         let link = self.link(endpoint);
         self.catch_up(&journal, &link, history, &present);
         journal.return_kept_text(&link);
@@ -81,11 +82,8 @@ impl Session {
         }
         journal.state.head = record;
         journal.commit(None, Entry::Notice(Notice::new(Level::Info, "Rewound to here.")));
-        let mut history = Vec::new();
-        let old = std::mem::replace(
-            &mut journal.state,
-            State::from_records(self.0.store.load()?, &mut |event| history.push(event)),
-        );
+        let (state, history) = State::load(&*self.0.store)?;
+        let old = std::mem::replace(&mut journal.state, state);
         journal.state.started_at = old.started_at;
         journal.state.main.fixed_tokens = old.main.fixed_tokens;
         journal.links.iter().for_each(|link| self.catch_up(&journal, link, history.clone(), &present));
@@ -117,6 +115,7 @@ impl Session {
             presence: Mutex::default(),
             gone: CancellationToken::new(),
             waits: Mutex::default(),
+            watched_jobs: Mutex::default(),
         });
         let own = link.clone();
         tokio::spawn(async move {
@@ -126,6 +125,7 @@ impl Session {
             drop(endpoint);
             own.gone.cancel();
             let session = own.session();
+            session.unwatch_terminals(&own);
             let mut journal = session.journal();
             journal.links.retain(|link| !Arc::ptr_eq(link, &own));
             own.outbox.unread_text().into_iter().for_each(|text| journal.return_again(text));
@@ -174,7 +174,7 @@ impl Journal {
     /// Adds the session's own figures to an agent's.
     pub(crate) fn complete(&self, status: Status) -> Box<Status> {
         let (modes, badges, ledger) = (self.modes.clone(), self.badges.clone(), self.state.ledger.clone());
-        Box::new(Status { modes, badges, ledger, ..status })
+        Box::new(Status { modes, badges, ledger, unsaved: self.store_fault.clone(), ..status })
     }
 
     fn repair(&mut self) {

@@ -6,6 +6,7 @@ mod context_commands;
 mod journal;
 mod links;
 mod questions;
+mod terminals;
 mod windows;
 
 use std::io;

@@ -1,10 +1,10 @@
 //! The messages that the model is sent, and their size. Whatever is pushed, every call ends up with one result.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::text::clip;
-use crate::{Message, Part, Role, ToolCall, ToolResult};
+use crate::{Image, Message, Note, Part, Role, ToolCall, ToolResult};
 
 /// Roughly what servers charge for an image of ordinary size.
 const IMAGE_TOKENS: u64 = 1200;
@@ -17,6 +17,8 @@ pub(crate) struct Conversation {
     messages: Arc<Vec<Message>>,
     /// The last reply's calls, until all have a result. Results arrive in any order and are sent in call order.
     awaited: Vec<(String, Option<ToolResult>)>,
+    /// For each of those with no result yet, its index in `awaited` and in the reply's parts.
+    unanswered: HashMap<String, (usize, usize)>,
     call_ids: HashSet<String>,
     estimate: u64,
     /// What the server counted for the whole prompt, and what `estimate` was at that moment.
@@ -48,26 +50,47 @@ impl Conversation {
         // Results, or the first message, can only be missing here if the log lost a record.
         self.close_calls();
         if self.messages.is_empty() && message.role != Role::User {
-            self.append(Message::user("[cxagent] The first message of this conversation was lost."));
+            self.append(Message::note(Note::new("The first message of this conversation was lost.")));
         }
-        self.awaited = message.calls().map(|call| (call.id.clone(), None)).collect();
-        self.call_ids.extend(message.calls().map(|call| call.id.clone()));
+        for (index, part) in message.parts.iter().enumerate() {
+            let Part::Call(call) = part else { continue };
+            self.unanswered.entry(call.id.clone()).or_insert((self.awaited.len(), index));
+            self.awaited.push((call.id.clone(), None));
+            self.call_ids.insert(call.id.clone());
+        }
         self.append(message);
     }
 
     /// Takes the result of one of the last reply's calls. Any other is not the model's business.
     pub(crate) fn answer(&mut self, result: &ToolResult) {
-        if let Some((_, slot @ None)) = self.awaited.iter_mut().find(|(id, _)| *id == result.call_id) {
-            *slot = Some(result.clone());
+        if let Some((index, _)) = self.unanswered.remove(&result.call_id) {
+            self.awaited[index].1 = Some(result.clone());
         }
-        if self.awaited.iter().all(|(_, result)| result.is_some()) {
+        if self.unanswered.is_empty() {
             self.close_calls();
         }
     }
 
+    /// The last reply's calls that have no result yet, in order.
     pub(crate) fn unanswered(&self) -> impl Iterator<Item = &ToolCall> {
-        let waits = |call: &&ToolCall| self.awaited.iter().any(|(id, result)| *id == call.id && result.is_none());
-        self.messages.last().into_iter().flat_map(Message::calls).filter(waits)
+        let calls = self.messages.last().into_iter().flat_map(Message::calls);
+        calls.filter(|call| self.unanswered.contains_key(&call.id))
+    }
+
+    pub(crate) fn unanswered_call(&self, id: &str) -> Option<&ToolCall> {
+        let (_, index) = self.unanswered.get(id)?;
+        let Part::Call(call) = self.messages.last()?.parts.get(*index)? else { return None };
+        Some(call)
+    }
+
+    /// Every image that the next request would send.
+    pub(crate) fn images(&self) -> impl Iterator<Item = &Image> {
+        let in_messages = self.messages.iter().flat_map(|message| &message.parts).flat_map(|part| match part {
+            Part::Image(image) => std::slice::from_ref(image),
+            Part::Result(result) => &result.images,
+            Part::Text(_) | Part::Call(_) | Part::Reasoning(_) => &[],
+        });
+        in_messages.chain(self.awaited.iter().flat_map(|(_, result)| result).flat_map(|result| &result.images))
     }
 
     pub(crate) fn shrink(&mut self, messages: usize, bytes: usize, text_too: bool) {
@@ -84,7 +107,7 @@ impl Conversation {
         if messages.get(end).is_some_and(|first_kept| first_kept.role == Role::Tool) {
             end += 1;
         }
-        messages.splice(..end, [summary]);
+        messages.splice(..end, [summary.marked_as_note()]);
         self.estimate = tokens_of(messages);
         self.measured = None;
     }
@@ -93,6 +116,7 @@ impl Conversation {
         let result = |(id, result): (String, Option<ToolResult>)| {
             Part::Result(result.unwrap_or_else(|| ToolResult { is_error: true, ..ToolResult::new(id, UNKNOWN_RESULT) }))
         };
+        self.unanswered.clear();
         let results: Vec<_> = self.awaited.drain(..).map(result).collect();
         self.append(Message::new(Role::Tool, results));
     }

@@ -3,6 +3,7 @@
 
 mod agent;
 pub(crate) mod conversation;
+mod load;
 mod repair;
 
 use std::collections::HashMap;
@@ -110,7 +111,7 @@ impl State {
             turn.report.denials.extend(denial.clone());
             if let Entry::Result(end) = &record.entry {
                 for path in &end.changed {
-                    if !turn.report.changed.contains(path) {
+                    if turn.changed.insert(path.clone()) {
                         turn.report.changed.push(path.clone());
                     }
                 }

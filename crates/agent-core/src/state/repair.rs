@@ -28,11 +28,11 @@ impl AgentState {
         if !self.streamed.is_empty() {
             entries.push(Entry::Reply(ReplyRecord::unfinished(self.streamed.clone())));
         }
-        let opened = self.open_calls.iter().map(|(call, allowed)| (&call.id, *allowed));
-        let was_opened = |id: &String| self.open_calls.iter().any(|(open, _)| open.id == *id);
-        let never_opened =
-            self.conversation.unanswered().map(|call| (&call.id, false)).filter(|(id, _)| !was_opened(id));
-        for (id, may_have_run) in opened.chain(never_opened) {
+        let mut opened: Vec<_> = self.open_calls.values().collect();
+        opened.sort_by_key(|call| call.order);
+        let opened = opened.into_iter().map(|call| (&call.info.id, call.was_allowed));
+        let never_opened = self.conversation.unanswered().filter(|call| !self.open_calls.contains_key(&call.id));
+        for (id, may_have_run) in opened.chain(never_opened.map(|call| (&call.id, false))) {
             let (state, text) =
                 if may_have_run { (CallState::Unknown, UNKNOWN_RESULT) } else { (CallState::Stopped, NEVER_RAN) };
             entries.push(Entry::Result(Box::new(CallEnd::without_output(id, state, text))));

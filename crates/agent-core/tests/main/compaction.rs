@@ -55,7 +55,7 @@ impl Provider for Cramped {
             seen.refusals += 1;
             return Err(ProviderError::Overflow { window: Some(self.window), message: "too long".into() });
         }
-        if request.tools.is_empty() {
+        if request.messages.last().unwrap().text().starts_with("[cxagent] Summarise") {
             seen.summaries += 1;
             return Ok(Reply::new(vec![Part::Text(self.notes.into())]));
         }
@@ -150,6 +150,114 @@ async fn compact_replaces_everything_and_context_adds_up() {
     rig.turn("more").await;
 
     assert!(view.contains("of 9,000 tokens. Compaction starts at 7,200.") && view.contains("Tool results"), "{view}");
-    assert!(model.requests()[2][0].text().ends_with("the names"));
+    assert!(model.requests()[2].last().unwrap().text().ends_with("the names"));
     assert_eq!(last_request(&model).len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_request_for_a_summary_extends_the_conversation() {
+    let model = Scripted::new().window(9000).call("look", json!({})).say("done").say("NOTES");
+    let mut rig = Rig::new(&model);
+    rig.turn(GOAL).await;
+    rig.session.run_slash("compact").await.unwrap();
+
+    let requests = model.requests();
+    assert!(requests[2].starts_with(&requests[1]));
+    assert!(requests[2].last().unwrap().text().starts_with("[cxagent] Summarise"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_that_works_on_when_asked_for_a_summary_is_asked_without_tools() {
+    let model = Scripted::new().window(9000).say("done").call("change", json!({})).say("NOTES");
+    let mut rig = Rig::new(&model);
+    rig.turn(GOAL).await;
+    rig.session.run_slash("compact").await.unwrap();
+
+    assert_eq!((last_request(&model).len(), rig.runs().len()), (1, 0));
+    assert!(last_request(&model)[0].text().starts_with("[cxagent] Summarise"));
+    assert!(rig.session.agent().messages()[0].text().contains("NOTES"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_message_of_the_users_survives_summaries_in_order() {
+    let model = ["a", "b", "NOTES", "c", "NOTES"].into_iter().fold(Scripted::new().window(9000), Scripted::say);
+    let mut rig = Rig::new(&model);
+    rig.turn("Push when done").await;
+    rig.turn("never push").await;
+    rig.session.run_slash("compact").await.unwrap();
+    rig.turn("rename it").await;
+    rig.session.run_slash("compact").await.unwrap();
+
+    let summary = rig.session.agent().messages()[0].text();
+    let expected = ["earlier turns", "Push when done", "never push", "latest turn", "rename it", "later one holds"];
+    assert!(expected.map(|text| summary.find(text).unwrap()).is_sorted(), "{summary}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn more_messages_than_fit_keep_the_first_and_the_newest() {
+    let model = (0..=60).fold(Scripted::new().window(4000), |model, _| model.say("ok"));
+    let mut rig = Rig::new(&model);
+    for number in 0..60 {
+        rig.turn(&format!("wish number {number:02}")).await;
+    }
+    rig.session.run_slash("compact").await.unwrap();
+
+    let summary = rig.session.agent().messages()[0].text();
+    assert!(["number 00", "left out for lack of room", "number 58", "number 59"].iter().all(|it| summary.contains(it)));
+    assert!(summary.len() < 2000 && !summary.contains("number 01"), "{summary}");
+}
+
+struct RunningJob;
+
+#[async_trait]
+impl Extension for RunningJob {
+    async fn lasting_state(&self, _: &Agent) -> Vec<Note> {
+        vec![Note::new("Job 1 is still running.")]
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn state_that_lasts_is_in_the_very_next_request_and_only_once() {
+    let model = Arc::new(Cramped::new(40, long_call));
+    let mut rig = Rig::with(model.clone(), MemoryStore::default(), |it| it.extension(Arc::new(RunningJob)));
+    rig.turn(GOAL).await;
+
+    let seen = lock(&model.seen);
+    let after_a_summary: Vec<_> = seen.requests.iter().filter(|request| request[0].text().contains("NOTES")).collect();
+    assert!(!after_a_summary.is_empty());
+    for request in after_a_summary {
+        assert_eq!(request.iter().filter(|message| message.text().contains("Job 1")).count(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resume_holds_only_the_images_that_are_still_sent() {
+    let model = ["one", "NOTES", "two"].into_iter().fold(Scripted::new().window(90_000), Scripted::say);
+    let mut rig = Rig::new(&model);
+    for (name, compacts) in [("old", true), ("new", false)] {
+        let mut input = Input::new("look");
+        input.attachments.push(Attachment::new(name, ""));
+        input.attachments[0].images.push(Image::new("image/png", name));
+        rig.connection.send(Command::Send(input));
+        rig.connection.send(Command::await_idle(0));
+        rig.until(|event| matches!(event, Event::Idle(_)).then_some(())).await;
+        if compacts {
+            rig.session.run_slash("compact").await.unwrap();
+        }
+    }
+    let mut resumed = Rig::with(Arc::new(Scripted::new()), rig.store.clone(), |builder| builder);
+    resumed.until(|event| matches!(event, Event::CaughtUp).then_some(())).await;
+
+    assert_eq!(resumed.session.agent().messages(), rig.session.agent().messages());
+    let inputs = resumed.events.iter().filter_map(|it| if let Event::Input(input) = it { Some(input) } else { None });
+    let images: Vec<_> = inputs.map(|input| input.attachments[0].images.clone()).collect();
+    assert_eq!(images, [vec![], vec![Image::new("image/png", "new")]]);
+
+    // A rewind to before the summary brings the old image back.
+    let records = rig.store.load().unwrap();
+    let first_end = records.iter().find(|record| matches!(record.entry, Entry::TurnEnded(_))).unwrap();
+    resumed.connection.send(Command::await_idle(0));
+    resumed.until(|event| matches!(event, Event::Idle(_)).then_some(())).await;
+    resumed.session.rewind(first_end.id).unwrap();
+    assert!(resumed.session.agent().messages()[0].parts.contains(&Part::Image(Image::new("image/png", "old"))));
 }
