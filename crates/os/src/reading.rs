@@ -34,13 +34,25 @@ pub fn read_capped(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Err(io::Error::new(ErrorKind::FileTooLarge, format!("it is larger than the limit of {limit}")))
 }
 
+/// The first `limit` bytes of an ordinary file of any size.
+pub fn read_start(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open_regular(path)?.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 /// The text of a config, agent, skill or similar file of at most 1 MiB, in any encoding and without its byte order
 /// mark. Line endings are left as they are.
 ///
 /// # Errors
 /// The message names the file and the cause. A missing file is [`ErrorKind::NotFound`].
 pub fn read_settings_text(path: &Path) -> io::Result<String> {
-    let text = read_capped(path, LARGEST_SETTINGS_FILE).and_then(|bytes| {
+    read_text_capped(path, LARGEST_SETTINGS_FILE)
+}
+
+/// As [`read_settings_text`], for a file of at most `limit` bytes.
+pub fn read_text_capped(path: &Path, limit: u64) -> io::Result<String> {
+    let text = read_capped(path, limit).and_then(|bytes| {
         Text::decode(&bytes).ok_or_else(|| io::Error::new(ErrorKind::InvalidData, "it is not text; save it as UTF-8"))
     });
     match text {

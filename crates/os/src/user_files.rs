@@ -5,12 +5,19 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, fchown};
 use std::path::{Component, Path, PathBuf};
 
+use rustix::io::Errno;
+
 use crate::reading::require_regular;
 
 const MOST_LINKS: u32 = 40;
+/// Far beyond what any system opens. A shorter path that is too long is refused by the system itself.
+const LONGEST_PATH: usize = 16 << 10;
 
 /// Where `path` really leads: absolute, with every link and `..` resolved. The file need not exist, and a link to a
 /// missing file gives the place where that file would be.
+///
+/// # Errors
+/// If a part of the path may be a link that cannot be read, as beyond the system's longest path or in a closed folder.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     fn follow(mut real: PathBuf, path: &Path, links: &mut u32) -> io::Result<PathBuf> {
         for component in path.components() {
@@ -19,18 +26,26 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
                 Component::ParentDir => drop(real.pop()),
                 Component::RootDir | Component::Prefix(_) => real.push(component),
                 Component::Normal(name) => match fs::read_link(real.join(name)) {
-                    Ok(_) if *links == MOST_LINKS => return Err(rustix::io::Errno::LOOP.into()),
+                    Ok(_) if *links == MOST_LINKS => return Err(Errno::LOOP.into()),
                     Ok(target) => {
                         *links += 1;
                         real = follow(real, &target, links)?;
                     }
-                    Err(_) => real.push(name),
+                    Err(error) if is_no_link(&error) => real.push(name),
+                    Err(error) => return Err(error),
                 },
             }
         }
         Ok(real)
     }
+    if path.as_os_str().len() > LONGEST_PATH {
+        return Err(Errno::NAMETOOLONG.into());
+    }
     follow(PathBuf::new(), &std::path::absolute(path)?, &mut 0)
+}
+
+fn is_no_link(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
 /// Gives the file at `path` this content, and creates it and its folders if need be.
@@ -65,8 +80,17 @@ pub fn write_user_file(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 fn create(path: &Path, content: &[u8]) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    File::create_new(path)?.write_all(content).inspect_err(|_| drop(fs::remove_file(path)))
+    let mut missing = Vec::new();
+    for folder in path.ancestors().skip(1) {
+        if folder.try_exists()? {
+            break;
+        }
+        missing.push(folder);
+    }
+    let created = (path.parent().map_or(Ok(()), fs::create_dir_all))
+        .and_then(|()| File::create_new(path))
+        .and_then(|mut file| file.write_all(content).inspect_err(|_| drop(fs::remove_file(path))));
+    created.inspect_err(|_| missing.iter().for_each(|folder| drop(fs::remove_dir(folder))))
 }
 
 /// An empty file beside `path` that can take its place unnoticed.
@@ -82,7 +106,10 @@ fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
     use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
     const LARGEST: usize = 64 << 10;
     let mut names = vec![0; LARGEST];
-    let length = flistxattr(from, &mut names[..]).unwrap_or(0);
+    let length = match flistxattr(from, &mut names[..]) {
+        Err(Errno::NOTSUP | Errno::NOSYS) => 0,
+        length => length?,
+    };
     for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
         let mut value = vec![0; LARGEST];
         let length = fgetxattr(from, name, &mut value[..])?;

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Reads "TICKET PID" when a child starts and "TICKET" when it has ended. At the end of its input, which comes when
-# the program that started it is gone, it ends what is left.
+# the program that started it is gone, it ends what is left, after $1 seconds if that is given.
 trap '' HUP INT QUIT TERM
 left=
 while read -r ticket id; do
@@ -11,6 +11,7 @@ while read -r ticket id; do
     left=$kept
 done
 [ -n "$left" ] || exit 0
+[ -z "$1" ] || sleep "$1"
 
 signal() {
     for entry in $left; do

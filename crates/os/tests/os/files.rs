@@ -4,7 +4,10 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
-use cxagent_os::{FileLock, read_settings_text, real_path, write_private, write_user_file};
+use cxagent_os::{
+    EditLock, FileLock, find_program_in, free_space, read_settings_text, read_start, real_path, write_private,
+    write_user_file,
+};
 use tempfile::tempdir;
 
 fn mode(path: &Path) -> u32 {
@@ -111,4 +114,69 @@ fn settings_are_read_as_people_save_them() {
         let message = read_settings_text(&path).unwrap_err().to_string();
         assert!(message.contains("config.json") && message.contains(cause), "{message}");
     }
+}
+
+#[test]
+fn edits_under_the_lock_are_never_lost_and_leave_nothing_behind() {
+    let folder = tempdir().unwrap();
+    let paths = ["count", "other/count"].map(|name| folder.path().join(name));
+    paths.iter().for_each(|path| write_user_file(path, b"0").unwrap());
+    std::thread::scope(|scope| {
+        for thread in 0..4 {
+            let paths = [&paths[thread % 2], &paths[1 - thread % 2], &paths[0]];
+            scope.spawn(move || {
+                for _ in 0..10 {
+                    let _lock = EditLock::acquire(paths).unwrap();
+                    for path in &paths[..2] {
+                        let count: u32 = fs::read_to_string(path).unwrap().parse().unwrap();
+                        write_user_file(path, (count + 1).to_string().as_bytes()).unwrap();
+                    }
+                }
+            });
+        }
+    });
+    drop(EditLock::acquire([folder.path().join("not/there/yet")]).unwrap());
+    assert_eq!(paths.map(|path| fs::read_to_string(path).unwrap()), ["40", "40"]);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn a_path_too_long_to_look_at_has_no_real_path() {
+    let folder = tempdir().unwrap();
+    for path in ["a/".repeat(3_000), "a/../".repeat(40_000)] {
+        assert_eq!(real_path(&folder.path().join(path)).unwrap_err().kind(), ErrorKind::InvalidFilename);
+    }
+}
+
+#[test]
+fn a_new_file_that_cannot_be_made_leaves_no_folders() {
+    let folder = tempdir().unwrap();
+    write_user_file(&folder.path().join("a/b").join("n".repeat(300)), b"text").unwrap_err();
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_program_is_an_executable_file_in_an_absolute_folder() {
+    let folder = tempdir().unwrap();
+    let [plain, inner, runs] = ["plain", "inner", "runs"].map(|name| folder.path().join(name));
+    write_user_file(&plain.join("tool"), b"").unwrap();
+    fs::create_dir_all(inner.join("tool")).unwrap();
+    write_user_file(&runs.join("tool"), b"").unwrap();
+    fs::set_permissions(runs.join("tool"), Permissions::from_mode(0o755)).unwrap();
+    let search_path = std::env::join_paths([&plain, &inner, &runs]).unwrap();
+    assert_eq!(find_program_in("tool", &search_path), Some(runs.join("tool")));
+    assert_eq!(find_program_in(runs.join("tool"), "".as_ref()), Some(runs.join("tool")));
+    assert_eq!(find_program_in("../runs/tool", &search_path), None);
+    let relative = Path::new(&"../".repeat(30)).join(runs.strip_prefix("/").unwrap());
+    assert!(relative.join("tool").exists());
+    assert_eq!(find_program_in("tool", relative.as_os_str()), None);
+}
+
+#[test]
+fn the_start_of_a_file_and_the_room_for_a_missing_one_are_known() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("a"), "abcdef").unwrap();
+    assert_eq!(read_start(&folder.path().join("a"), 3).unwrap(), b"abc");
+    assert_eq!(read_start("/dev/zero".as_ref(), 3).unwrap_err().kind(), ErrorKind::InvalidInput);
+    assert!(free_space(&folder.path().join("not/there")).unwrap() > 0);
 }

@@ -2,5 +2,6 @@
 #![expect(clippy::unwrap_used)]
 
 mod files;
+mod jsonc;
 mod processes;
 mod text;

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use cxagent_os::{Child, RunOptions, Spawner};
 use rustix::process::{Pid, Signal, kill_process};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe::Receiver;
 
 const PATIENCE: Duration = Duration::from_secs(60);
+const AS_VICTIM: &str = "CXAGENT_TEST_VICTIM";
 /// Prints the ids of a process that ignores SIGTERM, one in a group of its own, and the shell.
 const STUBBORN_FAMILY: &str = r#"trap '' TERM; sleep 300 & a=$!; set -m; sleep 300 & echo "ids $a $! $$"; wait"#;
 
@@ -110,7 +111,6 @@ async fn a_daemon_is_left_alone() {
 /// The test starts itself again, as the program that gets killed.
 #[tokio::test]
 async fn nothing_outlives_a_sigkill() {
-    const AS_VICTIM: &str = "CXAGENT_TEST_VICTIM";
     if std::env::var_os(AS_VICTIM).is_some() {
         let spawner = Spawner::default();
         output(&spawner, shell("true")).await;
@@ -126,6 +126,73 @@ async fn nothing_outlives_a_sigkill() {
     assert!(ids.iter().all(runs));
     victim.kill().await.unwrap();
     all_end(&ids).await;
+}
+
+/// The live reaper shells that the process `parent` started.
+fn reapers_of(parent: u32) -> Vec<i32> {
+    let read = |id: i32, file: &str| std::fs::read_to_string(format!("/proc/{id}/{file}")).unwrap_or_default();
+    let ids = std::fs::read_dir("/proc").unwrap().flatten().filter_map(|it| it.file_name().to_str()?.parse().ok());
+    ids.filter(|id| read(*id, "status").contains(&format!("\nPPid:\t{parent}\n")))
+        .filter(|id| read(*id, "cmdline").contains("cxagent-reaper") && runs(id))
+        .collect()
+}
+
+fn signal(id: i32, signal: Signal) {
+    kill_process(Pid::from_raw(id).unwrap(), signal).unwrap();
+}
+
+/// This test program again, as one that starts a stubborn family, and then a few hundred commands when it is told to.
+async fn start_victim() -> (tokio::process::Child, Vec<i32>) {
+    let mut victim = tokio::process::Command::new(std::env::current_exe().unwrap());
+    victim.args(["--exact", "processes::children_end_whatever_became_of_the_reapers"]).env(AS_VICTIM, "1");
+    let mut victim = victim.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let ids = printed_ids(victim.stdout.as_mut().unwrap()).await;
+    (victim, ids)
+}
+
+#[tokio::test]
+async fn children_end_whatever_became_of_the_reapers() {
+    if std::env::var_os(AS_VICTIM).is_some() {
+        let spawner = Spawner::default();
+        let family = || {
+            let mut command = shell(STUBBORN_FAMILY);
+            command.stdout(Stdio::inherit());
+            spawner.spawn(command).unwrap()
+        };
+        let _first = family();
+        tokio::io::stdin().read_u8().await.unwrap();
+        // More reports than a socket holds.
+        for _ in 0..400 {
+            spawner.spawn(Command::new("/bin/true")).unwrap().wait().await.unwrap();
+        }
+        family().wait().await.unwrap();
+        return;
+    }
+    for which in 0..2 {
+        let (mut victim, ids) = start_victim().await;
+        let id = victim.id().unwrap();
+        // Stopped, it has no chance to replace the reaper.
+        signal(id.cast_signed(), Signal::STOP);
+        signal(reapers_of(id)[which], Signal::KILL);
+        victim.kill().await.unwrap();
+        all_end(&ids).await;
+    }
+    for harm in [Signal::KILL, Signal::STOP] {
+        let (mut victim, mut ids) = start_victim().await;
+        let id = victim.id().unwrap();
+        let first = reapers_of(id);
+        assert_eq!(first.len(), 2);
+        first.iter().for_each(|reaper| signal(*reaper, harm));
+        if harm == Signal::STOP {
+            victim.stdin.as_mut().unwrap().write_u8(0).await.unwrap();
+            ids.extend(printed_ids(victim.stdout.as_mut().unwrap()).await);
+        }
+        eventually(|| reapers_of(id).iter().filter(|reaper| !first.contains(reaper)).count() == 2).await;
+        assert!(ids.iter().all(runs));
+        victim.kill().await.unwrap();
+        all_end(&ids).await;
+        all_end(&first).await;
+    }
 }
 
 #[tokio::test]
