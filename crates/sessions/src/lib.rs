@@ -24,7 +24,7 @@ pub use log::Log;
 pub use sessions::Sessions;
 pub use stats::{GateCounts, Scope, Stats, ToolStats, Used};
 pub use summary::{State, Summary};
-pub use undo::{Undo, UndoLimits, UndoReport};
+pub use undo::{Original, Originals, Undo, UndoLimits, UndoReport};
 
 /// The result of whatever reads or writes sessions.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

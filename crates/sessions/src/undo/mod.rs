@@ -7,6 +7,7 @@ mod commands;
 mod describe;
 mod extension;
 mod journal;
+mod originals;
 mod parallel;
 mod plan;
 mod prune;
@@ -27,6 +28,7 @@ use agent_core::{Block, Entry, Level, Record, Session, SessionBuilder, Store as 
 
 use crate::{Error, Log, Result, Sessions, blocking};
 use journal::Direction;
+pub use originals::{Original, Originals};
 pub use plan::UndoReport;
 use recorder::Recorder;
 use store::Store;

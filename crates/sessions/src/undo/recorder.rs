@@ -181,7 +181,12 @@ impl Recorder {
         changes
     }
 
-    fn find_changes(&self, turn: &Turn, open: &Open, deadline: Option<Duration>) -> (Vec<Change>, Vec<String>) {
+    pub(super) fn find_changes(
+        &self,
+        turn: &Turn,
+        open: &Open,
+        deadline: Option<Duration>,
+    ) -> (Vec<Change>, Vec<String>) {
         let base = turn.base(&self.folder);
         let is_late = |path: &Path| {
             let changed_at =
