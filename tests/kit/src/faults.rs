@@ -136,11 +136,11 @@ struct Call {
 }
 
 macro_rules! calls {
-    ($($(#[$only:meta])? $target:expr, $needs:expr => $($name:ident)+;)+) => {{
+    ($($(#[$only:meta])? $target:ident($index:literal), $needs:expr => $($name:ident)+;)+) => {{
         let mut calls = Vec::new();
-        $($(#[$only])? calls.extend([
-            $(Call { number: libc::$name, name: &stringify!($name)["SYS_".len()..], target: $target, needs: $needs }),+
-        ]);)+
+        $($(#[$only])? for (number, name) in [$((libc::$name, stringify!($name))),+] {
+            calls.push(Call { number, name: &name["SYS_".len()..], target: $target($index), needs: $needs });
+        })+
         calls
     }};
 }

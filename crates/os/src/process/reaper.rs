@@ -18,8 +18,7 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, getpid, setsid};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+use tokio::io::AsyncReadExt;
 
 use super::child::{Child, Process};
 use super::family::{Family, see_out};
@@ -140,8 +139,7 @@ impl Shell {
         ours.set_nonblocking(true)?;
         let lines = families.iter().map(|(ticket, family)| format!("{ticket} {}\n", family.0.as_raw_pid()));
         ours.write_all(lines.collect::<String>().as_bytes())?;
-        let socket = Arc::new(ours);
-        let hangup = AsyncFd::with_interest(socket.clone(), Interest::READABLE)?;
+        let hangup = tokio::net::UnixStream::from_std(ours.try_clone()?)?;
 
         let mut command = tokio::process::Command::new("/bin/sh");
         command.args(["-c", "eval \"$SCRIPT\"", "cxagent-reaper", delay]).current_dir("/").process_group(0);
@@ -151,7 +149,7 @@ impl Shell {
             io::Error::other(format!("cannot start /bin/sh, which watches over child processes: {error}"))
         })?;
         let monitor = tokio::spawn(replace_when_dead(Arc::downgrade(reaper), hangup)).abort_handle();
-        Ok(Self { process, socket, monitor })
+        Ok(Self { process, socket: Arc::new(ours), monitor })
     }
 
     /// Whether it is alive, and has read most of what it was sent.
@@ -169,12 +167,11 @@ impl Drop for Shell {
     }
 }
 
-/// A shell writes nothing, so its socket becomes readable only when it closes.
-async fn replace_when_dead(reaper: Weak<Reaper>, socket: AsyncFd<Arc<UnixStream>>) {
+/// A shell writes nothing, so a read ends only when its socket closes.
+async fn replace_when_dead(reaper: Weak<Reaper>, mut socket: tokio::net::UnixStream) {
     tokio::time::sleep(SHORTEST_LIFE).await;
-    if socket.readable().await.is_ok()
-        && let Some(reaper) = reaper.upgrade()
-    {
+    let _ = socket.read_u8().await;
+    if let Some(reaper) = reaper.upgrade() {
         let mut state = lock(&reaper.0);
         if !state.families.is_empty() {
             // If it fails, the next child tries again and reports the error.
