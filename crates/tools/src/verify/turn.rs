@@ -7,8 +7,8 @@ use std::time::SystemTime;
 
 use agent_core::text::{count, headline};
 use agent_core::{
-    Agent, Authority, CallContext, Effect, Extension, Flow, Intent, Level, Mode, Outcome, Session, ToolOutput,
-    TurnReport, Verification, async_trait, lock,
+    Agent, Authority, CallContext, Effect, Extension, Flow, Intent, Level, Mode, Note, Outcome, Session, ToolOutput,
+    Topic, TurnReport, Verification, async_trait, lock,
 };
 use serde_json::json;
 
@@ -195,11 +195,12 @@ impl Verifier {
                 format!("The check `{name}` failed {runs} times. The changes are kept."),
             );
         }
-        Flow::Tell(format!(
+        let shown = format!("{check}\n{}", output.text.trim_end());
+        let text = format!(
             "The project's check failed (run {runs} of {MOST_RUNS}), so the work is not done. \
-             Mend the cause without weakening the check, then answer again.\n$ {check}\n{}",
-            output.text.trim_end()
-        ))
+             Mend the cause without weakening the check, then answer again.\n$ {shown}"
+        );
+        Flow::TellNote(Note::new(text).about(Topic::FailedCheck(shown)))
     }
 
     /// Tests each version of an archive once, and gives what the model must hear.

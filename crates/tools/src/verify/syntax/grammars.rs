@@ -7,23 +7,12 @@ use agent_core::text::headline;
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Point};
 
 use super::Fault;
+use super::language::Grammar;
 
 const LARGEST_SOURCE: usize = 1 << 20;
 /// Recovering from errors can take far longer than the size suggests.
 const PATIENCE: Duration = Duration::from_secs(2);
 const MOST_FAULTS: usize = 1000;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Grammar {
-    Shell,
-    Rust,
-    Python,
-    JavaScript,
-    TypeScript,
-    Tsx,
-    Go,
-    C,
-}
 
 impl Grammar {
     /// `None` if the text is too much for it.

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::grammars::Grammar;
 use super::{Fault, data};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,6 +14,18 @@ pub(super) enum Language {
     Toml,
     Yaml,
     Code(Grammar),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::verify) enum Grammar {
+    Shell,
+    Rust,
+    Python,
+    JavaScript,
+    TypeScript,
+    Tsx,
+    Go,
+    C,
 }
 
 /// JSON files whose readers take comments: by the start of their name, and by their folder.
@@ -87,7 +98,7 @@ impl Language {
         }
     }
 
-    /// In the order of the text. `None` if the parser ran out of time.
+    /// In the order of the text. `None` if the parser ran out of time, or was left out of this build.
     pub(super) fn faults(self, text: &str) -> Option<Vec<Fault>> {
         Some(match self {
             Self::Json => Vec::from_iter(data::json(text)),

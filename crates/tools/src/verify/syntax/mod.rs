@@ -79,7 +79,12 @@ impl Extension for SyntaxCheck {
                 (Finding::Unchecked, _) => is_unchecked = true,
                 (Finding::Broken(fault), text) => {
                     is_broken = true;
-                    output.text += &report(call.agent(), &path, &fault, &text).await;
+                    let error = describe(call.agent(), &path, &fault, &text).await;
+                    output.text += &format!(
+                        "\nThe file was saved, but has a syntax error at {error}\n\
+                         Mend it now, unless you are sure that it is valid."
+                    );
+                    output.facts.syntax_error.get_or_insert(error);
                 }
             }
         }
@@ -140,14 +145,15 @@ fn introduced(faults: Vec<Fault>, old: &[Fault], before: &str, after: &str) -> O
     faults.into_iter().filter(|fault| !kept.contains(&Some(fault.line))).nth(changed.len())
 }
 
-async fn report(agent: &Agent, path: &Path, fault: &Fault, text: &str) -> String {
+/// The place, the kind and an excerpt.
+async fn describe(agent: &Agent, path: &Path, fault: &Fault, text: &str) -> String {
     let line = fault.line.min(text.lines().count()).max(1);
-    let lead = format!("\nThe file was saved, but has a syntax error at {}:{line}", shown(agent, path));
+    let place = format!("{}:{line}", shown(agent, path));
     // A tool may be allowed to write a file that the model may not see.
     if !is_freely_readable(agent, path).await {
-        return format!("{lead}. Mend it.");
+        return format!("{place}.");
     }
-    let mut report = format!("{lead}: {}\n", agent_core::text::headline(&fault.message, WIDEST_EXCERPT));
+    let mut report = format!("{place}: {}", agent_core::text::headline(&fault.message, WIDEST_EXCERPT));
     let first = line.saturating_sub(LINES_AROUND).max(1);
     for (content, number) in text.lines().zip(1..).skip(first - 1).take(line + LINES_AROUND + 1 - first) {
         let start = if number == line && content.len() > WIDEST_EXCERPT {
@@ -158,7 +164,7 @@ async fn report(agent: &Agent, path: &Path, fault: &Fault, text: &str) -> String
         let (start, end) = (content.floor_char_boundary(start), content.floor_char_boundary(start + WIDEST_EXCERPT));
         let [before, after] = [start > 0, end < content.len()].map(|is_cut| if is_cut { "…" } else { "" });
         let mark = if number == line { '>' } else { ' ' };
-        report += &format!("{mark} {number} | {before}{}{after}\n", &content[start..end]);
+        report += &format!("\n{mark} {number} | {before}{}{after}", &content[start..end]);
     }
-    report + "Mend it now, unless you are sure that it is valid."
+    report
 }
