@@ -1,1 +1,4 @@
 //! What was released keeps working: the wire forms, and every stored format.
+
+mod protocol;
+mod stored;
