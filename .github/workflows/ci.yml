@@ -24,7 +24,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          # cargo install --git cannot fetch from a shallow clone.
+          # cargo install --git cannot fetch from a shallow clone, and the API is compared with an earlier commit.
           fetch-depth: 0
           persist-credentials: false
       - run: git config --global --add safe.directory '*'
@@ -32,4 +32,37 @@ jobs:
         with:
           init-shell: none
           micromamba-binary-path: /usr/local/bin/micromamba
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache/cxagent-ci/api
+            ~/.cache/cxagent-ci/target
+            /usr/local/cargo/registry
+          key: check-${{ hashFiles('Cargo.lock', 'rust-toolchain.toml', '.ci/api') }}
+          restore-keys: check-
       - run: .ci/run
+
+  cross:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
+      - run: PATH=$PATH:$RUNNER_TEMP/bin .ci/cross
+
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 60
+    # The tests have never run on macOS. Remove this once they pass there, so that a failure holds up a release.
+    continue-on-error: true
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install
+      - run: cargo test --workspace --locked --no-fail-fast

@@ -21,6 +21,7 @@ jobs:
         with:
           persist-credentials: false
       - run: apt-get update -qq && apt-get install -qq --no-install-recommends cmake groff-base
+      # This is the only place where CI makes the dist build, and so where its size is checked.
       - run: .ci/package archive --base-url "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
       - name: Check that the tag names this version
         run: grep -F "cxagent-${GITHUB_REF_NAME#v}-" target/distrib/SHA256SUMS

@@ -95,7 +95,7 @@ fn build(plugins: &BTreeMap<String, Value>, is_debug: bool) -> Result<Vec<PathBu
         "build",
         "--message-format=json-render-diagnostics",
         "--profile",
-        if is_debug { "dev" } else { "release" },
+        if is_debug { "dev" } else { "dist" },
     ]);
     let messages = output_text(command.args(plugins.keys().map(|name| format!("--package=cxagent-{name}"))))?;
     let messages = serde_json::Deserializer::from_str(&messages).into_iter::<Value>().flatten();

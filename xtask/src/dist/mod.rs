@@ -29,7 +29,7 @@ const PRINTED: [(&str, [&str; 2]); 4] = [
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Pack this cxagent instead of building one
+    /// Pack this cxagent instead of building one in the dist profile
     #[arg(long)]
     binary: Option<PathBuf>,
     /// Where to write. Archives of this version for other platforms stay listed
@@ -44,7 +44,7 @@ pub(crate) fn run(options: Options) -> Result<()> {
     let script = install_script(options.base_url.as_deref())?;
     let binary = match options.binary {
         Some(path) => path.canonicalize().with_context(|| format!("cannot use {}", path.display()))?,
-        None => build("cxagent", "release")?,
+        None => build("cxagent", "dist")?,
     };
     let target = host()?;
     let mut files = program_files(&binary)?;
