@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use agent_core::text::headline;
 use agent_core::{
-    Agent, CallContext, Extension, Field, FieldKind, Form, Intent, Session, Tool, ToolError, ToolOutput, ToolSpec,
-    async_trait,
+    Agent, CallContext, Extension, Field, FieldKind, Form, Intent, Session, Tool, ToolError, ToolKind, ToolOutput,
+    ToolSpec, async_trait,
 };
 use serde_json::{Value, json};
 
@@ -52,7 +52,10 @@ impl Tool for AskUser {
             "multiple": boolean, "order": boolean,
         }});
         let schema = json!({"type": "object", "properties": {"questions": {"type": "array", "items": question}}});
-        let mut spec = ToolSpec::new("ask_user", include_str!("descriptions/ask_user.txt"), schema).read_only();
+        let mut spec = ToolSpec::new("ask_user", include_str!("descriptions/ask_user.txt"), schema)
+            .read_only()
+            .kind(ToolKind::Ask)
+            .hook_names(&["AskUserQuestion"]);
         (spec.concurrent, spec.main_agent_only) = (false, true);
         spec
     }

@@ -68,10 +68,10 @@ pub(crate) fn unreadable(agent: &Agent, path: &Path, error: &io::Error) -> ToolE
     if error.kind() != io::ErrorKind::NotFound {
         return format!("Cannot read {name}: {error}.").into();
     }
-    match similar_neighbour(agent, path) {
-        Some(near) => format!("{name} does not exist. Did you mean {}?", shown(agent, &near)).into(),
-        None => format!("{name} does not exist. Relative paths start at {}.", agent.folder().display()).into(),
-    }
+    ToolError::not_found(match similar_neighbour(agent, path) {
+        Some(near) => format!("{name} does not exist. Did you mean {}?", shown(agent, &near)),
+        None => format!("{name} does not exist. Relative paths start at {}.", agent.folder().display()),
+    })
 }
 
 fn similar_neighbour(agent: &Agent, path: &Path) -> Option<PathBuf> {

@@ -1,7 +1,7 @@
 //! `todowrite`: the checklist. It also takes the one-item calls of other agents' task tools.
 
 use agent_core::text::headline;
-use agent_core::{CallContext, Intent, Todo, TodoStatus, Tool, ToolError, ToolOutput, ToolSpec, async_trait};
+use agent_core::{CallContext, Intent, Todo, TodoStatus, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, async_trait};
 use serde_json::{Value, json};
 
 const MOST_ITEMS: usize = 100;
@@ -18,7 +18,10 @@ impl Tool for TodoWrite {
             "text": {"type": "string"}, "status": {"type": "string", "enum": ["pending", "in_progress", "completed"]},
         }});
         let schema = json!({"type": "object", "properties": {"todos": {"type": "array", "items": item}}});
-        let mut spec = ToolSpec::new("todowrite", include_str!("descriptions/todowrite.txt"), schema).read_only();
+        let mut spec = ToolSpec::new("todowrite", include_str!("descriptions/todowrite.txt"), schema)
+            .read_only()
+            .kind(ToolKind::Plan)
+            .hook_names(&["TodoWrite"]);
         spec.concurrent = false;
         spec
     }

@@ -36,25 +36,25 @@ fn is_markdown(path: &Path) -> bool {
 
 /// Where a session's agents, skills or commands are kept.
 #[derive(Clone)]
-pub(crate) struct Shelf {
+pub(crate) struct SourceFolder {
     pub(crate) folder: PathBuf,
     /// The root of the project that it belongs to; `None` if it is the user's own.
     pub(crate) project: Option<PathBuf>,
 }
 
 /// Those of the folders `names` that exist: the personal ones, then the project's from the working folder upwards.
-pub(crate) fn shelves(home: Option<&Path>, folder: &Path, names: &[&str]) -> Vec<Shelf> {
+pub(crate) fn source_folders(home: Option<&Path>, folder: &Path, names: &[&str]) -> Vec<SourceFolder> {
     let (home, folders) = (home.and_then(|home| home.canonicalize().ok()), project_folders(folder));
     let root = folders.last().copied();
     let of_project = folders.iter().filter(|above| Some(**above) != home.as_deref()).map(|above| (*above, root));
     let bases = home.as_deref().map(|home| (home, None)).into_iter().chain(of_project);
     let all = bases.flat_map(|(base, root)| {
-        names.iter().map(move |name| Shelf { folder: base.join(name), project: root.map(Path::to_owned) })
+        names.iter().map(move |name| SourceFolder { folder: base.join(name), project: root.map(Path::to_owned) })
     });
-    all.filter(|shelf| shelf.folder.is_dir()).collect()
+    all.filter(|source| source.folder.is_dir()).collect()
 }
 
-impl Shelf {
+impl SourceFolder {
     pub(crate) fn scope(&self) -> &'static str {
         if self.project.is_some() { "project" } else { "personal" }
     }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use agent_core::{Agent, CallContext, Detail, Effect, Intent, ToolError, ToolOutput, lock};
+use agent_core::{Agent, CallContext, Detail, Effect, Intent, Place, ToolError, ToolOutput, lock};
 use cxagent_os::Text;
 use similar::{ChangeTag, TextDiff};
 
@@ -65,7 +65,8 @@ struct Previews(Mutex<HashMap<String, Basis>>);
 
 pub(super) async fn intent<R: Revision>(revision: R, path: PathBuf, call: &CallContext) -> Result<Intent, ToolError> {
     let agent = call.agent().clone();
-    let mut intent = Intent::new(R::LABEL, shown(&agent, &path)).effect(Effect::Write(path.clone()));
+    let mut intent =
+        Intent::new(R::LABEL, shown(&agent, &path)).place(Place::new(&path, None)).effect(Effect::Write(path.clone()));
     let was_read = cxagent_os::real_path(&path).is_ok_and(|real| seen::recall(&agent, &real).is_some());
     let may_know = was_read || is_freely_readable(&agent, &path).await;
     if R::READS && !may_know {
@@ -102,6 +103,7 @@ pub(super) async fn run(revision: impl Revision, path: PathBuf, call: &CallConte
         }
         let (diff, summary) = change.diff();
         let mut output = ToolOutput::new(change.revised.report).summary(summary);
+        output.facts.created = change.target.existing.is_none();
         (output.detail, output.changed) = (Some(diff), vec![change.target.real]);
         Ok(output)
     })

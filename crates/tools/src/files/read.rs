@@ -6,7 +6,8 @@ use std::path::Path;
 
 use agent_core::text::{count, thousands};
 use agent_core::{
-    Agent, CallContext, CancellationToken, Effect, Image, Intent, Tool, ToolError, ToolOutput, ToolSpec, async_trait,
+    Agent, CallContext, CancellationToken, Effect, Image, Intent, Place, Tool, ToolError, ToolKind, ToolOutput,
+    ToolSpec, async_trait,
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cxagent_os::Text;
@@ -40,12 +41,17 @@ impl Tool for ReadFile {
         let schema = json!({"type": "object", "required": ["path"], "properties": {
             "path": {"type": "string"}, "offset": {"type": "integer"}, "limit": {"type": "integer"},
         }});
-        ToolSpec::new("read_file", include_str!("../descriptions/read_file.txt"), schema).read_only()
+        ToolSpec::new("read_file", include_str!("../descriptions/read_file.txt"), schema)
+            .read_only()
+            .kind(ToolKind::Read)
+            .hook_names(&["Read"])
+            .hook_field("path", "file_path")
     }
 
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {
         let path = path_argument(arguments, call)?;
-        Ok(Intent::new("Read", shown(call.agent(), &path)).effect(Effect::Read(path)))
+        let place = Place::new(&path, arguments["offset"].as_u64());
+        Ok(Intent::new("Read", shown(call.agent(), &path)).place(place).effect(Effect::Read(path)))
     }
 
     async fn run(&self, arguments: Value, call: &CallContext) -> Result<ToolOutput, ToolError> {
@@ -146,6 +152,18 @@ impl Extent {
 }
 
 fn present(page: Page, first: u64, total: Option<u64>) -> ToolOutput {
+    let is_partial = first > 1 || page.has_more || page.has_cut_lines;
+    let lines = page.lines as usize;
+    let mut output = with_remarks(page, first, total);
+    output.facts.total_lines = total;
+    if !output.failed {
+        output.facts.content_lines = Some(0..lines);
+        output.facts.partial = is_partial && lines > 0;
+    }
+    output
+}
+
+fn with_remarks(page: Page, first: u64, total: Option<u64>) -> ToolOutput {
     if page.lines == 0 {
         return match total {
             Some(0) => ToolOutput::new("[The file is empty.]").summary("empty"),

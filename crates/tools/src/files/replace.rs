@@ -1,7 +1,7 @@
 //! `replace_in_file`.
 
 use agent_core::text::count;
-use agent_core::{CallContext, Intent, Tool, ToolError, ToolOutput, ToolSpec, async_trait};
+use agent_core::{CallContext, Intent, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, async_trait};
 use serde_json::{Value, json};
 
 use super::change::{self, Revised, Revision, Target};
@@ -22,7 +22,10 @@ impl Tool for ReplaceInFile {
             "path": string, "old_string": string, "new_string": string, "replace_all": {"type": "boolean"},
             "edits": {"type": "array", "items": pair},
         }});
-        let mut spec = ToolSpec::new("replace_in_file", include_str!("../descriptions/replace_in_file.txt"), schema);
+        let mut spec = ToolSpec::new("replace_in_file", include_str!("../descriptions/replace_in_file.txt"), schema)
+            .kind(ToolKind::Edit)
+            .hook_names(&["Edit", "MultiEdit"])
+            .hook_field("path", "file_path");
         // A save that has begun is finished and reported.
         spec.stops_itself = true;
         spec
@@ -69,7 +72,8 @@ impl Revision for Edits {
     fn revise(&self, target: &Target) -> Result<Revised, ToolError> {
         let name = &target.name;
         let Some(existing) = &target.existing else {
-            return Err(format!("{name} does not exist. Check the path, or create the file with write_file.").into());
+            let advice = "Check the path, or create the file with write_file.";
+            return Err(ToolError::not_found(format!("{name} does not exist. {advice}")));
         };
         let text = target.text().ok_or_else(|| format!("{name} is a binary file, and cannot be edited as text."))?;
         let (mut content, mut replacements, mut loosely) = (text.content.clone(), 0, false);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use agent_core::text::count;
-use agent_core::{CallContext, Intent, Tool, ToolError, ToolOutput, ToolSpec, async_trait};
+use agent_core::{CallContext, Intent, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, async_trait};
 use serde_json::{Value, json};
 
 use super::change::{self, Revised, Revision, Target};
@@ -21,7 +21,10 @@ impl Tool for WriteFile {
         let schema = json!({"type": "object", "required": ["path", "content"], "properties": {
             "path": {"type": "string"}, "content": {"type": "string"},
         }});
-        let mut spec = ToolSpec::new("write_file", include_str!("../descriptions/write_file.txt"), schema);
+        let mut spec = ToolSpec::new("write_file", include_str!("../descriptions/write_file.txt"), schema)
+            .kind(ToolKind::Edit)
+            .hook_names(&["Write"])
+            .hook_field("path", "file_path");
         // A save that has begun is finished and reported.
         spec.stops_itself = true;
         spec

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use agent_core::text::{count, duration, thousands};
 use agent_core::{
-    Advice, Agent, Authority, CallContext, Extension, Flow, Intent, Outcome, Session, SessionBuilder, ToolOutput,
-    TurnReport, async_trait, lock,
+    Advice, Agent, Authority, CallContext, EndCause, Extension, Flow, Intent, Outcome, Session, SessionBuilder,
+    ToolKind, ToolOutput, TurnReport, async_trait, lock,
 };
 use serde_json::Value;
 use tokio::sync::Notify;
@@ -20,7 +20,7 @@ use crate::support::{CallKey, call_key};
 use meter::Meter;
 
 /// These wait for a person, or for a worker whose own calls are timed.
-const UNTIMED: [&str; 5] = ["agent", "agent_output", "ask_user", "ask_secret", "submit_plan"];
+const UNTIMED: [ToolKind; 3] = [ToolKind::Delegate, ToolKind::Ask, ToolKind::SwitchMode];
 
 /// What one turn may spend. Tokens are input and output, summed over its requests and those of its workers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,10 +68,33 @@ struct Turn {
     /// The ids of the calls that came after the last one allowed.
     refused: Vec<String>,
     /// Why it must end, once that is settled.
-    reached: Option<String>,
+    reached: Option<Reached>,
     /// It was stopped in mid-call, which the loop takes for the user's doing.
     was_cut: bool,
     soft: soft::Standing,
+}
+
+/// A limit that ends the turn.
+#[derive(Clone)]
+struct Reached {
+    cause: EndCause,
+    /// For the user.
+    reason: String,
+}
+
+impl Reached {
+    /// `key` is the limit's name in the config.
+    fn new(cause: EndCause, limit: &str, key: &str) -> Self {
+        Self { cause, reason: format!("Reached the limit of {limit} (limits.{key}). The work so far is kept.") }
+    }
+
+    fn tokens(limit: u64, key: &str) -> Self {
+        Self::new(EndCause::TokenLimit, &format!("{} tokens", thousands(limit)), key)
+    }
+
+    fn end(self) -> Flow {
+        Flow::EndFor(self.cause, self.reason)
+    }
 }
 
 impl Limiter {
@@ -130,16 +153,12 @@ impl Limiter {
     }
 }
 
-fn reached(limit: &str, key: &str) -> String {
-    format!("Reached the limit of {limit} (limits.{key}). The work so far is kept.")
-}
-
-fn out_of_time(allowed: Duration) -> String {
+fn out_of_time(allowed: Duration) -> Reached {
     let time = match allowed.as_secs() {
         seconds @ 60.. if seconds % 60 == 0 => count(seconds / 60, "minute"),
         _ => duration(allowed.as_millis() as u64),
     };
-    reached(&format!("{time} in tools"), "toolMinutes")
+    Reached::new(EndCause::TimeLimit, &format!("{time} in tools"), "toolMinutes")
 }
 
 #[async_trait]
@@ -159,13 +178,11 @@ impl Extension for Limiter {
 
     async fn before_request(&self, agent: &Agent) -> Flow {
         let limits = self.limits();
-        if let Some(reason) = self.turn().reached.clone() {
-            return Flow::End(Outcome::Limit, reason);
+        if let Some(reached) = self.turn().reached.clone() {
+            return reached.end();
         }
         match (limits.hard_tokens, limits.soft_tokens) {
-            (Some(hard), _) if self.tokens(agent.session()) >= hard => {
-                Flow::End(Outcome::Limit, reached(&format!("{} tokens", thousands(hard)), "hardTokens"))
-            }
+            (Some(hard), _) if self.tokens(agent.session()) >= hard => Reached::tokens(hard, "hardTokens").end(),
             (_, Some(soft)) => self.heed_soft_limit(agent, soft).await,
             _ => Flow::Proceed,
         }
@@ -180,9 +197,10 @@ impl Extension for Limiter {
             return Advice::Neutral;
         }
         if turn.calls >= limits.tool_calls {
-            turn.reached.get_or_insert_with(|| reached(&count(limits.tool_calls, "tool call"), "toolCalls"));
+            let calls = count(limits.tool_calls, "tool call");
+            turn.reached.get_or_insert_with(|| Reached::new(EndCause::CallLimit, &calls, "toolCalls"));
         }
-        let Some(reason) = turn.reached.clone() else {
+        let Some(Reached { reason, .. }) = turn.reached.clone() else {
             turn.calls += 1;
             return Advice::Neutral;
         };
@@ -192,7 +210,7 @@ impl Extension for Limiter {
 
     async fn before_run(&self, call: &CallContext, _: &Intent) {
         let (key, mut turn) = (call_key(call), self.turn());
-        if !UNTIMED.contains(&call.spec().name.as_str()) && !turn.users_own.contains(&key) {
+        if !UNTIMED.contains(&call.spec().kind) && !turn.users_own.contains(&key) {
             turn.meter.start(key, call.cancellation().clone());
             self.0.changed.notify_one();
         }
@@ -201,7 +219,7 @@ impl Extension for Limiter {
     async fn after_call(&self, call: &CallContext, _: &Intent, output: &mut ToolOutput) {
         let (key, mut turn) = (call_key(call), self.turn());
         turn.meter.stop(|running| *running == key);
-        if let Some(reason) = &turn.reached
+        if let Some(Reached { reason, .. }) = &turn.reached
             && turn.was_cut
             && output.failed
             && call.cancellation().is_cancelled()
@@ -218,8 +236,10 @@ impl Extension for Limiter {
         turn.is_running &= worker.is_some();
         // No permission would have let these through.
         report.denials.retain(|denial| !turn.refused.contains(&denial.call));
-        if let Some(reason) = turn.reached.clone().filter(|_| turn.was_cut && report.outcome == Outcome::Stopped) {
-            (report.outcome, report.reason) = (Outcome::Limit, reason);
+        if let Some(reached) = turn.reached.clone().filter(|_| turn.was_cut && report.outcome == Outcome::Stopped) {
+            report.outcome = Outcome::Limit;
+            report.cause = Some(reached.cause);
+            report.reason = reached.reason;
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use agent_core::text::thousands;
-use agent_core::{Agent, Answer, Field, FieldKind, Flow, Form, Level, Outcome, Prompt};
+use agent_core::{Agent, Answer, Field, FieldKind, Flow, Form, Level, Prompt};
 
-use super::{Limiter, reached};
+use super::{Limiter, Reached};
 
 const STEPS_TO_WRAP_UP: u32 = 5;
 const WRAP_UP: &str = "Wrap up";
@@ -27,7 +27,7 @@ impl Default for Standing {
 
 impl Limiter {
     pub(super) async fn heed_soft_limit(&self, agent: &Agent, soft: u64) -> Flow {
-        let reason = || reached(&format!("{} tokens", thousands(soft)), "softTokens");
+        let reached = || Reached::tokens(soft, "softTokens");
         let _one_at_a_time = self.0.asking.lock().await;
         let used = self.tokens(agent.session());
         let is_due = |turn: &super::Turn| {
@@ -37,7 +37,7 @@ impl Limiter {
         if is_due(&self.turn()) {
             match choice(agent, used, soft).await.as_str() {
                 GO_ON => self.turn().soft = Standing::CountingFrom(used),
-                STOP => self.turn().reached = Some(reason()),
+                STOP => self.turn().reached = Some(reached()),
                 _ => {
                     self.turn().soft = Standing::WrappingUp(HashMap::new());
                     let text = format!(
@@ -49,8 +49,8 @@ impl Limiter {
             }
         }
         let mut turn = self.turn();
-        if let Some(reason) = turn.reached.clone() {
-            return Flow::End(Outcome::Limit, reason);
+        if let Some(reached) = turn.reached.clone() {
+            return reached.end();
         }
         let Standing::WrappingUp(requests) = &mut turn.soft else { return Flow::Proceed };
         let requests = requests.entry(agent.worker().map(|info| info.id.clone())).or_default();
@@ -58,7 +58,7 @@ impl Limiter {
         match *requests {
             1 => Flow::Tell(include_str!("wrap_up.txt").trim().into()),
             ..=STEPS_TO_WRAP_UP => Flow::Proceed,
-            _ => Flow::End(Outcome::Limit, reason()),
+            _ => reached().end(),
         }
     }
 }

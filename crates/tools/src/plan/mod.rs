@@ -6,8 +6,8 @@ mod tools;
 use std::sync::{Arc, Mutex};
 
 use agent_core::{
-    Agent, Extension, Flow, Input, Mode, Outcome, Part, Role, Session, SessionBuilder, SlashCommand, SlashError,
-    SlashSpec, Suggestion, TurnReport, View, async_trait, lock,
+    Agent, Extension, Flow, Input, Mode, Note, Outcome, Session, SessionBuilder, SlashCommand, SlashError, SlashSpec,
+    Source, Suggestion, Topic, TurnReport, View, async_trait, lock,
 };
 
 const ON: &str = include_str!("on.txt");
@@ -61,11 +61,13 @@ fn enter(session: &Session) {
 /// Goes by the conversation itself, which a resume, a rewind or a compaction may have changed.
 fn last_heard_it_is_on(agent: &Agent) -> bool {
     let messages = agent.messages();
-    let from_user = messages.iter().rev().filter(|message| message.role == Role::User);
-    let news = from_user.flat_map(|message| message.parts.iter().rev()).find_map(|part| {
-        let Part::Text(text) = part else { return None };
-        let is = |note: &str| text.strip_prefix("[cxagent] ") == Some(note.trim());
-        (is(ON) || is(ON_FOR_WORKER) || is(OFF)).then(|| !is(OFF))
+    let mut texts = messages.iter().rev().flat_map(|message| message.sourced_texts().rev());
+    let news = texts.find_map(|(source, text)| match source {
+        Source::Note(Topic::PlanMode(is_on)) => Some(*is_on),
+        // The first release stored its notes without a topic.
+        Source::Note(Topic::Other) if text == ON.trim() => Some(true),
+        Source::Note(Topic::Other) if text == OFF.trim() => Some(false),
+        _ => None,
     });
     news == Some(true)
 }
@@ -107,7 +109,7 @@ impl Extension for Planning {
             (false, true) => OFF,
             (false, false) => return Flow::Proceed,
         };
-        Flow::Tell(news.trim().into())
+        Flow::TellNote(Note::new(news.trim()).about(Topic::PlanMode(is_on)))
     }
 
     async fn after_turn(&self, agent: &Agent, report: &mut TurnReport) {

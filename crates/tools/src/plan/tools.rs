@@ -2,15 +2,15 @@
 
 use agent_core::text::{count, headline};
 use agent_core::{
-    Agent, Answer, CallContext, Detail, Intent, Mode, Plan, Prompt, Todo, TodoStatus, Tool, ToolError, ToolOutput,
-    ToolSpec, async_trait,
+    Agent, Answer, CallContext, Detail, Intent, Mode, Plan, PlanAnswer, Prompt, Todo, TodoStatus, Tool, ToolError,
+    ToolKind, ToolOutput, ToolSpec, async_trait,
 };
 use serde_json::{Value, json};
 
 use super::{Ending, draft, enter, with_state};
 
 fn spec(name: &str, description: &str, schema: Value) -> ToolSpec {
-    let mut spec = ToolSpec::new(name, description, schema).read_only().on_demand();
+    let mut spec = ToolSpec::new(name, description, schema).read_only().on_demand().kind(ToolKind::SwitchMode);
     (spec.concurrent, spec.main_agent_only) = (false, true);
     spec
 }
@@ -21,6 +21,7 @@ pub(super) struct EnterPlanMode;
 impl Tool for EnterPlanMode {
     fn spec(&self) -> ToolSpec {
         spec("enter_plan_mode", include_str!("enter_plan_mode.txt"), json!({"type": "object", "properties": {}}))
+            .hook_names(&["EnterPlanMode"])
     }
 
     async fn intent(&self, _: &Value, _: &CallContext) -> Result<Intent, ToolError> {
@@ -44,7 +45,7 @@ impl Tool for SubmitPlan {
             json!({"type": "object", "required": ["text"], "properties": {"text": string, "description": string}});
         let schema =
             json!({"type": "object", "properties": {"summary": string, "steps": {"type": "array", "items": step}}});
-        spec("submit_plan", include_str!("submit_plan.txt"), schema)
+        spec("submit_plan", include_str!("submit_plan.txt"), schema).hook_names(&["ExitPlanMode"])
     }
 
     async fn intent(&self, arguments: &Value, _: &CallContext) -> Result<Intent, ToolError> {
@@ -60,9 +61,13 @@ impl Tool for SubmitPlan {
         let answer = agent.ask(Prompt::Plan { plan: proposed.clone(), modes: self.modes(agent) }).await;
         let Answer::Plan { plan, note, approved } = answer else {
             with_state(agent, |state| state.ending = Some(Ending::Dismissed));
-            return Ok(output("The user did not approve the plan. Do not start on it.", "not approved", &proposed));
+            let mut output =
+                output("The user did not approve the plan. Do not start on it.", "not approved", &proposed);
+            output.facts.plan = Some(PlanAnswer::NotApproved);
+            return Ok(output);
         };
-        let (mut text, summary) = match approved.filter(|mode| *mode != Mode::Plan) {
+        let approved = approved.filter(|mode| *mode != Mode::Plan);
+        let (mut text, summary) = match approved {
             Some(mode) => {
                 call.session().set_mode(mode);
                 adopt(agent, &plan);
@@ -81,7 +86,14 @@ impl Tool for SubmitPlan {
         if !note.trim().is_empty() {
             text += &format!("\n\nTheir note: {}", note.trim());
         }
-        Ok(output(&text, &summary, &plan))
+        let mut output = output(&text, &summary, &plan);
+        output.facts.user_remark = Some(note.trim().to_owned()).filter(|note| !note.is_empty());
+        output.facts.plan = Some(match approved {
+            None => PlanAnswer::NotApproved,
+            Some(_) if plan == proposed => PlanAnswer::Approved,
+            Some(_) => PlanAnswer::ApprovedWithEdits,
+        });
+        Ok(output)
     }
 }
 

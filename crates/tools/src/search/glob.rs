@@ -1,7 +1,7 @@
 //! `glob`.
 
 use agent_core::text::count;
-use agent_core::{CallContext, Effect, Intent, Tool, ToolError, ToolOutput, ToolSpec, async_trait};
+use agent_core::{CallContext, Effect, Intent, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, async_trait};
 use serde_json::{Value, json};
 
 use super::Lines;
@@ -18,7 +18,10 @@ impl Tool for Glob {
         let schema = json!({"type": "object", "required": ["pattern"], "properties": {
             "pattern": {"type": "string"}, "path": {"type": "string"},
         }});
-        ToolSpec::new("glob", include_str!("../descriptions/glob.txt"), schema).read_only()
+        ToolSpec::new("glob", include_str!("../descriptions/glob.txt"), schema)
+            .read_only()
+            .kind(ToolKind::Search)
+            .hook_names(&["Glob"])
     }
 
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {
@@ -39,12 +42,13 @@ impl Tool for Glob {
             let mut lines = Lines::new(body_limit(&agent));
             lines.take(found.files.iter().take(MOST_LISTED).map(|path| relative(&folder, path)));
             if found.files.is_empty() {
-                lines.take(["No files match. To look in an ignored folder, give it as path."]);
+                lines.remark("No files match. To look in an ignored folder, give it as path.");
             } else if lines.taken < found.files.len() {
                 lines.note(&format!("The first {} of {total}. Narrow the pattern or the path.", lines.taken));
             }
             found.note_gaps(&mut lines);
-            Ok(ToolOutput::new(lines.text).summary(total))
+            let is_partial = found.is_partial || lines.taken < found.files.len();
+            Ok(lines.into_output(total, is_partial))
         })
         .await
     }

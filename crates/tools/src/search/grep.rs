@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use agent_core::text::{count, thousands};
 use agent_core::{
-    Agent, CallContext, CancellationToken, Effect, Intent, Tool, ToolError, ToolOutput, ToolSpec, async_trait, lock,
+    Agent, CallContext, CancellationToken, Effect, Intent, Tool, ToolError, ToolKind, ToolOutput, ToolSpec,
+    async_trait, lock,
 };
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -41,7 +42,10 @@ impl Tool for Grep {
         let schema = json!({"type": "object", "required": ["pattern"], "properties": {
             "pattern": {"type": "string"}, "path": {"type": "string"}, "glob": {"type": "string"},
         }});
-        ToolSpec::new("grep", include_str!("../descriptions/grep.txt"), schema).read_only()
+        ToolSpec::new("grep", include_str!("../descriptions/grep.txt"), schema)
+            .read_only()
+            .kind(ToolKind::Search)
+            .hook_names(&["Grep"])
     }
 
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {
@@ -96,7 +100,7 @@ impl Search {
         lines.take(matches.iter().take(MOST_MATCHES));
         let summary = match (lines.taken, matches.len()) {
             (_, 0) => {
-                lines.take([format!("No matches in {}.", count(found.files.len() as u64, "file"))]);
+                lines.remark(&format!("No matches in {}.", count(found.files.len() as u64, "file")));
                 if found.files.is_empty() {
                     lines.note("Nothing was searched. Check the path, and the glob, which looks like *.rs.");
                 } else if self.has_escaped_bar {
@@ -117,7 +121,8 @@ impl Search {
             lines.note(&format!("{} could not be read.", count(failures, "file")));
         }
         found.note_gaps(&mut lines);
-        Ok(ToolOutput::new(lines.text).summary(summary))
+        let is_partial = found.is_partial || lines.taken < matches.len();
+        Ok(lines.into_output(summary, is_partial))
     }
 
     /// The threads take files in order and finish each one, so the first matches are the same on every run.

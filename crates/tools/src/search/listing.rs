@@ -34,5 +34,6 @@ pub(crate) fn list(agent: &Agent, folder: &Path, extent: Extent) -> io::Result<T
         lines.note(&format!("The folder has only {}. Use a smaller offset.", count(total, "name")));
     }
     lines.note_withheld(withheld.len());
-    Ok(ToolOutput::new(lines.text).summary(count(total, "item")))
+    let is_partial = (lines.taken as u64) < total;
+    Ok(lines.into_output(count(total, "item"), is_partial))
 }

@@ -6,6 +6,7 @@ pub(crate) mod listing;
 mod scope;
 pub(crate) mod walk;
 
+use agent_core::ToolOutput;
 use agent_core::text::count;
 
 /// Collects lines until they would pass a limit.
@@ -29,6 +30,19 @@ impl Lines {
             self.text.extend([line.as_ref(), "\n"]);
             self.taken += 1;
         }
+    }
+
+    /// A line that is no part of what was found.
+    fn remark(&mut self, remark: &str) {
+        self.text.extend([remark, "\n"]);
+    }
+
+    /// `is_partial` says that there is more to be found than was taken.
+    fn into_output(self, summary: String, is_partial: bool) -> ToolOutput {
+        let mut output = ToolOutput::new(self.text).summary(summary);
+        output.facts.content_lines = Some(0..self.taken);
+        output.facts.partial = is_partial;
+        output
     }
 
     fn note(&mut self, note: &str) {

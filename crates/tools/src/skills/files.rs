@@ -9,7 +9,7 @@ use agent_core::text::headline;
 
 use crate::support::relative;
 use crate::user_commands::{PromptFile, command_name};
-use crate::user_files::Shelf;
+use crate::user_files::SourceFolder;
 
 /// People sort skills into folders by subject.
 const DEEPEST: usize = 3;
@@ -29,13 +29,13 @@ pub(super) struct Skill {
 }
 
 /// A broken skill is a warning, and the others load. Of two with one name, the earlier counts.
-pub(super) fn load(shelves: &[Shelf]) -> (Vec<Arc<Skill>>, Vec<String>) {
+pub(super) fn load(sources: &[SourceFolder]) -> (Vec<Arc<Skill>>, Vec<String>) {
     let (mut skills, mut warnings, mut visited) = (Vec::<Arc<Skill>>::new(), Vec::new(), HashSet::new());
-    for shelf in shelves {
+    for source in sources {
         let mut paths = Vec::new();
-        find(&shelf.folder, DEEPEST, &mut visited, &mut paths);
+        find(&source.folder, DEEPEST, &mut visited, &mut paths);
         for path in paths {
-            match read(shelf, &path) {
+            match read(source, &path) {
                 Err(problem) => warnings.push(format!("{problem} This skill is not loaded.")),
                 Ok(skill) => match skills.iter().find(|earlier| earlier.file.name == skill.file.name) {
                     None => skills.push(Arc::new(skill)),
@@ -70,14 +70,14 @@ fn find(folder: &Path, depth: usize, visited: &mut HashSet<PathBuf>, found: &mut
     }
 }
 
-fn read(shelf: &Shelf, path: &Path) -> Result<Skill, String> {
-    let (page, folder) = (shelf.page(path)?, path.parent().unwrap_or(path));
+fn read(source: &SourceFolder, path: &Path) -> Result<Skill, String> {
+    let (page, folder) = (source.page(path)?, path.parent().unwrap_or(path));
     let real = folder.canonicalize().map_err(|error| format!("{}: {error}.", folder.display()))?;
-    if shelf.project.as_ref().is_some_and(|root| !real.starts_with(root)) {
+    if source.project.as_ref().is_some_and(|root| !real.starts_with(root)) {
         return Err(format!("{} links to a folder outside the project.", folder.display()));
     }
     let name = page.text("name")?.unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into());
-    let mut file = PromptFile::from_page(&page, command_name(&name), shelf.scope())?;
+    let mut file = PromptFile::from_page(&page, command_name(&name), source.scope())?;
     file.path = real.join(path.file_name().unwrap_or_default());
     let when = page.text("when_to_use").ok().flatten().unwrap_or_default();
     Ok(Skill {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use agent_core::text::{headline, nearest};
-use agent_core::{Agent, Extension, Note, Session, SessionBuilder, SlashCommand, Tool, async_trait, lock};
+use agent_core::{Agent, Extension, Note, Session, SessionBuilder, SlashCommand, Tool, Topic, async_trait, lock};
 use cxagent_permissions::Policy;
 use serde_json::json;
 
@@ -17,7 +17,7 @@ use self::files::Skill;
 use self::tool::{SkillTool, listing};
 use crate::support::blocking;
 use crate::user_commands::{Registry, command_name};
-use crate::user_files::shelves;
+use crate::user_files::source_folders;
 
 const FOLDERS: [&str; 3] = [".cxagent/skills", ".agents/skills", ".claude/skills"];
 const FACT: &str = "skill";
@@ -46,8 +46,8 @@ struct Library {
 impl Skills {
     /// Reads the files again, and gives the warnings.
     async fn reload(&self, session: &Session) -> Vec<String> {
-        let shelves = shelves(self.0.home.as_deref(), session.folder(), &FOLDERS);
-        let loaded = if shelves.is_empty() { None } else { blocking(move |_| Ok(files::load(&shelves))).await.ok() };
+        let sources = source_folders(self.0.home.as_deref(), session.folder(), &FOLDERS);
+        let loaded = if sources.is_empty() { None } else { blocking(move |_| Ok(files::load(&sources))).await.ok() };
         let (skills, warnings) = loaded.unwrap_or_default();
         *lock(&self.0.skills) = skills;
         self.0.registry.warn(session, &warnings);
@@ -123,8 +123,10 @@ impl Extension for Skills {
             None if tool.listing.is_empty() => *told = None,
             None => agent.session().add_tool(Arc::new(tool)),
             Some(earlier) if earlier == tool.listing || !agent.tool_filter().allows(&tool.spec()) => {}
-            Some(_) if tool.listing.is_empty() => agent.note(Note::new("There are no skills now.")),
-            Some(_) => agent.note(Note::new(format!("The skills are now:{}", tool.listing))),
+            Some(_) if tool.listing.is_empty() => {
+                agent.note(Note::new("There are no skills now.").about(Topic::Guidance))
+            }
+            Some(_) => agent.note(Note::new(format!("The skills are now:{}", tool.listing)).about(Topic::Guidance)),
         }
     }
 

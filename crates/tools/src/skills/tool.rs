@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agent_core::text::headline;
-use agent_core::{CallContext, Intent, Tool, ToolError, ToolOutput, ToolSpec, async_trait};
+use agent_core::{CallContext, Intent, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, async_trait};
 use serde_json::{Value, json};
 
 use super::{Skill, Skills};
@@ -34,7 +34,10 @@ pub(super) fn listing(skills: &[Arc<Skill>], room: usize) -> String {
 impl Tool for SkillTool {
     fn spec(&self) -> ToolSpec {
         let schema = json!({"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}});
-        let mut spec = ToolSpec::new("skill", format!("{}{}", include_str!("skill.txt").trim(), self.listing), schema);
+        let mut spec = ToolSpec::new("skill", format!("{}{}", include_str!("skill.txt").trim(), self.listing), schema)
+            .kind(ToolKind::Read)
+            .hook_names(&["Skill"])
+            .hook_field("name", "skill");
         // Not side by side with other calls: a read after it counts on its folder being open.
         spec.read_only = true;
         spec

@@ -17,7 +17,7 @@ pub(crate) use prompt::{PromptFile, command_name};
 pub(crate) use registry::Registry;
 
 use crate::support::blocking;
-use crate::user_files::{Shelf, markdown_files, shelves};
+use crate::user_files::{SourceFolder, markdown_files, source_folders};
 
 const FOLDERS: [&str; 2] = [".cxagent/commands", ".claude/commands"];
 
@@ -34,7 +34,7 @@ struct Commands {
 
 struct FileCommand {
     file: Arc<PromptFile>,
-    shelf: Shelf,
+    source: SourceFolder,
 }
 
 #[async_trait]
@@ -64,8 +64,8 @@ impl Extension for Commands {
 
 impl Commands {
     async fn reload(&self, session: &Session) {
-        let shelves = shelves(self.home.as_deref(), session.folder(), &FOLDERS);
-        let loaded = if shelves.is_empty() { None } else { blocking(move |_| Ok(load(&shelves))).await.ok() };
+        let sources = source_folders(self.home.as_deref(), session.folder(), &FOLDERS);
+        let loaded = if sources.is_empty() { None } else { blocking(move |_| Ok(load(&sources))).await.ok() };
         let (commands, warnings) = loaded.unwrap_or_default();
         self.registry.warn(session, &warnings);
         let entry = |command: FileCommand| (command.file.clone(), Arc::new(command) as Arc<dyn SlashCommand>);
@@ -74,13 +74,13 @@ impl Commands {
 }
 
 /// A broken file is a warning, and the others load.
-fn load(shelves: &[Shelf]) -> (Vec<FileCommand>, Vec<String>) {
+fn load(sources: &[SourceFolder]) -> (Vec<FileCommand>, Vec<String>) {
     let (mut commands, mut warnings, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-    for shelf in shelves {
-        for path in markdown_files(&shelf.folder) {
-            match read(shelf, &path) {
+    for source in sources {
+        for path in markdown_files(&source.folder) {
+            match read(source, &path) {
                 Ok(file) if !seen.insert((file.name.clone(), file.body.clone())) => {}
-                Ok(file) => commands.push(FileCommand { file: Arc::new(file), shelf: shelf.clone() }),
+                Ok(file) => commands.push(FileCommand { file: Arc::new(file), source: source.clone() }),
                 Err(problem) => warnings.push(format!("{problem} This command is not loaded.")),
             }
         }
@@ -89,10 +89,10 @@ fn load(shelves: &[Shelf]) -> (Vec<FileCommand>, Vec<String>) {
 }
 
 /// `git/commit.md` is named `git:commit`.
-fn read(shelf: &Shelf, path: &Path) -> Result<PromptFile, String> {
-    let within = path.strip_prefix(&shelf.folder).unwrap_or(path).with_extension("");
+fn read(source: &SourceFolder, path: &Path) -> Result<PromptFile, String> {
+    let within = path.strip_prefix(&source.folder).unwrap_or(path).with_extension("");
     let parts: Vec<_> = within.iter().map(|part| command_name(&part.to_string_lossy())).collect();
-    PromptFile::from_page(&shelf.page(path)?, parts.join(":"), shelf.scope())
+    PromptFile::from_page(&source.page(path)?, parts.join(":"), source.scope())
 }
 
 #[async_trait]
@@ -103,7 +103,7 @@ impl SlashCommand for FileCommand {
 
     /// The file is read again, so that an edit counts at once.
     async fn run(&self, session: &Session, arguments: &str) -> Result<(), SlashError> {
-        let file = read(&self.shelf, &self.file.path)?;
+        let file = read(&self.source, &self.file.path)?;
         file.send(session, arguments, file.expand(&session.agent(), Some(arguments)).await?).await;
         Ok(())
     }

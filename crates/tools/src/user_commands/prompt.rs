@@ -104,7 +104,7 @@ impl PromptFile {
         Mentions::default().before_input(&session.agent(), &mut own_mentions).await;
         let shown = headline(arguments, LONGEST_SHOWN_ARGUMENTS).replace('@', "＠");
         let mut input = Input::new(format!("/{} {shown}", self.name).trim_end());
-        input.attachments.push(Attachment::new(format!("what /{} asks for", self.name), prompt));
+        input.attachments.push(Attachment::prompt(format!("what /{} asks for", self.name), prompt));
         input.attachments.append(&mut own_mentions.attachments);
         session.send(input);
     }

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use agent_core::text::headline;
 use agent_core::{
-    Agent, CallContext, Extension, Flow, Intent, Note, Session, Tool, ToolError, ToolOutput, ToolSpec, async_trait,
-    lock,
+    Agent, CallContext, Extension, Flow, Intent, Note, Session, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, Topic,
+    async_trait, lock,
 };
 use serde_json::{Value, json};
 
@@ -32,7 +32,11 @@ impl Tool for AgentTool {
             "type": {"type": "string"}, "background": {"type": "boolean"},
         }});
         let description = format!("{}{}", include_str!("prompts/agent.txt").trim(), self.0.listing());
-        let mut spec = ToolSpec::new("agent", description, schema);
+        let mut spec = ToolSpec::new("agent", description, schema)
+            .kind(ToolKind::Delegate)
+            .hook_names(&["Agent", "Task"])
+            .hook_field("type", "subagent_type")
+            .hook_field("background", "run_in_background");
         (spec.concurrent, spec.stops_itself, spec.main_agent_only) = (true, true, true);
         spec
     }
@@ -76,7 +80,9 @@ impl Extension for AgentTool {
         let listing = self.0.listing();
         match lock(&agent.local::<Told>().0).replace(listing.clone()) {
             None => agent.session().add_tool(Arc::new(Self(self.0.clone()))),
-            Some(told) if told != listing => agent.note(Note::new(format!("The agent tool's types are now:{listing}"))),
+            Some(told) if told != listing => {
+                agent.note(Note::new(format!("The agent tool's types are now:{listing}")).about(Topic::Guidance))
+            }
             Some(_) => {}
         }
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::definition::{Definition, Scope};
 use super::{ConfiguredAgent, WorkerOptions};
-use crate::user_files::{Shelf, markdown_files, shelves};
+use crate::user_files::{SourceFolder, markdown_files, source_folders};
 
 pub(super) const OWN_FOLDER: &str = ".cxagent/agents";
 const FOLDERS: [&str; 3] = [OWN_FOLDER, ".commandcode/agents", ".claude/agents"];
@@ -18,23 +18,23 @@ pub(super) struct Loaded {
 pub(super) fn load(options: &WorkerOptions, folder: &Path, has_tool: &dyn Fn(&str) -> bool) -> Loaded {
     let mut loaded = Loaded { agents: Definition::built_ins(), warnings: Vec::new() };
     let configured = options.config.agents().map_err(|error| loaded.warnings.push(error)).unwrap_or_default();
-    let shelves = shelves(options.home.as_deref(), folder, &FOLDERS);
+    let sources = source_folders(options.home.as_deref(), folder, &FOLDERS);
     for (scope, of_project) in [(Scope::Personal, false), (Scope::Project, true)] {
         for entry in configured.iter().filter(|entry| entry.from_project == of_project) {
             loaded.add_configured(entry.clone());
         }
-        for shelf in shelves.iter().filter(|shelf| shelf.project.is_some() == of_project) {
-            loaded.add_files(shelf, scope, has_tool);
+        for source in sources.iter().filter(|source| source.project.is_some() == of_project) {
+            loaded.add_files(source, scope, has_tool);
         }
     }
     loaded
 }
 
 impl Loaded {
-    fn add_files(&mut self, shelf: &Shelf, scope: Scope, has_tool: &dyn Fn(&str) -> bool) {
-        for path in markdown_files(&shelf.folder) {
+    fn add_files(&mut self, source: &SourceFolder, scope: Scope, has_tool: &dyn Fn(&str) -> bool) {
+        for path in markdown_files(&source.folder) {
             let agent =
-                shelf.page(&path).and_then(|page| Definition::from_page(&page, scope, has_tool, &mut self.warnings));
+                source.page(&path).and_then(|page| Definition::from_page(&page, scope, has_tool, &mut self.warnings));
             self.add(agent.map_err(|problem| format!("{problem} This agent is not loaded.")));
         }
     }

@@ -1,7 +1,7 @@
 //! `agent_output`: wait for a background worker, look at it, or end it.
 
 use agent_core::text::{count, duration};
-use agent_core::{CallContext, Intent, Outcome, Tool, ToolError, ToolOutput, ToolSpec, async_trait};
+use agent_core::{CallContext, Intent, Outcome, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, async_trait};
 use serde_json::{Value, json};
 
 use super::runs::{Run, Runs, state};
@@ -16,7 +16,8 @@ impl Tool for AgentOutput {
             "agent_id": {"type": "string"}, "action": {"type": "string", "enum": ["wait", "status", "kill"]},
         }});
         let description = "Wait for a background worker's answer (the default), get its status, or kill it.";
-        let mut spec = ToolSpec::new("agent_output", description, schema).read_only().on_demand();
+        let mut spec =
+            ToolSpec::new("agent_output", description, schema).read_only().on_demand().kind(ToolKind::Delegate);
         spec.main_agent_only = true;
         spec
     }

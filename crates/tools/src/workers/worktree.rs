@@ -183,6 +183,7 @@ impl Tool for Enter {
             json!({"type": "object", "properties": {"name": {"type": "string"}}}),
         )
         .on_demand()
+        .hook_names(&["EnterWorktree"])
     }
 
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {
@@ -223,6 +224,7 @@ impl Tool for Exit {
             json!({"type": "object", "properties": {"discard": {"type": "boolean"}}}),
         )
         .on_demand()
+        .hook_names(&["ExitWorktree"])
     }
 
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {

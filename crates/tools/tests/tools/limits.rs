@@ -23,6 +23,7 @@ async fn one_long_command_is_stopped_when_the_time_is_up_and_the_next_turn_start
     assert_eq!((end.state, end.summary.as_str(), report.outcome), (CallState::Stopped, "time limit", Outcome::Limit));
     has(&end.result.text, "so far");
     has(&report.reason, "limits.toolMinutes");
+    assert_eq!(report.cause, Some(agent_core::EndCause::TimeLimit));
     assert!(!is_running(&process));
 
     limiter.set(Limits::default());

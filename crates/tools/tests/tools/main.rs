@@ -5,6 +5,7 @@ mod asking;
 mod commands;
 mod editing;
 mod editing_properties;
+mod facts;
 mod guarding;
 mod jobs;
 mod limits;
