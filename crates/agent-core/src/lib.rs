@@ -50,7 +50,7 @@ pub use state::replay;
 pub use store::{MemoryStore, Store};
 pub use tokio_util::sync::CancellationToken;
 pub use tools::{
-    CallContext, Exposure, Intent, Origin, Tool, ToolError, ToolFilter, ToolKind, ToolOutput, ToolSpec,
+    CallContext, EditorBuffers, Exposure, Intent, Origin, Tool, ToolError, ToolFilter, ToolKind, ToolOutput, ToolSpec,
     built_in_tool_names, canonical_tool_name,
 };
 

@@ -55,7 +55,8 @@ impl Tool for AskUser {
         let mut spec = ToolSpec::new("ask_user", include_str!("descriptions/ask_user.txt"), schema)
             .read_only()
             .kind(ToolKind::Ask)
-            .hook_names(&["AskUserQuestion"]);
+            .hook_names(&["AskUserQuestion"])
+            .also_takes(json!({"question": {}, "header": {}, "options": {}, "multiple": boolean, "order": boolean}));
         (spec.concurrent, spec.main_agent_only) = (false, true);
         spec
     }

@@ -18,10 +18,12 @@ impl Tool for TodoWrite {
             "text": {"type": "string"}, "status": {"type": "string", "enum": ["pending", "in_progress", "completed"]},
         }});
         let schema = json!({"type": "object", "properties": {"todos": {"type": "array", "items": item}}});
+        let one_item = TEXT_NAMES.iter().chain(&ID_NAMES).chain(&["status"]).map(|name| (*name, json!({}))).collect();
         let mut spec = ToolSpec::new("todowrite", include_str!("descriptions/todowrite.txt"), schema)
             .read_only()
             .kind(ToolKind::Plan)
-            .hook_names(&["TodoWrite"]);
+            .hook_names(&["TodoWrite"])
+            .also_takes(one_item);
         spec.concurrent = false;
         spec
     }

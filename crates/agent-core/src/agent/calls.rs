@@ -13,8 +13,8 @@ use crate::text::{clip, headline, nearest, shell_quote};
 use crate::tools::on_demand::{USE_TOOL, use_tool_spec};
 use crate::tools::{Registered, arguments, stands_for};
 use crate::{
-    Advice, CallContext, CallEnd, CallRecord, CallState, Detail, Entry, Intent, ToolCall, ToolError, ToolOutput,
-    ToolResult, canonical_tool_name, lock,
+    Advice, CallContext, CallEnd, CallRecord, CallState, Detail, Entry, Intent, Origin, ToolCall, ToolError,
+    ToolOutput, ToolResult, canonical_tool_name, lock,
 };
 
 /// How long a tool that stops itself has to do so.
@@ -94,6 +94,9 @@ impl Agent {
             // Small models often put the tool's arguments beside its name.
             arguments = wrapper.get_mut("arguments").map(Value::take).unwrap_or(wrapper);
         }
+        if let Some(translated) = self.translate(&name, &arguments) {
+            (name, arguments) = translated;
+        }
         if self.find_tool(&name).is_none() {
             self.session.await_tools(Some(&name)).await;
         }
@@ -102,13 +105,21 @@ impl Agent {
         Ok((tool, arguments))
     }
 
-    /// Other agents' shell tools take a folder. Were it ignored, the command would act on the wrong files.
+    /// The tool that takes over this call, and its arguments. A plugin's or a server's calls stay its own.
+    fn translate(&self, name: &str, arguments: &Value) -> Option<(String, Value)> {
+        let tools = lock(&self.session.0.tools);
+        if tools.iter().any(|tool| tool.spec.origin != Origin::BuiltIn && tool.spec.name == name) {
+            return None;
+        }
+        tools.iter().find_map(|tool| tool.tool.translate(name, arguments).map(|own| (tool.spec.name.clone(), own)))
+    }
+
+    /// A shell tool that ignored a folder would act on the wrong files.
     fn refuse_another_folder(&self, tool: &Registered, arguments: &Value) -> Result<(), String> {
         if tool.spec.name != "run_shell" {
             return Ok(());
         }
-        let is_stray =
-            |name: &str| stands_for(name, "workdir") && tool.spec.parameters["properties"].get(name).is_none();
+        let is_stray = |name: &str| stands_for(name, "workdir") && !tool.spec.takes(name);
         let mut fields = arguments.as_object().into_iter().flatten();
         match fields.find_map(|(name, value)| Some((name, value.as_str()?)).filter(|_| is_stray(name))) {
             Some((name, folder)) if self.folder().join(folder) != self.folder() => Err(format!(
@@ -153,9 +164,13 @@ impl Agent {
             background: CancellationToken::new(),
             clearance: None,
         };
+        let unused = arguments::unused(&tool.spec, &arguments).filter(|_| authority == Authority::Model);
         let admitted = without_panic(self.admit(&mut open, &tool, &mut arguments, &mut call));
         let intent = match cancel.run_until_cancelled(admitted).await {
             Some(Ok(Ok(intent))) if !cancel.is_cancelled() => intent,
+            Some(Ok(Err((CallState::Failed, error)))) => {
+                return open.end(CallState::Failed, with_remark(error.into(), unused));
+            }
             Some(Ok(Err((state, error)))) => return open.end(state, error.into()),
             Some(Err(panic)) => return open.end(CallState::Failed, failure(panic)),
             _ => return open.end(CallState::Stopped, failure(STOPPED_BEFORE)),
@@ -181,6 +196,7 @@ impl Agent {
         if authority == Authority::Model {
             self.supply_nested_instructions(&intent.effects);
         }
+        let output = with_remark(output, unused);
         open.end(if state == CallState::Done && output.failed { CallState::Failed } else { state }, output)
     }
 
@@ -192,6 +208,7 @@ impl Agent {
         arguments: &mut Value,
         call: &mut CallContext,
     ) -> Result<Intent, (CallState, ToolError)> {
+        tool.tool.normalize(arguments, call).map_err(|error| (CallState::Failed, error))?;
         let mut advice = Advice::Neutral;
         for extension in self.extensions() {
             advice = advice.max(extension.before_call(call, arguments).await);
@@ -261,10 +278,18 @@ impl Drop for OpenCall<'_> {
 }
 
 fn fitted(tool: Registered, given: Value) -> Resolved {
-    match arguments::fit(given, &tool.spec.parameters) {
+    match arguments::fit_to(&tool.spec, given) {
         Ok(arguments) => Ok((tool, arguments)),
         Err(fault) => Err(format!("{} was not run: {fault}", tool.spec.name)),
     }
+}
+
+fn with_remark(mut output: ToolOutput, remark: Option<String>) -> ToolOutput {
+    if let Some(remark) = remark {
+        let is_at_line_start = output.text.is_empty() || output.text.ends_with('\n');
+        output.text.extend([if is_at_line_start { "" } else { "\n" }, &remark]);
+    }
+    output
 }
 
 fn failure(text: impl Into<String>) -> ToolOutput {

@@ -67,6 +67,8 @@ pub(crate) struct AgentCore {
     /// A worker's own, in place of the session's.
     max_steps: Option<u64>,
     mode: Option<Mode>,
+    /// Its commands must be ones that only read.
+    read_only: bool,
     live: Mutex<Live>,
     locals: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
@@ -96,7 +98,7 @@ impl AgentCore {
             stuck_at: None,
         };
         let (live, locals) = (Mutex::new(live), Mutex::default());
-        Self { worker: None, prompt, filter, max_steps: None, mode: None, live, locals }
+        Self { worker: None, prompt, filter, max_steps: None, mode: None, read_only: false, live, locals }
     }
 }
 

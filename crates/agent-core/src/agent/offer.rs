@@ -11,6 +11,8 @@ use crate::{Exposure, Origin, Tool, ToolSpec, canonical_tool_name, lock};
 
 /// Assumed where a size must be shared out and the server has not told its window.
 const ASSUMED_WINDOW: u64 = 128_000;
+/// From this window on, the tools' extra parameters are in the prompt.
+const WINDOW_FOR_EXTRA_PARAMETERS: u64 = 16_000;
 const LONGEST_INSTRUCTION_FILE: usize = 64 * 1024;
 
 #[derive(Default)]
@@ -64,7 +66,10 @@ impl Agent {
                 || (spec.exposure == Exposure::IfRoom && all_fit)
         });
         let mut tools: Vec<_> = offered.into_iter().map(Arc::unwrap_or_clone).collect();
-        if !on_demand.is_empty() {
+        if self.model().window.unwrap_or(ASSUMED_WINDOW) >= WINDOW_FOR_EXTRA_PARAMETERS {
+            tools = tools.into_iter().map(ToolSpec::in_full).collect();
+        }
+        if on_demand.iter().any(|spec| !self.core.filter.only_implies(spec)) {
             // Other tools come and go, and would change the prompt if they were named here.
             let built_in = on_demand.iter().filter(|spec| spec.origin == Origin::BuiltIn);
             let names = built_in.map(|spec| spec.name.as_str()).collect::<Vec<_>>().join(", ");

@@ -6,6 +6,7 @@ use crate::{
     Permission, Prompt, ToolError, Verdict,
 };
 
+const ONLY_LOOKS: &str = "you may only run commands that read, such as git log or ls, and that need no question.";
 const DO_WITHOUT: &str = "Do not try to get around this. Go on without it, or say what you need.";
 
 struct Refusal {
@@ -141,7 +142,12 @@ impl Agent {
             aliases: &call.spec.aliases,
             ..GateRequest::new(self, &call.spec.name, &intent.effects)
         };
+        let acts = |effect: &Effect| !matches!(effect, Effect::Read(_) | Effect::Reach(_) | Effect::Use(_));
+        let must_only_look = self.core.read_only && intent.effects.iter().any(acts);
         match (self.session.0.gate.judge(&request).await, advice) {
+            (Verdict::Allow(Clearance { read_only: false, .. }) | Verdict::Ask { .. }, _) if must_only_look => {
+                Verdict::Deny { ground: Ground::Mode, reason: ONLY_LOOKS.into() }
+            }
             (Verdict::Allow(_), Advice::Ask(reason)) => {
                 Verdict::Ask { reason: reason.clone(), paths: Vec::new(), always: Vec::new() }
             }

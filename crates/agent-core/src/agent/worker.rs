@@ -36,6 +36,8 @@ pub struct Worker {
     pub background: bool,
     /// Its last message belongs in the transcript, in full.
     pub show_output: bool,
+    /// It may write no file, and run only commands that the gate finds to be read-only, whatever the mode.
+    pub read_only: bool,
     earlier: Option<EarlierWork>,
 }
 
@@ -60,6 +62,7 @@ impl Worker {
             mode: None,
             background: false,
             show_output: false,
+            read_only: false,
             earlier: None,
         }
     }
@@ -120,6 +123,7 @@ impl Worker {
             worker: Some(info),
             max_steps: Some(self.max_steps),
             mode: self.mode,
+            read_only: self.read_only,
             ..AgentCore::new(provider, parent.folder(), prompt, self.tools)
         };
         let agent = Agent::new(session.clone(), Arc::new(core));

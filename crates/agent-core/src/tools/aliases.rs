@@ -41,7 +41,7 @@ const TOOLS: &[(&str, &[&str])] = &[
 /// Each parameter with its other names. One applies where a schema has the first name and not the other.
 const PARAMETERS: &[(&str, &[&str])] = &[
     ("path", &["file_path", "file", "file_name", "target_file", "absolute_path", "dir", "dir_path", "directory"]),
-    ("path", &["folder", "target_directory"]),
+    ("path", &["folder", "target_directory", "notebook_path"]),
     ("content", &["contents", "text", "file_text", "file_content", "new_content", "data", "body"]),
     ("old_string", &["old", "old_str", "old_text", "old_value", "search", "find", "pattern"]),
     ("new_string", &["new", "new_str", "new_text", "new_value", "replace", "replacement"]),
@@ -56,10 +56,10 @@ const PARAMETERS: &[(&str, &[&str])] = &[
     ("background", &["run_in_background", "is_background"]),
     ("workdir", &["cwd", "dir", "dir_path", "directory", "working_dir", "working_directory"]),
     ("unsandboxed", &["dangerously_disable_sandbox"]),
-    ("task_id", &["id", "shell_id", "bash_id", "job_id"]),
+    ("task_id", &["id", "shell_id", "bash_id", "job_id", "session_id"]),
     ("agent_id", &["id", "task_id"]),
     ("todos", &["plan", "items", "tasks"]),
-    ("text", &["content", "step", "subject", "title", "task", "description"]),
+    ("text", &["content", "step", "subject", "title", "task", "description", "chars"]),
     ("prompt", &["task", "message", "instructions"]),
     ("type", &["subagent_type", "agent_type", "agent"]),
     ("multiple", &["multi_select"]),

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::aliases::{same_word, stands_for};
+use super::{Origin, ToolKind, ToolSpec, built_in_tool_names};
 use crate::text::{headline, shell_quote};
 
 /// A `timeout` this large is in milliseconds, as in the agents that the name comes from.
@@ -11,6 +12,74 @@ const SMALLEST_MILLISECOND_TIMEOUT: f64 = 1000.0;
 const ENVELOPES: [&str; 6] = ["arguments", "args", "parameters", "params", "input", "properties"];
 /// How a model that fills in every parameter says that it has no value for one.
 const BLANKS: [&str; 3] = ["", "null", "none"];
+
+/// Marks a parameter that errors leave out, since the model was never told of it.
+const UNLISTED: &str = "x-unlisted";
+const MOST_NAMED: usize = 10;
+
+/// As [`fit`], with all that the tool declares beside its schema.
+pub(crate) fn fit_to(spec: &ToolSpec, mut arguments: Value) -> Result<Value, String> {
+    if let Some(fields) = arguments.as_object_mut() {
+        for (own, alias) in &spec.parameter_aliases {
+            let given = fields.iter().find(|(given, value)| same_word(given, alias) && !value.is_null());
+            if let Some(given) = given.map(|(given, _)| given.clone())
+                && fields.get(own).is_none_or(Value::is_null)
+                && let Some(value) = fields.shift_remove(&given)
+            {
+                fields.insert(own.clone(), value);
+            }
+        }
+    }
+    if spec.extra_parameters.is_empty() && spec.unlisted_parameters.is_empty() {
+        return fit(arguments, &spec.parameters);
+    }
+    let mut schema = spec.clone().in_full().parameters;
+    for (name, property) in &spec.unlisted_parameters {
+        schema["properties"][name] = property.clone();
+        schema["properties"][name][UNLISTED] = true.into();
+    }
+    fit(arguments, &schema)
+}
+
+/// A remark for the model that names the fitted `arguments` which the tool does not declare.
+pub(crate) fn unused(spec: &ToolSpec, arguments: &Value) -> Option<String> {
+    const OPEN_SCHEMA_KEYS: [&str; 6] =
+        ["additionalProperties", "patternProperties", "anyOf", "oneOf", "allOf", "$ref"];
+    let properties = spec.parameters["properties"].as_object()?;
+    if OPEN_SCHEMA_KEYS.iter().any(|key| spec.parameters.get(key).is_some_and(|value| *value != false)) {
+        return None;
+    }
+    // An embedder's tool that declares nothing but a schema may well read more than that lists.
+    let declares_itself =
+        spec.kind != ToolKind::Other || !spec.aliases.is_empty() || built_in_tool_names().any(|name| name == spec.name);
+    if spec.origin == Origin::BuiltIn && !declares_itself {
+        return None;
+    }
+    let is_used = |name: &str| {
+        spec.takes(name)
+            || (same_word(name, "end_line") && properties.contains_key("offset") && arguments["limit"].is_u64())
+    };
+    let given = arguments.as_object()?.iter().filter(|(name, value)| !is_used(name) && !is_empty(value));
+    let mut names: Vec<_> = given.take(MOST_NAMED + 1).map(|(name, _)| format!("`{}`", headline(name, 40))).collect();
+    if let Some(one_too_many) = names.get_mut(MOST_NAMED) {
+        *one_too_many = "and more".into();
+    }
+    let known: Vec<_> = properties.keys().chain(spec.extra_parameters.keys()).map(String::as_str).collect();
+    let known = if known.is_empty() { "no arguments".into() } else { headline(&known.join(", "), 200) };
+    // Another program's tool gets every argument, and may know more than its schema says.
+    let lead = if spec.origin == Origin::BuiltIn { "Not used" } else { "Probably not used" };
+    (!names.is_empty()).then(|| format!("[{lead}: {}. {} takes {known}.]", names.join(", "), spec.name))
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
+}
 
 /// Applies parameter aliases and coerces values. The error is written for the model.
 pub(crate) fn fit(mut arguments: Value, schema: &Value) -> Result<Value, String> {
@@ -76,7 +145,8 @@ fn fit_fields(fields: &mut Map<String, Value>, schema: &Value, parent: &str) -> 
     match required().find(|name| !fields.contains_key(*name)) {
         None => Ok(()),
         Some(name) => {
-            let names: Vec<_> = properties.keys().map(String::as_str).collect();
+            let listed = properties.iter().filter(|(_, property)| property[UNLISTED] != true);
+            let names: Vec<_> = listed.map(|(name, _)| name.as_str()).collect();
             Err(format!("`{parent}{name}` is missing. The parameters are: {}.", names.join(", ")))
         }
     }
@@ -224,6 +294,34 @@ mod tests {
         }
     }
 
+    fn search() -> ToolSpec {
+        let schema = json!({"type": "object", "required": ["pattern"], "properties": {"pattern": {"type": "string"}}});
+        ToolSpec::new("search", "", schema)
+            .kind(ToolKind::Search)
+            .extra_parameters(json!({"context": {"type": "integer"}}))
+            .also_takes(json!({"before": {"type": "integer"}}))
+            .parameter_aliases("context", &["-C"])
+    }
+
+    #[test]
+    fn parameters_beside_the_schema_are_fitted_too() {
+        let fitted = fit_to(&search(), json!({"regex": "a", "-C": "2", "Before": "1", "context": null}));
+        assert_eq!(fitted, Ok(json!({"pattern": "a", "context": 2, "before": 1})));
+        let error = "`pattern` is missing. The parameters are: pattern, context.";
+        assert_eq!(fit_to(&search(), json!({"before": 1})), Err(error.into()));
+    }
+
+    #[test]
+    fn an_argument_that_is_declared_nowhere_is_named() {
+        let given = json!({"pattern": "a", "context": 1, "before": 1, "sort": false, "filler": "", "depth": 2});
+        let remark = "[Not used: `sort`, `depth`. search takes pattern, context.]";
+        assert_eq!(unused(&search(), &given).as_deref(), Some(remark));
+        assert_eq!(unused(&search(), &json!({"pattern": "a", "before": 1})), None);
+        let mut open = search();
+        open.parameters["additionalProperties"] = true.into();
+        assert_eq!(unused(&open, &given), None);
+    }
+
     #[test]
     fn any_arguments_are_refused_or_fit_their_types() {
         let samples = [
@@ -231,14 +329,17 @@ mod tests {
             r#"{"arguments": {"file": ["a"], "start_line": 0, "end_line": 18446744073709551615, "content": {}}}"#,
         ];
         let tokens = ["null", "-1", "1e308", "\"\"", "[]", "{}", "\"path\": 1,", "\"limit\": \"2\",", "true"];
+        let mut checked = 0;
         cxagent_testkit::fuzz::Fuzz::new(samples).tokens(&tokens).rounds(5000).text(|text| {
             let Ok(given @ Value::Object(_)) = serde_json::from_str(text) else { return };
             let Ok(arguments) = fitted(given) else { return };
+            checked += 1;
             for (name, wanted) in [("path", "string"), ("command", "string"), ("limit", "integer"), ("todos", "array")]
             {
                 assert!(arguments.get(name).is_none_or(|value| is_of_type(value, wanted)), "{arguments}");
             }
         });
+        assert!(checked >= 100, "{checked}");
     }
 
     #[test]

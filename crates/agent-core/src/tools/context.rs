@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Agent, Authority, Clearance, Event, Session, ToolSpec};
+use crate::{Agent, Authority, Clearance, Event, Session, ToolSpec, lock};
 
 /// What a tool or an extension knows about the call at hand. Cheap to clone.
 #[derive(Clone)]
@@ -57,6 +58,19 @@ impl CallContext {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => self.agent.folder().join(path),
         }
+    }
+
+    /// This call as calls of the tools whose work it does, such as a patch as an edit of each file. It is empty for
+    /// most tools. A guard that goes by a tool's name and arguments should look at these too.
+    pub fn equivalents(&self, arguments: &Value) -> Vec<(Self, Value)> {
+        let registered = |name: &str| lock(&self.session().0.tools).iter().find(|it| it.spec.name == name).cloned();
+        let Some(own) = registered(&self.spec.name) else { return Vec::new() };
+        let as_call = |(name, arguments): (String, Value)| {
+            let unregistered = || Arc::new(ToolSpec::new(&name, "", Value::Null));
+            let spec = registered(&name).map_or_else(unregistered, |other| other.spec);
+            (Self { spec, ..self.clone() }, arguments)
+        };
+        own.tool.equivalent_calls(arguments, self).into_iter().map(as_call).collect()
     }
 
     /// Whether a search below `root` may show `path`; see [`Gate::may_reveal`](crate::Gate::may_reveal).

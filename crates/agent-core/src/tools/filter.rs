@@ -59,10 +59,16 @@ impl ToolFilter {
 
     /// Whether the agent gets this tool.
     pub fn allows(&self, spec: &ToolSpec) -> bool {
-        let names_it = |term: &String| names(term, &spec.name) || spec.is_called(term);
+        let names_it = |term: &String| covers(term, spec);
         let chosen = self.only.as_ref().is_none_or(|only| only.iter().any(names_it));
         let reads = self.foreign_readers && spec.read_only && spec.origin != Origin::BuiltIn;
         (chosen || reads) && !self.without.iter().any(names_it)
+    }
+
+    /// Whether the agent gets this tool only because it counts as one that was chosen.
+    pub(crate) fn only_implies(&self, spec: &ToolSpec) -> bool {
+        let is_named = |term: &String| names(term, &spec.name) || spec.is_called(term);
+        !spec.counts_as.is_empty() && self.only.as_ref().is_some_and(|only| !only.iter().any(is_named))
     }
 
     pub(crate) fn removes(&self, tool: &str) -> bool {
@@ -73,6 +79,10 @@ impl ToolFilter {
     pub(crate) fn picks(&self, tool: &str) -> bool {
         self.only.iter().flatten().any(|term| is_name_of(term, tool))
     }
+}
+
+fn covers(term: &str, spec: &ToolSpec) -> bool {
+    names(term, &spec.name) || spec.is_called(term) || spec.counts_as.iter().any(|other| names(term, other))
 }
 
 fn is_name_of(term: &str, tool: &str) -> bool {
@@ -88,6 +98,23 @@ fn names(term: &str, tool: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_tool_goes_with_those_that_it_counts_as() {
+        let patch = ToolSpec::new("patch", "", ().into()).aliases(&["diff"]);
+        let patch = patch.counts_as(&["write_file", "replace_in_file"]);
+        for (terms, wanted) in [
+            ("Edit", true),
+            ("Write", true),
+            ("Diff", true),
+            ("Read", false),
+            ("-Edit", false),
+            ("patch -Write", false),
+        ] {
+            let terms: Vec<_> = terms.split_whitespace().map(String::from).collect();
+            assert_eq!(ToolFilter::parse(&terms, &ToolFilter::default()).allows(&patch), wanted, "{terms:?}");
+        }
+    }
 
     #[test]
     fn terms_narrow_and_widen() {

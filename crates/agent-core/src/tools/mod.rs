@@ -3,6 +3,7 @@
 mod aliases;
 pub(crate) mod arguments;
 mod context;
+mod editor;
 mod filter;
 pub(crate) mod on_demand;
 mod output;
@@ -11,11 +12,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub use aliases::{built_in_tool_names, canonical_tool_name};
 pub(crate) use aliases::{same_word, stands_for};
 pub use context::CallContext;
+pub use editor::EditorBuffers;
 pub use filter::ToolFilter;
 pub use output::{ToolError, ToolOutput};
 
@@ -29,6 +31,25 @@ use crate::{Detail, Effect, Place, ToolUse};
 pub trait Tool: Send + Sync {
     /// Its name, description and schema. Read once, when the tool is added.
     fn spec(&self) -> ToolSpec;
+
+    /// Takes over a call that was written for another agent's tool, or for another built-in one. `name` and
+    /// `arguments` are as the model wrote them. The answer is the arguments for this tool, and from then on the call
+    /// is this tool's in every respect.
+    fn translate(&self, _name: &str, _arguments: &Value) -> Option<Value> {
+        None
+    }
+
+    /// Puts arguments that can be written in several ways into the one form that extensions and the gate then see.
+    /// An error fails the call without a question.
+    fn normalize(&self, _arguments: &mut Value, _call: &CallContext) -> Result<(), ToolError> {
+        Ok(())
+    }
+
+    /// The calls of other tools that would do the same, as names and arguments. Guards that know only those tools
+    /// read them through [`CallContext::equivalents`].
+    fn equivalent_calls(&self, _arguments: &Value, _call: &CallContext) -> Vec<(String, Value)> {
+        Vec::new()
+    }
 
     /// Says what a call would do, and does none of it. An error fails the call without a question. This runs before
     /// the gate, so an error must not reveal what a file holds.
@@ -73,6 +94,14 @@ pub struct ToolSpec {
     pub hook_names: Vec<String>,
     /// Its parameters that hooks know by another name: the parameter, and that name.
     pub hook_fields: Vec<(String, String)>,
+    /// The schemas of parameters that join `parameters` in the prompt only if the model's window has room.
+    pub extra_parameters: Map<String, Value>,
+    /// The schemas of parameters that models bring from other agents. They are never in the prompt.
+    pub unlisted_parameters: Map<String, Value>,
+    /// Other names for its parameters: the parameter, and that name.
+    pub parameter_aliases: Vec<(String, String)>,
+    /// The tools whose work it also does. A tool list that grants or removes one of them does so with this one.
+    pub counts_as: Vec<String>,
 }
 
 impl ToolSpec {
@@ -110,6 +139,45 @@ impl ToolSpec {
     /// Gives a parameter the name that Claude Code's hooks use, such as `file_path` for `path`.
     pub fn hook_field(mut self, parameter: &str, name: &str) -> Self {
         self.hook_fields.push((parameter.into(), name.into()));
+        self
+    }
+
+    /// Adds parameters, written as a schema's `properties`, that a model with a small window is not told of.
+    pub fn extra_parameters(mut self, properties: Value) -> Self {
+        self.extra_parameters.extend(properties.as_object().cloned().unwrap_or_default());
+        self
+    }
+
+    /// Adds parameters, written as a schema's `properties`, that no model is told of. If the tool has a
+    /// [`kind`](Self::kind), an argument that it declares nowhere is named in the result as not used.
+    pub fn also_takes(mut self, properties: Value) -> Self {
+        self.unlisted_parameters.extend(properties.as_object().cloned().unwrap_or_default());
+        self
+    }
+
+    /// Gives a parameter other names. Case, `_` and `-` never matter in them.
+    pub fn parameter_aliases(mut self, parameter: &str, names: &[&str]) -> Self {
+        self.parameter_aliases.extend(names.iter().map(|name| (parameter.to_owned(), (*name).to_owned())));
+        self
+    }
+
+    /// Names the tools whose work it also does.
+    pub fn counts_as(self, tools: &[&str]) -> Self {
+        Self { counts_as: tools.iter().map(|name| (*name).into()).collect(), ..self }
+    }
+
+    /// Whether it declares a parameter of this name, in its schema or beside it.
+    pub(crate) fn takes(&self, name: &str) -> bool {
+        self.parameters["properties"].get(name).is_some()
+            || self.extra_parameters.contains_key(name)
+            || self.unlisted_parameters.contains_key(name)
+    }
+
+    /// With its extra parameters in its schema.
+    pub(crate) fn in_full(mut self) -> Self {
+        if let Some(properties) = self.parameters.get_mut("properties").and_then(Value::as_object_mut) {
+            properties.append(&mut self.extra_parameters);
+        }
         self
     }
 

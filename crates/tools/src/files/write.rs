@@ -24,7 +24,8 @@ impl Tool for WriteFile {
         let mut spec = ToolSpec::new("write_file", include_str!("../descriptions/write_file.txt"), schema)
             .kind(ToolKind::Edit)
             .hook_names(&["Write"])
-            .hook_field("path", "file_path");
+            .hook_field("path", "file_path")
+            .also_takes(json!({"append": {}, "mode": {}}));
         // A save that has begun is finished and reported.
         spec.stops_itself = true;
         spec

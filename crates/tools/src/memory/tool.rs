@@ -21,12 +21,11 @@ pub(super) struct Request {
 impl Request {
     pub(super) fn read(arguments: &Value) -> Result<Self, ToolError> {
         let scope = Scope::named(text(arguments, "scope")).ok_or("`scope` must be project or user.")?;
-        let one_line = |names: &[&str]| {
-            let given = names.iter().find_map(|name| arguments[name].as_str()).unwrap_or_default();
-            let words = fact_of(given).split(|c: char| c.is_whitespace() || c.is_control());
+        let one_line = |name: &str| {
+            let words = fact_of(text(arguments, name)).split(|c: char| c.is_whitespace() || c.is_control());
             words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
         };
-        let (new, old) = (one_line(&["text", "fact", "new"]), one_line(&["old"]));
+        let (new, old) = (one_line("text"), one_line("old"));
         let action = match text(arguments, "action").trim().to_lowercase().as_str() {
             "" if new.is_empty() => "list",
             "" if !old.is_empty() => "replace",
@@ -66,7 +65,9 @@ impl Tool for Memory {
             "text": {"type": "string"}, "old": {"type": "string"},
             "scope": {"type": "string", "enum": ["project", "user"]},
         }});
-        let mut spec = ToolSpec::new(NAME, include_str!("memory.txt"), schema).on_demand();
+        let mut spec = ToolSpec::new(NAME, include_str!("memory.txt"), schema)
+            .on_demand()
+            .parameter_aliases("text", &["fact", "new"]);
         spec.main_agent_only = true;
         spec
     }

@@ -45,7 +45,9 @@ impl Tool for SubmitPlan {
             json!({"type": "object", "required": ["text"], "properties": {"text": string, "description": string}});
         let schema =
             json!({"type": "object", "properties": {"summary": string, "steps": {"type": "array", "items": step}}});
-        spec("submit_plan", include_str!("submit_plan.txt"), schema).hook_names(&["ExitPlanMode"])
+        spec("submit_plan", include_str!("submit_plan.txt"), schema)
+            .hook_names(&["ExitPlanMode"])
+            .also_takes(json!({"plan": {}}))
     }
 
     async fn intent(&self, arguments: &Value, _: &CallContext) -> Result<Intent, ToolError> {

@@ -46,6 +46,7 @@ impl Tool for Grep {
             .read_only()
             .kind(ToolKind::Search)
             .hook_names(&["Grep"])
+            .also_takes(IGNORE_CASE.iter().map(|name| (*name, json!({}))).collect())
     }
 
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {
