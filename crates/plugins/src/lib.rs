@@ -1,12 +1,16 @@
-//! Code that cxagent did not ship, and the ways in which it joins a session.
+//! Plugins, and the other ways in which code that cxagent did not ship joins a session.
 
-#[cfg(test)]
-mod fuzz;
-pub mod hooks;
-mod images;
-pub mod mcp;
-mod net;
 pub mod plugin;
-mod schema;
+
+/// Command hooks. This is the crate `cxagent-hooks`.
+pub mod hooks {
+    pub use cxagent_hooks::*;
+}
+
+/// MCP servers. This is the crate `cxagent-mcp`.
+#[cfg(feature = "mcp")]
+pub mod mcp {
+    pub use cxagent_mcp::*;
+}
 
 pub use plugin::run_helper_if_asked;

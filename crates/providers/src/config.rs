@@ -1,76 +1,12 @@
 //! What binds a name to one endpoint and one model.
 
 use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
 use agent_core::Price;
-use agent_core::text::nearest;
 
+use crate::Kind;
 use crate::local::LocalOptions;
-
-/// The dialect that a server speaks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Kind {
-    /// OpenAI Chat Completions, which nearly every server offers.
-    #[default]
-    OpenAiCompatible,
-    /// OpenAI Responses.
-    OpenAiResponses,
-    /// Anthropic Messages.
-    Anthropic,
-    /// Ollama's own API, the only one through which its window can be set.
-    Ollama,
-    /// Chat Completions, with a llama.cpp server that this process starts; see [`local`](crate::local).
-    Local,
-}
-
-impl Kind {
-    /// Every kind.
-    pub const ALL: &[Self] =
-        &[Self::OpenAiCompatible, Self::OpenAiResponses, Self::Anthropic, Self::Ollama, Self::Local];
-
-    /// Its spelling in a config file.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::OpenAiCompatible => "openai-compatible",
-            Self::OpenAiResponses => "openai-responses",
-            Self::Anthropic => "anthropic",
-            Self::Ollama => "ollama",
-            Self::Local => "local",
-        }
-    }
-
-    /// Where requests go when no base URL is given. A local model has no address until it runs.
-    pub fn default_base_url(self) -> &'static str {
-        match self {
-            Self::OpenAiCompatible | Self::OpenAiResponses => "https://api.openai.com/v1",
-            Self::Anthropic => "https://api.anthropic.com",
-            Self::Ollama => "http://127.0.0.1:11434",
-            Self::Local => "",
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.name())
-    }
-}
-
-impl FromStr for Kind {
-    type Err = ConfigError;
-
-    fn from_str(text: &str) -> Result<Self, ConfigError> {
-        Self::ALL.iter().copied().find(|kind| kind.name().eq_ignore_ascii_case(text.trim())).ok_or_else(|| {
-            let names: Vec<_> = Self::ALL.iter().map(|kind| kind.name()).collect();
-            let hint = nearest(text, names.iter().copied()).map(|name| format!(" Did you mean \"{name}\"?"));
-            let known = names.join(", ");
-            ConfigError::new("kind", format!("{text:?} is not one of {known}.{}", hint.unwrap_or_default()))
-        })
-    }
-}
 
 /// One endpoint and one model. Start from [`Default`] and set what you know.
 #[derive(Clone, Default, PartialEq)]

@@ -96,7 +96,9 @@ pub(crate) enum Failure {
 pub(crate) struct Refusal {
     /// Absent for an error inside a stream that names none.
     pub(crate) status: Option<u16>,
-    message: String,
+    pub(crate) message: String,
+    /// A content filter has stopped the request or its reply.
+    pub(crate) is_from_a_filter: bool,
     /// The whole error in lower case, to match phrases in.
     pub(crate) text: String,
     pub(crate) wait: Option<Duration>,
@@ -158,7 +160,8 @@ impl Refusal {
         }
         let code = [&inner["code"], &inner["status_code"]].into_iter().find_map(Value::as_u64);
         let status = code.filter(|code| (400..600).contains(code)).map(|code| code as u16);
-        Self { status, text: format!("{message} {error}").to_lowercase(), message, wait: None }
+        let is_from_a_filter = is_from_a_filter(inner, &message);
+        Self { status, text: format!("{message} {error}").to_lowercase(), message, is_from_a_filter, wait: None }
     }
 
     pub(crate) fn says(&self, phrases: &[&str]) -> bool {
@@ -213,6 +216,27 @@ impl Refusal {
         };
         format!("\n{advice}")
     }
+}
+
+/// Goes by the error's code and by how its message begins, never by text that it may quote.
+fn is_from_a_filter(error: &Value, message: &str) -> bool {
+    const CODES: &[&str] = &[
+        "content_filter",
+        "content_policy_violation",
+        "cyber_policy",
+        "data_inspection_failed",
+        "ResponsibleAIPolicyViolation",
+    ];
+    const OPENINGS: &[&str] = &[
+        "Output blocked by content filtering policy",
+        "Invalid prompt: your prompt was flagged",
+        "Content Exists Risk",
+    ];
+    let mut codes = [&error["code"], &error["type"], &error["innererror"]["code"]].into_iter().filter_map(text_in);
+    codes.any(|code| CODES.contains(&code))
+        || OPENINGS.iter().any(|opening| message.starts_with(opening))
+        // OpenRouter's moderation.
+        || error["metadata"]["flagged_input"].is_string()
 }
 
 /// A gateway's error page says it all in its title.

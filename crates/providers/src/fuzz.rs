@@ -115,13 +115,16 @@ fn text_is_read_alike_however_it_streams_and_none_is_invented() {
 #[test]
 fn loose_json_agrees_with_strict_json_and_never_completes_a_cut_object() {
     let samples = [r#"{"a": [1, -2.5e3, true, null, "\ud83d\ude00\n\"é"], "b": {}}"#, "{a: 'b', /* c */ d: [None,],}"];
-    Fuzz::new(samples).tokens(JSON_TOKENS).nesting(JSON_NESTING).text_with(|text, random| {
+    let mut valid = 0;
+    Fuzz::new(samples).tokens(JSON_TOKENS).nesting(JSON_NESTING).rounds(5000).text_with(|text, random| {
         let loose = loose_json::whole(text);
         let Ok(strict) = serde_json::from_str::<Value>(text) else { return };
+        valid += 1;
         assert!(loose == Ok(strict.clone()) || text.matches(['[', '{']).count() > 64, "{loose:?}");
         let (text, cut) = (text.trim(), random.usize(..text.trim().len()));
         assert!(!strict.is_object() || loose_json::whole(&text[..text.floor_char_boundary(cut)]).is_err());
     });
+    assert!(valid >= 40, "only {valid} texts were JSON");
 }
 
 #[test]
@@ -131,12 +134,16 @@ fn any_schema_goes_out_as_an_object_with_properties() {
         r#"{"anyOf": [{"properties": {"a": {"type": ["null", "string"], "maxLength": 9999}}}, true], "enum": [1]}"#,
     ];
     let tokens = [JSON_TOKENS, &["\"$ref\":\"#\",", "\"properties\":", "\"type\":", "\"items\":"]];
-    Fuzz::new(samples).tokens(&tokens.concat()).text(|text| {
-        with_request(loose_json::whole(text).unwrap_or_default(), |request| {
+    let mut objects = 0;
+    Fuzz::new(samples).tokens(&tokens.concat()).rounds(3000).text(|text| {
+        let schema = loose_json::whole(text).unwrap_or_default();
+        objects += usize::from(schema.is_object());
+        with_request(schema, |request| {
             let sent = &Prompt::new(request, &Quirks::default(), "").tools[0].parameters;
             assert!(sent["type"] == "object" && sent["properties"].is_object(), "{sent}");
         });
     });
+    assert!(objects >= 100, "only {objects} texts were schemas");
 }
 
 #[test]

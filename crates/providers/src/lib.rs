@@ -22,7 +22,6 @@ mod discovery;
 mod failure;
 #[cfg(test)]
 mod fuzz;
-mod guided;
 mod http;
 pub mod local;
 mod mock;
@@ -32,7 +31,10 @@ mod quirks;
 mod remote;
 mod reply;
 
-pub use config::{ConfigError, Kind, ProviderConfig};
+use std::hash::Hasher;
+
+pub use config::{ConfigError, ProviderConfig};
+pub use dialect::Kind;
 pub use discovery::{Discovered, KEY_VARIABLES, discover, discover_first};
 pub use mock::Mock;
 pub use remote::{connect, list_models};
@@ -54,5 +56,7 @@ fn items_in(value: &serde_json::Value) -> &[serde_json::Value] {
 
 /// FNV-1a. Unlike the standard hasher it is the same in every release, and what it names is sent to prompt caches.
 fn fingerprint(bytes: impl IntoIterator<Item = u8>) -> u64 {
-    bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+    let mut hasher = fnv::FnvHasher::default();
+    bytes.into_iter().for_each(|byte| hasher.write_u8(byte));
+    hasher.finish()
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::dialect::ModelList;
 use crate::failure::Failure;
 use crate::http::Endpoint;
 use crate::{Kind, items_in, mentions, text_in};
@@ -37,18 +38,19 @@ pub(crate) struct Facts {
     pub(crate) takes_prefill: bool,
 }
 
+fn is_ollama(kind: Kind) -> bool {
+    kind.dialect().model_list == ModelList::Ollama
+}
+
 /// The entries of the server's model list.
 pub(crate) async fn entries(endpoint: &Endpoint, kind: Kind, limit: Duration) -> Result<Vec<Value>, Failure> {
-    let mut url = if kind == Kind::Ollama {
-        endpoint.address.unversioned("api/tags")
-    } else {
-        endpoint.address.versioned("models")
-    };
+    let mut url =
+        if is_ollama(kind) { endpoint.address.unversioned("api/tags") } else { endpoint.address.versioned("models") };
     if endpoint.address.host() == "api.anthropic.com" {
         url.set_query(Some("limit=1000"));
     }
     let answer = match endpoint.ask(url, None, limit).await {
-        Err(Failure::Refused(refusal)) if refusal.status == Some(404) && kind != Kind::Ollama => endpoint
+        Err(Failure::Refused(refusal)) if refusal.status == Some(404) && !is_ollama(kind) => endpoint
             .ask(endpoint.address.unversioned("models"), None, limit)
             .await
             .map_err(|_| Failure::Refused(refusal)),
@@ -114,7 +116,7 @@ pub(crate) async fn facts(endpoint: &Endpoint, kind: Kind, model: &str) -> Resul
     };
     let no_model = || Failure::Fatal("The server lists no model. Load one there, or name one in `model`.".into());
     let model = if model.is_empty() { choose(&entries).ok_or_else(no_model)? } else { model };
-    if kind == Kind::Ollama {
+    if is_ollama(kind) {
         return ollama_facts(endpoint, model).await;
     }
     let entry = served(&entries, model);
@@ -136,9 +138,9 @@ pub(crate) async fn facts(endpoint: &Endpoint, kind: Kind, model: &str) -> Resul
 
 /// Only how large `model` is, for a config that says the rest. A server that does not tell is not asked again.
 pub(crate) async fn size(endpoint: &Endpoint, kind: Kind, model: &str) -> Result<Facts, Failure> {
-    let found = match kind {
-        Kind::Ollama => show(endpoint, model).await.map(|shown| size_shown(&shown, model)),
-        _ => match entries(endpoint, kind, PROBE_TIMEOUT).await {
+    let found = match kind.dialect().model_list {
+        ModelList::Ollama => show(endpoint, model).await.map(|shown| size_shown(&shown, model)),
+        ModelList::OpenAi => match entries(endpoint, kind, PROBE_TIMEOUT).await {
             Ok(entries) => Ok(size_in(endpoint, served(&entries, model), model).await),
             Err(failure) => Err(failure),
         },
@@ -146,7 +148,7 @@ pub(crate) async fn size(endpoint: &Endpoint, kind: Kind, model: &str) -> Result
     found.or_else(|failure| match &failure {
         Failure::Unreachable(_) => Err(failure),
         Failure::Refused(refusal) if refusal.status == Some(503) => Err(failure),
-        _ => Ok(Facts { model: model.to_owned(), takes_prefill: kind == Kind::Ollama, ..Facts::default() }),
+        _ => Ok(Facts { model: model.to_owned(), takes_prefill: is_ollama(kind), ..Facts::default() }),
     })
 }
 

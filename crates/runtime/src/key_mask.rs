@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use agent_core::mask::{Mask, is_secret_name};
 use agent_core::{Advice, CallContext, Extension, lock};
 use async_trait::async_trait;
 use cxagent_os::Spawner;
@@ -17,7 +18,7 @@ const STAND_INS: &[&str] =
     &["lm-studio", "not-needed", "sk-local", "sk-no-key-required", "no-key-required", "placeholder", "anything"];
 
 /// The keys of every known provider, and the spawner that must hide them.
-pub(crate) struct Keys(Mutex<Vec<String>>, Spawner);
+pub(crate) struct Keys(Mutex<Mask>, Spawner);
 
 impl Keys {
     /// Those in the config and in the standard variables.
@@ -35,20 +36,19 @@ impl Keys {
     }
 
     pub(crate) fn values(&self) -> Vec<String> {
-        lock(&self.0).clone()
+        lock(&self.0).values().map(String::from).collect()
     }
 
     pub(crate) fn learn(&self, config: &ProviderConfig) {
-        let names_a_key = |header: &str| ["auth", "key", "token", "secret"].iter().any(|word| header.contains(word));
-        let headers = config.extra_headers.iter().filter(|(name, _)| names_a_key(&name.to_lowercase()));
+        let headers = config.extra_headers.iter().filter(|(name, _)| is_secret_name(name));
         let values = headers.map(|(_, value)| value.trim_start_matches("Bearer "));
         values.chain(config.api_key.as_deref()).for_each(|key| self.add(key));
     }
 
     pub(crate) fn add(&self, key: &str) {
-        let (key, mut keys) = (key.trim(), lock(&self.0));
-        if key.len() >= SHORTEST_KEY && !STAND_INS.contains(&key) && !keys.iter().any(|known| known == key) {
-            keys.push(key.into());
+        let key = key.trim();
+        if key.len() >= SHORTEST_KEY && !STAND_INS.contains(&key) && !lock(&self.0).values().any(|known| known == key) {
+            lock(&self.0).add(key, MASK);
             self.1.hide_value(key);
         }
     }
@@ -57,11 +57,7 @@ impl Keys {
 #[async_trait]
 impl Extension for Keys {
     fn redact(&self, text: &mut String) {
-        for key in lock(&self.0).iter() {
-            if text.contains(key.as_str()) {
-                *text = text.replace(key.as_str(), MASK);
-            }
-        }
+        lock(&self.0).redact(text);
     }
 
     /// Writing a masked file back would destroy the key in it.

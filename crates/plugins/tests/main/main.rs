@@ -1,6 +1,4 @@
 //! The crate through its public API, with real helper processes.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
-mod hooks;
-mod mcp;
 mod plugin;

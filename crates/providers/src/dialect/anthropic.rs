@@ -3,15 +3,33 @@
 use agent_core::StopReason;
 use serde_json::{Value, json};
 
-use super::{Json, Options};
+use super::{Dialect, Json, ModelList, Options, Route, stop_reason};
 use crate::failure::Failure;
-use crate::prompt::{Content, Prompt, Said, Turn, wire_name};
+use crate::prompt::{AssistantPart, Content, Prompt, Turn, is_legal_name, wire_name};
 use crate::reply::{Draft, Fragment};
 use crate::{items_in, text_in};
 
 const SMALLEST_BUDGET: u64 = 1024;
 
-pub(super) fn write(json: &mut Json, prompt: &Prompt<'_>, options: &Options<'_>) {
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "anthropic",
+    default_base_url: "https://api.anthropic.com",
+    route: Route::Versioned("messages"),
+    key_header: ("x-api-key", ""),
+    headers: &[("anthropic-version", "2023-06-01")],
+    model_list: ModelList::OpenAi,
+    write,
+    read,
+    takes_call_id: is_legal_name,
+    default_output_cap: Some(32_000),
+    default_window: None,
+    marks_cache: true,
+    takes_cache_key: false,
+    may_take_prefill: false,
+};
+
+fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
+    options.write_model(json);
     json.optional("max_tokens", options.output_cap);
     write_thinking(json, options);
     super::write_tools(json, &prompt.tools, |json, tool| super::describe(json, tool, "input_schema"));
@@ -66,15 +84,15 @@ fn write_turn(json: &mut Json, turn: &Turn<'_>, options: &Options<'_>, ends_pref
     match turn {
         Turn::User(content) => write_blocks(json, content, options, ends_prefix),
         Turn::Assistant(said) => said.iter().for_each(|said| match said {
-            Said::Text(text) => write_text(json, text, None),
-            Said::Reasoning(thought) => match thought.replay["type"].as_str() {
+            AssistantPart::Text(text) => write_text(json, text, None),
+            AssistantPart::Reasoning(thought) => match thought.replay["type"].as_str() {
                 Some("thinking") => json.tagged("type", "thinking", |json| {
                     json.field("thinking", &thought.text).field("signature", &thought.replay["signature"])
                 }),
                 Some("redacted_thinking") => _ = json.value(&thought.replay),
                 _ => {}
             },
-            Said::Call(call, _) => json.tagged("type", "tool_use", |json| {
+            AssistantPart::Call(call, _) => json.tagged("type", "tool_use", |json| {
                 json.field("id", options.id(&call.id))
                     .field("name", wire_name(&call.name))
                     .field("input", &call.arguments)
@@ -114,7 +132,7 @@ fn write_blocks(json: &mut Json, content: &Content<'_>, options: &Options<'_>, e
     }
 }
 
-pub(super) fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
+fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
     let (delta, index) = (&event["delta"], event["index"].as_u64());
     let piece = |field: &str| delta[field].as_str().unwrap_or_default();
     match event["type"].as_str().unwrap_or_default() {
@@ -131,7 +149,7 @@ pub(super) fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> 
         },
         "message_delta" => {
             read_usage(&event["usage"], draft);
-            read_stop(&delta["stop_reason"], draft);
+            read_stop(delta, draft);
         }
         "message_stop" => draft.close(),
         "message" => {
@@ -140,7 +158,7 @@ pub(super) fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> 
                 .zip(0..)
                 .for_each(|(block, index)| read_block(block, Some(index), draft));
             read_usage(&event["usage"], draft);
-            read_stop(&event["stop_reason"], draft);
+            read_stop(event, draft);
             draft.close();
         }
         _ => {}
@@ -170,13 +188,14 @@ fn read_block(block: &Value, index: Option<u64>, draft: &mut Draft<'_>) {
     }
 }
 
-fn read_stop(reason: &Value, draft: &mut Draft<'_>) {
-    match text_in(reason) {
-        Some("max_tokens" | "model_context_window_exceeded") => draft.end(StopReason::OutputCap),
-        Some("refusal") => draft.end(StopReason::Filtered),
-        Some(_) => draft.end(StopReason::Finished),
-        None => {}
+fn read_stop(message: &Value, draft: &mut Draft<'_>) {
+    let Some(stop) = text_in(&message["stop_reason"]).map(stop_reason) else { return };
+    if stop == StopReason::Filtered {
+        let details = &message["stop_details"];
+        let category = text_in(&details["category"]).map(|category| format!("The server's reason: {category}."));
+        draft.refuse(text_in(&details["explanation"]).or(category.as_deref()).unwrap_or_default());
     }
+    draft.end(stop);
 }
 
 /// Counts are running totals, and `input_tokens` leaves out what the cache took part in.

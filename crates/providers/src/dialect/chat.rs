@@ -3,15 +3,36 @@
 use agent_core::{StopReason, Usage};
 use serde_json::{Value, json};
 
-use super::{Json, Options, count};
+use super::{BEARER, Dialect, Json, ModelList, Options, Route, count, stop_reason};
 use crate::failure::Failure;
-use crate::prompt::{Content, Prompt, Said, Turn, text_of, wire_name};
+use crate::prompt::{AssistantPart, Content, Prompt, Turn, is_short_id, text_of, wire_name};
 use crate::reply::{Draft, Fragment, THINK_TAGS};
 use crate::{items_in, text_in};
 
 const REASONING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_text"];
 
-pub(super) fn write(json: &mut Json, prompt: &Prompt<'_>, options: &Options<'_>) {
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "openai-compatible",
+    default_base_url: "https://api.openai.com/v1",
+    route: Route::Versioned("chat/completions"),
+    key_header: BEARER,
+    headers: &[],
+    model_list: ModelList::OpenAi,
+    write,
+    read,
+    takes_call_id: is_short_id,
+    default_output_cap: None,
+    default_window: None,
+    marks_cache: false,
+    takes_cache_key: false,
+    may_take_prefill: true,
+};
+
+pub(super) const LOCAL: Dialect = Dialect { name: "local", default_base_url: "", ..DIALECT };
+
+fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
+    let prompt = prompt.for_chat_templates();
+    options.write_model(json);
     let allows = |field| options.quirks.allows(field);
     let template_switch = options.self_hosted && options.thinking.is_some() && allows("chat_template_kwargs");
     json.optional("stream_options", allows("stream_options").then(|| json!({ "include_usage": true })))
@@ -74,13 +95,14 @@ fn write_content<'j>(
     })
 }
 
-fn write_assistant<'j>(json: &'j mut Json, said: &[Said<'_>], options: &Options<'_>) -> &'j mut Json {
+fn write_assistant<'j>(json: &'j mut Json, said: &[AssistantPart<'_>], options: &Options<'_>) -> &'j mut Json {
     let mut text = text_of(said);
-    if !said.iter().any(|said| matches!(said, Said::Call(..))) {
+    if !said.iter().any(|said| matches!(said, AssistantPart::Call(..))) {
         return json.field("content", text);
     }
-    let thoughts =
-        || said.iter().filter_map(|said| if let Said::Reasoning(thought) = said { Some(*thought) } else { None });
+    let thoughts = || {
+        said.iter().filter_map(|said| if let AssistantPart::Reasoning(thought) = said { Some(*thought) } else { None })
+    };
     let in_field = |field: &str| -> String {
         thoughts().filter(|thought| thought.replay["field"] == field).map(|thought| thought.text.as_str()).collect()
     };
@@ -97,7 +119,7 @@ fn write_assistant<'j>(json: &'j mut Json, said: &[Said<'_>], options: &Options<
     // An empty string, because templates add `null` to strings and fail.
     json.field("content", text).key("tool_calls").array(|json| {
         for said in said {
-            let Said::Call(call, replay) = said else { continue };
+            let AssistantPart::Call(call, replay) = said else { continue };
             json.tagged("id", &options.id(&call.id), |json| {
                 json.field("type", "function").optional("extra_content", replay.get("extra_content"));
                 let arguments = serde_json::to_string(&call.arguments).unwrap_or_default();
@@ -108,7 +130,7 @@ fn write_assistant<'j>(json: &'j mut Json, said: &[Said<'_>], options: &Options<
     })
 }
 
-pub(super) fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
+fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
     let choice = &event["choices"][0];
     if let Some(usage) = usage(event) {
         draft.usage = Some(usage);
@@ -123,7 +145,7 @@ pub(super) fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> 
     }
     items_in(&delta["reasoning_details"]).iter().for_each(|detail| read_detail(detail, draft));
     read_content(&delta["content"], draft);
-    read_content(&delta["refusal"], draft);
+    draft.refusal(delta["refusal"].as_str().unwrap_or_default());
     for (place, call) in items_in(&delta["tool_calls"]).iter().enumerate() {
         let whole_list = place > 0 && call["index"].is_null();
         let open = draft.call(Fragment {
@@ -143,13 +165,26 @@ pub(super) fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> 
         Some("error" | "network_error" | "insufficient_system_resource" | "abort") => {
             return Err(Failure::Broken("The server gave up in the middle of its reply.".into()));
         }
-        Some("length" | "max_tokens" | "model_length") => draft.end(StopReason::OutputCap),
-        Some("content_filter") => draft.end(StopReason::Filtered),
-        Some(_) => draft.end(StopReason::Finished),
+        Some(word) => read_finish(word, choice, draft),
         None if choice["delta"].is_null() && choice["message"].is_object() => draft.end(StopReason::Finished),
         None => {}
     }
     Ok(())
+}
+
+fn read_finish(word: &str, choice: &Value, draft: &mut Draft<'_>) {
+    // A router gives the word of the service behind it too.
+    let word =
+        text_in(&choice["native_finish_reason"]).filter(|it| stop_reason(it) != StopReason::Finished).unwrap_or(word);
+    let stop = stop_reason(word);
+    if stop == StopReason::Filtered {
+        // Azure names the categories.
+        let results = choice["content_filter_results"].as_object().into_iter().flatten();
+        let hits: Vec<_> = results.filter(|(_, result)| result["filtered"] == true).map(|(name, _)| &**name).collect();
+        let reason = if hits.is_empty() { word.to_owned() } else { hits.join(", ") };
+        draft.refuse(&format!("The server's reason: {reason}."));
+    }
+    draft.end(stop);
 }
 
 /// A string, or the list of typed parts that Mistral sends.
@@ -157,6 +192,7 @@ fn read_content(content: &Value, draft: &mut Draft<'_>) {
     draft.text(content.as_str().unwrap_or_default());
     for part in items_in(content) {
         draft.text(part["text"].as_str().unwrap_or_default());
+        draft.refusal(part["refusal"].as_str().unwrap_or_default());
         for thought in items_in(&part["thinking"]).iter().filter_map(|thought| text_in(&thought["text"])) {
             draft.plain_reasoning(thought, "");
         }
@@ -166,6 +202,9 @@ fn read_content(content: &Value, draft: &mut Draft<'_>) {
 /// OpenRouter streams signed blocks in pieces, and wants them back whole.
 fn read_detail(detail: &Value, draft: &mut Draft<'_>) {
     let Some(fields) = detail.as_object() else { return };
+    if ["text", "summary", "data", "signature"].iter().any(|field| text_in(&detail[field]).is_some()) {
+        draft.note_progress();
+    }
     let replay = &mut draft.first_reasoning().replay;
     if !replay["details"].is_array() {
         replay["details"] = json!([]);

@@ -3,21 +3,72 @@
 mod anthropic;
 mod chat;
 mod json;
+mod kind;
 mod ollama;
 mod responses;
 
 use std::borrow::Cow;
 
+use agent_core::StopReason;
 use json::Json;
+pub use kind::Kind;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::Kind;
 use crate::failure::Failure;
 use crate::http::Address;
 use crate::prompt::{Prompt, WireTool};
 use crate::quirks::Quirks;
 use crate::reply::Draft;
+
+/// All that differs between the APIs. Each dialect's file has one, which [`Kind`] names.
+pub(crate) struct Dialect {
+    /// The `kind` in a config file.
+    pub(crate) name: &'static str,
+    pub(crate) default_base_url: &'static str,
+    /// Where a request goes.
+    route: Route,
+    /// The header that holds the key, and what comes before the key in it.
+    pub(crate) key_header: (&'static str, &'static str),
+    /// Sent with every request.
+    pub(crate) headers: &'static [(&'static str, &'static str)],
+    pub(crate) model_list: ModelList,
+    /// Writes the fields of a request's body.
+    write: fn(&mut Json, Prompt<'_>, &Options<'_>),
+    /// Reads one event of a stream, or a whole reply that came in one piece.
+    read: fn(&Value, &mut Draft<'_>) -> Result<(), Failure>,
+    /// Whether a call's id can be sent as it is. Any other is replaced.
+    takes_call_id: fn(&str) -> bool,
+    /// The cap on a reply when the config has none, for an API that requires one.
+    pub(crate) default_output_cap: Option<u64>,
+    /// The window to ask for when none is known, for an API whose requests set it. Such a server cuts a prompt that
+    /// fills the window.
+    pub(crate) default_window: Option<u64>,
+    /// Cache breakpoints are marked unless the config says otherwise.
+    pub(crate) marks_cache: bool,
+    /// Every server takes a key to route its cache by.
+    pub(crate) takes_cache_key: bool,
+    /// Some servers go on from an assistant's message that ends the prompt, and stop at a given text.
+    pub(crate) may_take_prefill: bool,
+}
+
+enum Route {
+    /// Under the API's version, as `/v1/messages` is.
+    Versioned(&'static str),
+    /// At the server's root, as `/api/chat` is.
+    Own(&'static str),
+}
+
+/// How a server is asked for its models and their windows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ModelList {
+    /// `/v1/models`, and the routes of the servers that imitate it.
+    OpenAi,
+    /// `/api/tags` and `/api/show`.
+    Ollama,
+}
+
+const BEARER: (&str, &str) = ("authorization", "Bearer ");
 
 /// What a body needs besides the prompt.
 pub(crate) struct Options<'a> {
@@ -42,8 +93,13 @@ pub(crate) struct Steering<'a> {
 }
 
 impl Options<'_> {
+    /// The fields with which the bodies of all these APIs begin.
+    fn write_model(&self, json: &mut Json) {
+        json.field("model", self.model).field("stream", true);
+    }
+
     fn id<'a>(&self, id: &'a str) -> Cow<'a, str> {
-        crate::prompt::wire_id(id, self.kind, self.quirks.short_ids)
+        crate::prompt::wire_id(id, self.kind.dialect().takes_call_id, self.quirks.short_ids)
     }
 
     fn thinking_is_off(&self) -> bool {
@@ -70,25 +126,14 @@ impl Options<'_> {
 }
 
 pub(crate) fn url(kind: Kind, address: &Address, quirks: &Quirks) -> Url {
-    let route = match kind {
-        Kind::OpenAiCompatible | Kind::Local => "chat/completions",
-        Kind::OpenAiResponses => "responses",
-        Kind::Anthropic => "messages",
-        Kind::Ollama => return address.unversioned("api/chat"),
-    };
-    if quirks.unversioned { address.unversioned(route) } else { address.versioned(route) }
+    match kind.dialect().route {
+        Route::Versioned(route) if !quirks.unversioned => address.versioned(route),
+        Route::Versioned(route) | Route::Own(route) => address.unversioned(route),
+    }
 }
 
 pub(crate) fn write(prompt: Prompt<'_>, options: &Options<'_>) -> Vec<u8> {
-    Json::document(options.size_hint, |json| {
-        json.field("model", options.model).field("stream", true);
-        match options.kind {
-            Kind::OpenAiCompatible | Kind::Local => chat::write(json, &prompt.for_chat_templates(), options),
-            Kind::OpenAiResponses => responses::write(json, &prompt, options),
-            Kind::Anthropic => anthropic::write(json, &prompt, options),
-            Kind::Ollama => ollama::write(json, &prompt.for_chat_templates(), options),
-        }
-    })
+    Json::document(options.size_hint, |json| (options.kind.dialect().write)(json, prompt, options))
 }
 
 pub(crate) fn read(kind: Kind, event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
@@ -97,11 +142,36 @@ pub(crate) fn read(kind: Kind, event: &Value, draft: &mut Draft<'_>) -> Result<(
     if has_error || event["type"] == "error" || event["object"] == "error" {
         return Err(Failure::from_event(event));
     }
-    match kind {
-        Kind::OpenAiCompatible | Kind::Local => chat::read(event, draft),
-        Kind::OpenAiResponses => responses::read(event, draft),
-        Kind::Anthropic => anthropic::read(event, draft),
-        Kind::Ollama => ollama::read(event, draft),
+    (kind.dialect().read)(event, draft)
+}
+
+/// Why a reply ended, by the word that its server gave. Gateways pass on the words of the service behind them, so
+/// every dialect knows them all.
+fn stop_reason(word: &str) -> StopReason {
+    const CUT: &[&str] =
+        &["length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"];
+    const FILTERED: &[&str] = &[
+        "content_filter",
+        "content_filtered",
+        "refusal",
+        "safety",
+        "image_safety",
+        "recitation",
+        "prohibited_content",
+        "blocklist",
+        "spii",
+        "sensitive",
+        "guardrail_intervened",
+    ];
+    // As in `content_filter: PROHIBITED_CONTENT`.
+    let word = word.split(':').next().unwrap_or_default();
+    let is_among = |words: &[&str]| words.iter().any(|known| known.eq_ignore_ascii_case(word));
+    if is_among(CUT) {
+        StopReason::OutputCap
+    } else if is_among(FILTERED) {
+        StopReason::Filtered
+    } else {
+        StopReason::Finished
     }
 }
 

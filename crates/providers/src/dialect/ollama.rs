@@ -1,15 +1,35 @@
 //! Ollama's own API. Its OpenAI routes ignore `num_ctx`, and then drop the start of a long prompt without a word.
 
-use agent_core::{StopReason, Usage};
+use agent_core::Usage;
 use serde_json::Value;
 
-use super::{Json, Options, count};
+use super::{BEARER, Dialect, Json, ModelList, Options, Route, count, stop_reason};
 use crate::failure::Failure;
-use crate::prompt::{Prompt, Said, Turn, text_of, wire_name};
+use crate::probe::OLLAMA_WINDOW;
+use crate::prompt::{AssistantPart, Prompt, Turn, is_short_id, text_of, wire_name};
 use crate::reply::{Draft, Fragment};
 use crate::{items_in, text_in};
 
-pub(super) fn write(json: &mut Json, prompt: &Prompt<'_>, options: &Options<'_>) {
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "ollama",
+    default_base_url: "http://127.0.0.1:11434",
+    route: Route::Own("api/chat"),
+    key_header: BEARER,
+    headers: &[],
+    model_list: ModelList::Ollama,
+    write,
+    read,
+    takes_call_id: is_short_id,
+    default_output_cap: None,
+    default_window: Some(OLLAMA_WINDOW),
+    marks_cache: false,
+    takes_cache_key: false,
+    may_take_prefill: true,
+};
+
+fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
+    let prompt = prompt.for_chat_templates();
+    options.write_model(json);
     let think = options.thinking.map(|level| match level {
         "low" | "medium" | "high" => Value::from(level),
         _ => Value::from(!options.thinking_is_off()),
@@ -43,18 +63,18 @@ pub(super) fn write(json: &mut Json, prompt: &Prompt<'_>, options: &Options<'_>)
     });
 }
 
-fn write_assistant<'j>(json: &'j mut Json, said: &[Said<'_>], options: &Options<'_>) -> &'j mut Json {
+fn write_assistant<'j>(json: &'j mut Json, said: &[AssistantPart<'_>], options: &Options<'_>) -> &'j mut Json {
     json.field("content", text_of(said));
-    if !said.iter().any(|said| matches!(said, Said::Call(..))) {
+    if !said.iter().any(|said| matches!(said, AssistantPart::Call(..))) {
         return json;
     }
     let thinking: String = said
         .iter()
-        .filter_map(|said| if let Said::Reasoning(thought) = said { Some(&*thought.text) } else { None })
+        .filter_map(|said| if let AssistantPart::Reasoning(thought) = said { Some(&*thought.text) } else { None })
         .collect();
     json.optional("thinking", Some(thinking).filter(|thinking| !thinking.is_empty())).key("tool_calls").array(|json| {
         for said in said {
-            let Said::Call(call, _) = said else { continue };
+            let AssistantPart::Call(call, _) = said else { continue };
             json.tagged("id", &options.id(&call.id), |json| {
                 json.key("function")
                     .tagged("name", &wire_name(&call.name), |json| json.field("arguments", &call.arguments));
@@ -64,7 +84,7 @@ fn write_assistant<'j>(json: &'j mut Json, said: &[Said<'_>], options: &Options<
     })
 }
 
-pub(super) fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
+fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
     let message = &event["message"];
     if let Some(thinking) = text_in(&message["thinking"]) {
         draft.plain_reasoning(thinking, "thinking");
@@ -75,7 +95,7 @@ pub(super) fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> 
     }
     if event["done"] == true {
         draft.usage = event["prompt_eval_count"].as_u64().map(|input| Usage::new(input, count(&event["eval_count"])));
-        draft.end(if event["done_reason"] == "length" { StopReason::OutputCap } else { StopReason::Finished });
+        draft.end(stop_reason(event["done_reason"].as_str().unwrap_or_default()));
         draft.close();
     }
     Ok(())

@@ -3,16 +3,34 @@
 use agent_core::{StopReason, Usage};
 use serde_json::{Value, json};
 
-use super::{Json, Options, count};
+use super::{BEARER, Dialect, Json, ModelList, Options, Route, count, stop_reason};
 use crate::failure::Failure;
-use crate::prompt::{Content, Prompt, Said, Turn, wire_name};
+use crate::prompt::{AssistantPart, Content, Prompt, Turn, is_legal_name, wire_name};
 use crate::reply::{Draft, Fragment};
 use crate::{items_in, text_in};
 
 /// The API refuses a lower cap.
 const SMALLEST_OUTPUT_CAP: u64 = 16;
 
-pub(super) fn write(json: &mut Json, prompt: &Prompt<'_>, options: &Options<'_>) {
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "openai-responses",
+    default_base_url: "https://api.openai.com/v1",
+    route: Route::Versioned("responses"),
+    key_header: BEARER,
+    headers: &[],
+    model_list: ModelList::OpenAi,
+    write,
+    read,
+    takes_call_id: is_legal_name,
+    default_output_cap: None,
+    default_window: None,
+    marks_cache: false,
+    takes_cache_key: true,
+    may_take_prefill: false,
+};
+
+fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
+    options.write_model(json);
     let allows = |field| options.quirks.allows(field);
     json.optional("store", allows("store").then_some(false))
         .optional("include", allows("include").then_some(["reasoning.encrypted_content"]))
@@ -59,15 +77,15 @@ fn write_content<'j>(json: &'j mut Json, content: &Content<'_>) -> &'j mut Json 
     })
 }
 
-fn write_said(json: &mut Json, said: &Said<'_>, options: &Options<'_>) {
+fn write_said(json: &mut Json, said: &AssistantPart<'_>, options: &Options<'_>) {
     match said {
-        Said::Text(text) => json.tagged("type", "message", |json| {
+        AssistantPart::Text(text) => json.tagged("type", "message", |json| {
             let part = |json: &mut Json| json.tagged("type", "output_text", |json| json.field("text", text));
             json.field("role", "assistant").key("content").array(part)
         }),
-        Said::Reasoning(thought) if thought.replay["type"] == "reasoning" => _ = json.value(&thought.replay),
-        Said::Reasoning(_) => {}
-        Said::Call(call, _) => json.tagged("type", "function_call", |json| {
+        AssistantPart::Reasoning(thought) if thought.replay["type"] == "reasoning" => _ = json.value(&thought.replay),
+        AssistantPart::Reasoning(_) => {}
+        AssistantPart::Call(call, _) => json.tagged("type", "function_call", |json| {
             let arguments = serde_json::to_string(&call.arguments).unwrap_or_default();
             json.field("call_id", options.id(&call.id))
                 .field("name", wire_name(&call.name))
@@ -76,10 +94,12 @@ fn write_said(json: &mut Json, said: &Said<'_>, options: &Options<'_>) {
     }
 }
 
-pub(super) fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
+fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
     let (delta, index) = (event["delta"].as_str().unwrap_or_default(), event["output_index"].as_u64());
     match event["type"].as_str().unwrap_or_default().trim_start_matches("response.") {
-        "output_text.delta" | "refusal.delta" => draft.text(delta),
+        "output_text.delta" => draft.text(delta),
+        "refusal.delta" => draft.refusal(delta),
+        "custom_tool_call_input.delta" if !delta.is_empty() => draft.note_progress(),
         "reasoning_summary_text.delta" | "reasoning_text.delta" | "reasoning.delta" => draft.reasoning(delta),
         "reasoning_summary_part.added" if count(&event["summary_index"]) > 0 => draft.reasoning("\n\n"),
         "output_item.added" if event["item"]["type"] == "function_call" => {
@@ -108,13 +128,21 @@ fn call_of(item: &Value) -> Fragment<'_> {
 /// A finished item. It fills in whatever was not streamed.
 fn read_item(item: &Value, index: Option<u64>, draft: &mut Draft<'_>) {
     let texts = |list: &str, gap| {
-        let texts =
-            items_in(&item[list]).iter().filter_map(|part| text_in(&part["text"]).or(text_in(&part["refusal"])));
+        let texts = items_in(&item[list]).iter().filter_map(|part| text_in(&part["text"]));
         texts.collect::<Vec<_>>().join(gap)
     };
     match item["type"].as_str() {
         Some("function_call") => _ = draft.call(Fragment { index, replaces: true, ..call_of(item) }),
-        Some("message") => draft.text_unless_streamed(&texts("content", "")),
+        Some("custom_tool_call") => {
+            let arguments = &json!({ "input": item["input"] });
+            draft.call(Fragment { index, arguments, replaces: true, ..call_of(item) });
+        }
+        Some("message") => {
+            draft.text_unless_streamed(&texts("content", ""));
+            if let Some(refusal) = items_in(&item["content"]).iter().find_map(|part| text_in(&part["refusal"])) {
+                draft.refuse(refusal);
+            }
+        }
         Some("reasoning") => {
             let mut replay = json!({ "type": "reasoning", "summary": items_in(&item["summary"]) });
             // Nothing is stored at the server, so an id alone would refer to nothing.
@@ -150,7 +178,7 @@ fn read_end(response: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
         usage
     });
     draft.end(match response["incomplete_details"]["reason"].as_str() {
-        Some("content_filter") => StopReason::Filtered,
+        Some(word) if stop_reason(word) == StopReason::Filtered => StopReason::Filtered,
         Some(_) => StopReason::OutputCap,
         None if response["status"] == "incomplete" => StopReason::OutputCap,
         None => StopReason::Finished,

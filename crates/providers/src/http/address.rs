@@ -63,12 +63,7 @@ impl Address {
     }
 
     pub(crate) fn is_loopback(&self) -> bool {
-        match self.url.host() {
-            Some(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_unspecified(),
-            Some(Host::Ipv6(ip)) => ip.to_canonical().is_loopback() || ip.is_unspecified(),
-            Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
-            None => false,
-        }
+        cxagent_net::is_loopback(&self.url)
     }
 
     /// Probably the user's own machine, where a slow model is normal and a server's own routes are worth asking.
@@ -89,7 +84,7 @@ impl Address {
 
     /// What the URL itself may carry of a secret.
     pub(crate) fn credentials(&self) -> impl Iterator<Item = String> {
-        let in_query = self.url.query_pairs().filter(|(name, _)| super::names_a_secret(name));
+        let in_query = self.url.query_pairs().filter(|(name, _)| agent_core::mask::is_secret_name(name));
         self.url.password().map(str::to_owned).into_iter().chain(in_query.map(|(_, value)| value.into_owned()))
     }
 }

@@ -8,18 +8,18 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 pub(crate) use address::{Address, without_credentials};
+use agent_core::mask::{Mask, is_secret_name};
+use cxagent_net::{ClientBuilder, Redirects, cause};
 pub(crate) use frames::{Frame, Frames, MAX_EVENT};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Response, redirect};
+use reqwest::{Client, Response};
 use serde_json::Value;
 pub(crate) use slots::Slots;
 use url::Url;
 
 use crate::failure::Failure;
-use crate::{ConfigError, Kind, ProviderConfig, mentions};
+use crate::{ConfigError, ProviderConfig};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-const MAX_REDIRECTS: usize = 5;
 const MAX_ERROR_BODY: usize = 64 << 10;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter values are stand-ins such as `none` or `x`, and hiding them would garble messages.
@@ -37,7 +37,7 @@ impl Endpoint {
         let given = config.base_url.as_deref().filter(|url| !url.trim().is_empty());
         let address = Address::parse(given.unwrap_or(config.kind.default_base_url()))?;
         let key = config.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty());
-        let secret_headers = config.extra_headers.iter().filter(|(name, _)| names_a_secret(name));
+        let secret_headers = config.extra_headers.iter().filter(|(name, _)| is_secret_name(name));
         let mut secrets: Vec<String> = (secret_headers.filter_map(|(_, value)| value.split_whitespace().last()))
             .chain(key)
             .map(str::to_owned)
@@ -48,12 +48,13 @@ impl Endpoint {
     }
 
     pub(crate) fn scrub(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[hidden]"))
+        Mask::of(&self.secrets, "[hidden]").hide(text)
     }
 
     /// Sends `body`, or a GET without one. Any status but success is a [`Failure`].
     pub(crate) async fn send(&self, url: Url, body: Option<Vec<u8>>) -> Result<Response, Failure> {
-        let client = self.client.get_or_init(|| build_client(&self.address).map_err(|error| causes(&error)));
+        let builder = || ClientBuilder::new(&url).redirects(Redirects::SameOriginWithBody);
+        let client = self.client.get_or_init(|| builder().build().map_err(|error| cause(&error)));
         let client = client.as_ref().map_err(|why| Failure::Fatal(format!("HTTP cannot be set up: {why}")))?;
         let request = match body {
             Some(body) => client.post(url).header(header::CONTENT_TYPE, "application/json").body(body),
@@ -92,10 +93,6 @@ impl Endpoint {
     }
 }
 
-fn names_a_secret(name: &str) -> bool {
-    mentions(&name.to_ascii_lowercase(), &["auth", "key", "token", "secret", "cookie", "password", "sig"])
-}
-
 fn headers(config: &ProviderConfig, key: Option<&str>) -> Result<HeaderMap, ConfigError> {
     let hidden = |text: &str| {
         let mut value = HeaderValue::from_str(text).ok()?;
@@ -103,15 +100,13 @@ fn headers(config: &ProviderConfig, key: Option<&str>) -> Result<HeaderMap, Conf
         Some(value)
     };
     let mut headers = HeaderMap::new();
-    headers.insert(header::USER_AGENT, HeaderValue::from_static(concat!("cxagent/", env!("CARGO_PKG_VERSION"))));
-    if config.kind == Kind::Anthropic {
-        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+    let dialect = config.kind.dialect();
+    for (name, value) in dialect.headers {
+        headers.insert(*name, HeaderValue::from_static(value));
     }
     if let Some(key) = key {
-        let (name, value) = match config.kind {
-            Kind::Anthropic => ("x-api-key", hidden(key)),
-            _ => ("authorization", hidden(&format!("Bearer {key}"))),
-        };
+        let (name, prefix) = dialect.key_header;
+        let value = hidden(&format!("{prefix}{key}"));
         let bad =
             || ConfigError::new("apiKey", "The key holds a line break or a character outside ASCII. Copy it again.");
         headers.insert(name, value.filter(|_| key.is_ascii()).ok_or_else(bad)?);
@@ -134,32 +129,6 @@ fn headers(config: &ProviderConfig, key: Option<&str>) -> Result<HeaderMap, Conf
     Ok(headers)
 }
 
-pub(crate) fn build_client(address: &Address) -> reqwest::Result<Client> {
-    // Only these two statuses keep the body, and only the same origin may see the key.
-    let redirects = redirect::Policy::custom(|attempt| {
-        let same_origin = attempt.previous().iter().all(|from| from.origin() == attempt.url().origin());
-        let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
-        if same_origin && keeps_body && attempt.previous().len() <= MAX_REDIRECTS {
-            attempt.follow()
-        } else {
-            attempt.stop()
-        }
-    });
-    let mut builder = Client::builder().redirect(redirects).connect_timeout(CONNECT_TIMEOUT).tcp_nodelay(true);
-    if address.is_loopback() {
-        builder = builder.no_proxy();
-    }
-    let proxy_needs_tls = || {
-        let is_https = |name| std::env::var(name).is_ok_and(|proxy| proxy.starts_with("https:"));
-        !address.is_loopback() && ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"].into_iter().any(is_https)
-    };
-    if !address.is_https() && !proxy_needs_tls() {
-        // Loading the system's roots takes milliseconds, and fails on a machine that has none.
-        builder = builder.tls_certs_only([]);
-    }
-    builder.build()
-}
-
 pub(crate) async fn read_into(body: &mut Vec<u8>, response: &mut Response, limit: usize) -> Result<(), Failure> {
     while body.len() <= limit
         && let Some(chunk) = response.chunk().await.map_err(transport_failure)?
@@ -170,7 +139,7 @@ pub(crate) async fn read_into(body: &mut Vec<u8>, response: &mut Response, limit
 }
 
 pub(crate) fn transport_failure(error: reqwest::Error) -> Failure {
-    let why = causes(&error);
+    let why = cause(&error);
     if why.contains("certificate") {
         Failure::Fatal(format!("Its certificate is not trusted: {why}. To trust another authority, set SSL_CERT_FILE."))
     } else if error.is_connect() && why.contains("corrupt message") {
@@ -180,12 +149,6 @@ pub(crate) fn transport_failure(error: reqwest::Error) -> Failure {
     } else {
         Failure::Broken(format!("The connection broke: {why}."))
     }
-}
-
-/// The innermost cause. The outer ones only repeat the URL, which may hold a credential.
-pub(crate) fn causes(error: &reqwest::Error) -> String {
-    let chain = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
-    chain.last().map_or_else(|| "no reason was given".to_owned(), ToString::to_string)
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

@@ -6,13 +6,13 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::quirks::Quirks;
 
-pub(crate) struct Picture<'a> {
+pub(crate) struct WireImage<'a> {
     /// What the bytes say, since a file's name may lie and Anthropic checks.
     pub(crate) media_type: &'static str,
     pub(crate) base64: &'a str,
 }
 
-impl<'a> Picture<'a> {
+impl<'a> WireImage<'a> {
     /// The error is the placeholder.
     pub(super) fn new(image: &'a Image, quirks: &Quirks) -> Result<Self, &'static str> {
         if quirks.no_images {
@@ -33,13 +33,7 @@ impl<'a> Picture<'a> {
 
 fn sniff(base64: &str) -> Option<&'static str> {
     let head = base64.as_bytes().get(..base64.len().min(16)).filter(|_| base64.len().is_multiple_of(4))?;
-    match STANDARD.decode(head).ok()?.as_slice() {
-        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', ..] => Some("image/gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P'] => Some("image/webp"),
-        _ => None,
-    }
+    agent_core::images::media_type(&STANDARD.decode(head).ok()?)
 }
 
 /// From a sample, since this runs for every image at every step.

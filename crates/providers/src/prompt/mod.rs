@@ -7,10 +7,11 @@ mod names;
 mod schema;
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use agent_core::{Image, Message, Part, Reasoning, Request, Role, ToolCall, ToolResult};
-pub(crate) use images::{Picture, image_fingerprint, images_of};
-pub(crate) use names::{own_name, wire_id, wire_name};
+pub(crate) use images::{WireImage, image_fingerprint, images_of};
+pub(crate) use names::{is_legal_name, is_short_id, own_name, wire_id, wire_name};
 pub(crate) use schema::{Strictness, WireTool, is_plain};
 use serde_json::{Value, json};
 
@@ -31,17 +32,17 @@ pub(crate) struct Prompt<'a> {
 
 pub(crate) enum Turn<'a> {
     User(Content<'a>),
-    Assistant(Vec<Said<'a>>),
-    Results(Vec<Outcome<'a>>),
+    Assistant(Vec<AssistantPart<'a>>),
+    Results(Vec<CallResult<'a>>),
 }
 
 #[derive(Default)]
 pub(crate) struct Content<'a> {
     pub(crate) texts: Vec<Cow<'a, str>>,
-    pub(crate) images: Vec<Picture<'a>>,
+    pub(crate) images: Vec<WireImage<'a>>,
 }
 
-pub(crate) enum Said<'a> {
+pub(crate) enum AssistantPart<'a> {
     Text(Cow<'a, str>),
     /// Only reasoning that may go back to this server.
     Reasoning(&'a Reasoning),
@@ -49,7 +50,7 @@ pub(crate) enum Said<'a> {
     Call(&'a ToolCall, &'a Value),
 }
 
-pub(crate) struct Outcome<'a> {
+pub(crate) struct CallResult<'a> {
     pub(crate) result: &'a ToolResult,
     pub(crate) tool: &'a str,
     pub(crate) content: Content<'a>,
@@ -73,7 +74,7 @@ impl<'a> Content<'a> {
     }
 
     fn add_image(&mut self, image: &'a Image, quirks: &Quirks) {
-        match Picture::new(image, quirks) {
+        match WireImage::new(image, quirks) {
             Ok(picture) => self.images.push(picture),
             Err(placeholder) => self.add_text(placeholder),
         }
@@ -81,10 +82,11 @@ impl<'a> Content<'a> {
 }
 
 /// The texts of an assistant turn as one.
-pub(crate) fn text_of<'a>(said: &'a [Said<'_>]) -> Cow<'a, str> {
-    let texts =
-        said.iter().filter_map(|said| if let Said::Text(text) = said { Some(Cow::Borrowed(&**text)) } else { None });
-    texts.reduce(|all, text| format!("{all}\n\n{text}").into()).unwrap_or_default()
+pub(crate) fn text_of<'a>(said: &'a [AssistantPart<'_>]) -> Cow<'a, str> {
+    let texts = said
+        .iter()
+        .filter_map(|said| if let AssistantPart::Text(text) = said { Some(Cow::Borrowed(&**text)) } else { None });
+    texts.reduce(|all, text| all + "\n\n" + text).unwrap_or_default()
 }
 
 impl<'a> Prompt<'a> {
@@ -137,7 +139,7 @@ impl<'a> Prompt<'a> {
 
     fn bridged_user(&mut self) -> &mut Content<'a> {
         if matches!(self.turns.last(), Some(Turn::Results(_))) {
-            self.turns.push(Turn::Assistant(vec![Said::Text(BRIDGE.into())]));
+            self.turns.push(Turn::Assistant(vec![AssistantPart::Text(BRIDGE.into())]));
         }
         self.user()
     }
@@ -169,25 +171,25 @@ impl<'a> Prompt<'a> {
             quirks.refused_signatures.is_empty() || !quirks.refused_signatures.contains(&replay_fingerprint(replay))
         };
         let said = message.parts.iter().filter_map(|part| match part {
-            Part::Text(text) if !text.trim().is_empty() => Some(Said::Text(text.into())),
+            Part::Text(text) if !text.trim().is_empty() => Some(AssistantPart::Text(text.into())),
             Part::Reasoning(reasoning)
                 if reasoning.issuer == issuer && !quirks.no_reasoning && accepted(&reasoning.replay) =>
             {
-                Some(Said::Reasoning(reasoning))
+                Some(AssistantPart::Reasoning(reasoning))
             }
             Part::Call(call) if quirks.tools_in_prompt => {
                 let call = json!({ "name": call.name, "arguments": call.arguments });
-                Some(Said::Text(format!("<tool_call>{call}</tool_call>").into()))
+                Some(AssistantPart::Text(format!("<tool_call>{call}</tool_call>").into()))
             }
             Part::Call(call) if call.replay["issuer"] == issuer && accepted(&call.replay) => {
-                Some(Said::Call(call, &call.replay))
+                Some(AssistantPart::Call(call, &call.replay))
             }
-            Part::Call(call) => Some(Said::Call(call, &Value::Null)),
+            Part::Call(call) => Some(AssistantPart::Call(call, &Value::Null)),
             _ => None,
         });
         let mut said: Vec<_> = said.collect();
-        if said.iter().all(|said| matches!(said, Said::Reasoning(_))) {
-            said = vec![Said::Text(NO_REPLY.into())];
+        if said.iter().all(|said| matches!(said, AssistantPart::Reasoning(_))) {
+            said = vec![AssistantPart::Text(NO_REPLY.into())];
         }
         if self.turns.is_empty() {
             self.user();
@@ -200,6 +202,8 @@ impl<'a> Prompt<'a> {
 
     fn add_results(&mut self, message: &'a Message, before: Option<&'a Message>, quirks: &Quirks) {
         let mut outcomes = Vec::with_capacity(message.parts.len());
+        let calls = before.into_iter().flat_map(Message::calls);
+        let tools: HashMap<_, _> = calls.map(|call| (call.id.as_str(), call.name.as_str())).collect();
         for part in &message.parts {
             let Part::Result(result) = part else { continue };
             let mut content = Content::default();
@@ -211,8 +215,8 @@ impl<'a> Prompt<'a> {
             }
             content.add_text(&result.text);
             result.images.iter().for_each(|image| content.add_image(image, quirks));
-            let call = before.and_then(|before| before.calls().find(|call| call.id == result.call_id));
-            outcomes.push(Outcome { result, tool: call.map_or("", |call| &call.name), content });
+            let tool = tools.get(result.call_id.as_str()).copied().unwrap_or_default();
+            outcomes.push(CallResult { result, tool, content });
         }
         if !outcomes.is_empty() {
             self.turns.push(Turn::Results(outcomes));

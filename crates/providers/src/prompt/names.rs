@@ -4,8 +4,6 @@ use std::borrow::Cow;
 
 use agent_core::Request;
 
-use crate::Kind;
-
 const LONGEST_NAME: usize = 64;
 const LONGEST_ID: usize = 40;
 const TAG_LENGTH: usize = 9;
@@ -24,7 +22,7 @@ fn tag(text: &str) -> String {
 }
 
 pub(crate) fn wire_name(name: &str) -> Cow<'_, str> {
-    if (1..=LONGEST_NAME).contains(&name.len()) && name.chars().all(is_legal) {
+    if is_legal_name(name) {
         return name.into();
     }
     let readable = name.chars().map(|c| if is_legal(c) { c } else { '_' }).take(LONGEST_NAME - TAG_LENGTH - 1);
@@ -38,9 +36,10 @@ pub(crate) fn own_name(name: &str, request: Request<'_>) -> String {
         return name.to_owned();
     }
     let called = request.messages.iter().flat_map(|message| message.calls()).map(|call| &call.name);
-    if let Some(own) =
-        request.tools.iter().map(|tool| &tool.name).chain(called).find(|own| *own != name && wire_name(own) == name)
-    {
+    let mut known = request.tools.iter().map(|tool| &tool.name).chain(called);
+    // Only a name that ends in a tag is worth a search of the whole conversation.
+    let has_tag = name.len() <= LONGEST_NAME && name.rsplit_once('_').is_some_and(|(_, end)| end.len() == TAG_LENGTH);
+    if has_tag && let Some(own) = known.find(|own| *own != name && wire_name(own) == name) {
         return own.clone();
     }
     let bare = NAMESPACES.iter().find_map(|namespace| name.strip_prefix(namespace)).unwrap_or(name);
@@ -49,12 +48,18 @@ pub(crate) fn own_name(name: &str, request: Request<'_>) -> String {
     if bare != name && (request.find_tool)(bare).is_some() { bare } else { name }.to_owned()
 }
 
-pub(crate) fn wire_id(id: &str, kind: Kind, short: bool) -> Cow<'_, str> {
-    let fits = match kind {
-        _ if short => id.len() == TAG_LENGTH && id.chars().all(|c| c.is_ascii_alphanumeric()),
-        // Some models write ids such as `functions.read_file:0`, and expect them back.
-        Kind::OpenAiCompatible | Kind::Local | Kind::Ollama => (1..=LONGEST_ID).contains(&id.len()),
-        Kind::OpenAiResponses | Kind::Anthropic => (1..=LONGEST_NAME).contains(&id.len()) && id.chars().all(is_legal),
-    };
+/// Whether every API takes it as a tool's name. The strict ones ask the same of a call's id.
+pub(crate) fn is_legal_name(name: &str) -> bool {
+    (1..=LONGEST_NAME).contains(&name.len()) && name.chars().all(is_legal)
+}
+
+/// Any characters will do, since some models write ids such as `functions.read_file:0` and expect them back.
+pub(crate) fn is_short_id(id: &str) -> bool {
+    (1..=LONGEST_ID).contains(&id.len())
+}
+
+pub(crate) fn wire_id(id: &str, is_taken: fn(&str) -> bool, only_tags: bool) -> Cow<'_, str> {
+    let is_tag = || id.len() == TAG_LENGTH && id.chars().all(|c| c.is_ascii_alphanumeric());
+    let fits = if only_tags { is_tag() } else { is_taken(id) };
     if fits { id.into() } else { tag(id).into() }
 }

@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use agent_core::text::{duration, headline};
 use agent_core::{Delta, Request};
+use tokio::time::Instant;
 
+use crate::ProviderConfig;
 use crate::failure::{Cause, Failure, LONGEST_WAIT};
-use crate::{Kind, ProviderConfig};
 
 const DEFAULT_RETRIES: u32 = 5;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
-/// The Messages API requires a cap.
-const ANTHROPIC_OUTPUT_CAP: u64 = 32_000;
+const USAGE_GRACE: Duration = Duration::from_secs(2);
 const SMALLEST_OUTPUT_CAP: u64 = 256;
 
 /// The cap to send, if any. Servers refuse one that does not fit in the window beside the prompt.
@@ -22,7 +22,7 @@ pub(super) fn output_cap(
     learnt: Option<u64>,
     window: Option<u64>,
 ) -> Option<u64> {
-    let usual = config.max_output_tokens.or((config.kind == Kind::Anthropic).then_some(ANTHROPIC_OUTPUT_CAP));
+    let usual = config.max_output_tokens.or(config.kind.dialect().default_output_cap);
     let wanted = usual.into_iter().chain(request.max_output).min()?;
     let prompt_at_most = request.estimated_tokens.saturating_add(request.estimated_tokens / 10);
     let room = window.map(|window| window.saturating_sub(prompt_at_most).min(window / 2).max(SMALLEST_OUTPUT_CAP));
@@ -31,12 +31,12 @@ pub(super) fn output_cap(
 
 /// The silence that is allowed. There is no limit on a whole reply.
 #[derive(Clone, Copy)]
-pub(super) struct Patience {
+pub(super) struct Timeouts {
     first_token: Duration,
     idle: Duration,
 }
 
-impl Patience {
+impl Timeouts {
     pub(super) fn new(config: &ProviderConfig, self_hosted: bool) -> Self {
         // A processor may read a long prompt for many minutes, and Ollama is silent while a call is written.
         let (first_token, idle) = if self_hosted { (1800, 600) } else { (600, 300) };
@@ -46,23 +46,51 @@ impl Patience {
         }
     }
 
-    pub(super) async fn before_first_token<T>(self, next: impl Future<Output = T>) -> Result<T, Failure> {
-        within(self.first_token, "before its reply began", "firstByteTimeoutSeconds", next).await
+    /// From now, for the reply to begin.
+    pub(super) fn first_token(self) -> Deadline {
+        Deadline::after(self.first_token, "before its reply began", "firstByteTimeoutSeconds")
     }
 
-    pub(super) async fn between_tokens<T>(self, next: impl Future<Output = T>) -> Result<T, Failure> {
-        within(self.idle, "in the middle of its reply", "idleTimeoutSeconds", next).await
+    /// From now, for more of the reply.
+    pub(super) fn next_token(self) -> Deadline {
+        Deadline::after(self.idle, "in the middle of its reply", "idleTimeoutSeconds")
     }
 }
 
-async fn within<T>(limit: Duration, when: &str, setting: &str, next: impl Future<Output = T>) -> Result<T, Failure> {
-    if limit.is_zero() {
-        return Ok(next.await);
+/// From now, for the usage that may trail the finish reason.
+pub(super) fn usage_deadline() -> Deadline {
+    Deadline::after(USAGE_GRACE, "after its reply", "idleTimeoutSeconds")
+}
+
+/// The end of the silence that is allowed.
+pub(super) struct Deadline {
+    at: Option<Instant>,
+    limit: Duration,
+    when: &'static str,
+    setting: &'static str,
+}
+
+impl Deadline {
+    /// A `limit` of zero is none.
+    fn after(limit: Duration, when: &'static str, setting: &'static str) -> Self {
+        Self { at: Instant::now().checked_add(limit).filter(|_| !limit.is_zero()), limit, when, setting }
     }
-    tokio::time::timeout(limit, next).await.map_err(|_| {
-        let time = duration(limit.as_millis() as u64);
+
+    pub(super) async fn wait_for<T>(&self, next: impl Future<Output = T>) -> Result<T, Failure> {
+        let Some(at) = self.at else { return Ok(next.await) };
+        tokio::time::timeout_at(at, next).await.map_err(|_| self.missed())
+    }
+
+    /// Waiting alone would not notice it while a flood of keep-alives always has the next one ready.
+    pub(super) fn check(&self) -> Result<(), Failure> {
+        if self.at.is_some_and(|at| at <= Instant::now()) { Err(self.missed()) } else { Ok(()) }
+    }
+
+    fn missed(&self) -> Failure {
+        let Self { when, setting, .. } = self;
+        let time = duration(self.limit.as_millis() as u64);
         Failure::Silent(format!("The server was silent for {time} {when}. If it is only slow, raise `{setting}`."))
-    })
+    }
 }
 
 pub(super) struct Retries {

@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use agent_core::text::thousands;
+use agent_core::text::{clip, printable, thousands};
 use agent_core::{Delta, DeltaSink, ModelInfo, Provider, ProviderError, Reply, Request, async_trait, lock};
-use limits::{Patience, Retries};
+use cxagent_guided::SmallModel;
+use limits::{Retries, Timeouts};
 
 use crate::dialect::{self, Options, Steering};
 use crate::failure::{Cause, Failure};
@@ -18,10 +19,13 @@ use crate::probe::{self, Facts};
 use crate::prompt::Prompt;
 use crate::quirks::{Quirks, Sent};
 use crate::reply::Draft;
-use crate::{ConfigError, Kind, ProviderConfig, guided, mentions};
+use crate::{ConfigError, Kind, ProviderConfig, mentions};
 
 const THINKING_LEVELS: [&str; 4] = ["off", "low", "medium", "high"];
 const LIST_TIMEOUT: Duration = Duration::from_secs(20);
+/// Models with fewer parameters than this are guided, unless the config says otherwise.
+const SMALL_MODEL: u64 = 3_500_000_000;
+const LONGEST_EXPLANATION: usize = 1000;
 const MAX_ADAPTATIONS: usize = 12;
 /// Below this, a prompt is too short for its estimate to be held against the server's count.
 const SMALLEST_CHECKED_PROMPT: u64 = 2048;
@@ -65,7 +69,7 @@ fn explain(endpoint: &Endpoint, failure: &Failure) -> String {
     failure.explain(&endpoint.address.shown(), |text| endpoint.scrub(text))
 }
 
-pub(crate) struct Remote {
+struct Remote {
     name: String,
     config: ProviderConfig,
     endpoint: Endpoint,
@@ -100,16 +104,39 @@ impl Provider for Remote {
     }
 
     async fn complete(&self, request: Request<'_>, deltas: DeltaSink<'_>) -> Result<Reply, ProviderError> {
-        if self.is_guided(&lock(&self.facts)) && guided::applies_to(request) {
-            return Box::pin(guided::step(self, request, deltas)).await;
+        if self.is_guided(&lock(&self.facts)) && cxagent_guided::applies_to(request) {
+            return Box::pin(cxagent_guided::step(self, request, deltas)).await;
         }
         self.send(request, None, deltas).await
     }
 }
 
+#[async_trait]
+impl SmallModel for Remote {
+    async fn complete_greedily(
+        &self,
+        request: Request<'_>,
+        stop: Option<&str>,
+        deltas: DeltaSink<'_>,
+    ) -> Result<Reply, ProviderError> {
+        self.send(request, Some(Steering { stop }), deltas).await
+    }
+
+    fn takes_prefill(&self) -> bool {
+        self.config.kind.dialect().may_take_prefill && lock(&self.facts).takes_prefill
+    }
+
+    fn refuses_prefill(&self, error: &ProviderError) -> bool {
+        let ProviderError::Failed(error) = error else { return false };
+        let refuses = mentions(&error.to_lowercase(), &["prefill", "assistant", "last message", "must alternate"]);
+        lock(&self.facts).takes_prefill &= !refuses;
+        refuses
+    }
+}
+
 impl Remote {
     /// Makes one request, with its retries.
-    pub(crate) async fn send(
+    async fn send(
         &self,
         request: Request<'_>,
         steering: Option<Steering<'_>>,
@@ -163,24 +190,7 @@ impl Remote {
     }
 
     fn is_guided(&self, facts: &Facts) -> bool {
-        self.config.guided.unwrap_or(facts.parameters.is_some_and(|count| (1..guided::SMALL_MODEL).contains(&count)))
-    }
-
-    pub(crate) fn is_told_to_think(&self) -> bool {
-        self.config.thinking.as_deref().is_some_and(|level| !matches!(level, "off" | "none"))
-    }
-
-    /// Whether a reply's first words can be given. They would take the place of its thinking.
-    pub(crate) fn takes_prefill(&self) -> bool {
-        let has_the_dialect = matches!(self.config.kind, Kind::OpenAiCompatible | Kind::Ollama);
-        has_the_dialect && lock(&self.facts).takes_prefill && !self.is_told_to_think()
-    }
-
-    /// Whether this error is about a prefill. If so, no more are sent.
-    pub(crate) fn refuses_prefill(&self, error: &str) -> bool {
-        let refuses = mentions(&error.to_lowercase(), &["prefill", "assistant", "last message", "must alternate"]);
-        lock(&self.facts).takes_prefill &= !refuses;
-        refuses
+        self.config.guided.unwrap_or(facts.parameters.is_some_and(|count| (1..SMALL_MODEL).contains(&count)))
     }
 
     async fn probe(&self) -> Result<(), Failure> {
@@ -189,9 +199,10 @@ impl Remote {
             return Ok(());
         }
         let (kind, model) = (self.config.kind, self.config.model.trim());
-        let mut found = match model.is_empty() || self.config.context_window.is_none() {
-            true => probe::facts(&self.endpoint, kind, model).await?,
-            false => probe::size(&self.endpoint, kind, model).await?,
+        let mut found = if model.is_empty() || self.config.context_window.is_none() {
+            probe::facts(&self.endpoint, kind, model).await?
+        } else {
+            probe::size(&self.endpoint, kind, model).await?
         };
         found.slots.inspect(|count| self.slots.report(*count));
         let mut facts = lock(&self.facts);
@@ -220,12 +231,12 @@ impl Remote {
         }
         let issuer = format!("{} {} {model}", config.kind, address.identity());
         // Other servers may refuse a field that they do not know.
-        let routes_by_key = address.host() == "api.openai.com" || config.kind == Kind::OpenAiResponses;
+        let routes_by_key = address.host() == "api.openai.com" || config.kind.dialect().takes_cache_key;
         let options = Options {
             kind: config.kind,
             model: &model,
             quirks: &quirks,
-            window: window.or((config.kind == Kind::Ollama).then_some(probe::OLLAMA_WINDOW)),
+            window: window.or(config.kind.dialect().default_window),
             output_cap: sent.output_cap,
             thinking: config
                 .thinking
@@ -234,7 +245,7 @@ impl Remote {
                 .filter(|_| quirks.allows("reasoning_effort")),
             cache_key: Some(request.cache_key)
                 .filter(|key| routes_by_key && (1..=64).contains(&key.len()) && quirks.allows("prompt_cache_key")),
-            cache_control: config.cache_control.unwrap_or(config.kind == Kind::Anthropic)
+            cache_control: config.cache_control.unwrap_or(config.kind.dialect().marks_cache)
                 && quirks.allows("cache_control"),
             self_hosted: address.is_self_hosted(),
             size_hint: request.estimated_tokens.min(1 << 20) as usize * 5 + 4096,
@@ -242,12 +253,24 @@ impl Remote {
         };
         let body = dialect::write(Prompt::new(request, &quirks, &issuer), &options);
         tracing::debug!(provider = self.name, model, bytes = body.len(), "request");
-        let patience = Patience::new(config, address.is_self_hosted());
-        let sending = self.endpoint.send(dialect::url(config.kind, address, &quirks), Some(body));
-        let response = patience.before_first_token(sending).await??;
+        let timeouts = Timeouts::new(config, address.is_self_hosted());
         let mut draft = Draft::new(deltas);
-        stream::read(response, config.kind, &mut draft, patience).await?;
-        Ok(draft.finish(request, &issuer))
+        let sending = self.endpoint.send(dialect::url(config.kind, address, &quirks), Some(body));
+        let read = match timeouts.first_token().wait_for(sending).await? {
+            Ok(response) => stream::read(response, config.kind, &mut draft, timeouts).await,
+            Err(failure) => Err(failure),
+        };
+        match read {
+            // Some servers word a content filter as an error. It would end every other attempt in the same way.
+            Err(Failure::Refused(refusal)) if refusal.is_from_a_filter => draft.refuse(&refusal.message),
+            Err(Failure::Broken(_) | Failure::Silent(_)) if draft.is_refused() => {}
+            read => read?,
+        }
+        let mut reply = draft.finish(request, &issuer);
+        if !reply.explanation.is_empty() {
+            reply.explanation = printable(&clip(&self.endpoint.scrub(&reply.explanation), LONGEST_EXPLANATION)).into();
+        }
+        Ok(reply)
     }
 
     /// A request has passed, so the changes that it took were the right ones.
@@ -273,7 +296,7 @@ impl Remote {
             return Ok(reply);
         };
         let window = lock(&self.facts).window;
-        if self.config.kind == Kind::Ollama && window.is_some_and(|window| counted >= window) {
+        if self.config.kind.dialect().default_window.is_some() && window.is_some_and(|window| counted >= window) {
             return Err(self.overflow(
                 window,
                 format!("Ollama cut the prompt down to its window of {} tokens.", thousands(counted)),

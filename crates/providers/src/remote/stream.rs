@@ -4,14 +4,12 @@ use std::time::Duration;
 
 use reqwest::Response;
 
-use super::limits::Patience;
+use super::limits::{Timeouts, usage_deadline};
 use crate::failure::Failure;
 use crate::http::{Frame, Frames, transport_failure};
 use crate::reply::Draft;
 use crate::{Kind, dialect};
 
-/// How long the usage may trail the finish marker.
-const USAGE_GRACE: Duration = Duration::from_secs(2);
 /// How long the body's end may trail its last event. Only a body read to its end leaves the connection reusable.
 const DRAIN_GRACE: Duration = Duration::from_millis(50);
 /// Far beyond any model's output cap: a stream that never ends.
@@ -21,18 +19,19 @@ pub(super) async fn read(
     mut response: Response,
     kind: Kind,
     draft: &mut Draft<'_>,
-    patience: Patience,
+    timeouts: Timeouts,
 ) -> Result<(), Failure> {
-    let (mut frames, mut ready, mut received) = (Frames::default(), Vec::new(), 0);
+    let mut frames = Frames::default();
+    let mut ready = Vec::new();
+    let mut received = 0;
+    // Servers send their headers, and an event or two, before they have read the prompt.
+    let mut deadline = timeouts.first_token();
     while !draft.is_closed() {
-        let chunk = if draft.has_ended() {
+        let progress = draft.progress();
+        let chunk = match deadline.wait_for(response.chunk()).await.and_then(|it| it.map_err(transport_failure)) {
             // The reply is whole, whatever happens to the connection now.
-            tokio::time::timeout(USAGE_GRACE, response.chunk()).await.ok().and_then(Result::ok).flatten()
-        } else if draft.is_empty() {
-            // Servers send their headers, and an event or two, before they have read the prompt.
-            patience.before_first_token(response.chunk()).await?.map_err(transport_failure)?
-        } else {
-            patience.between_tokens(response.chunk()).await?.map_err(transport_failure)?
+            Err(_) if draft.has_ended() => None,
+            chunk => chunk?,
         };
         let framed = match &chunk {
             Some(bytes) => frames.push(bytes, &mut ready),
@@ -50,12 +49,23 @@ pub(super) async fn read(
             let early = || Failure::Broken("The reply stopped before its end.".into());
             return draft.has_ended().then_some(()).ok_or_else(early);
         };
+        draft.check_size()?;
+        // Keep-alives, and events that add nothing, leave the deadline as it is.
+        if draft.progress() != progress {
+            deadline = if draft.has_ended() { usage_deadline() } else { timeouts.next_token() };
+        } else if let Err(silent) = deadline.check() {
+            return if draft.has_ended() { Ok(()) } else { Err(silent) };
+        }
         received += chunk.len();
         if received > MAX_BODY {
             return Err(Failure::Fatal("The reply does not end: it has passed 512 MiB.".into()));
         }
     }
-    let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
+    let drain = async {
+        while let Ok(Some(_)) = response.chunk().await {
+            tokio::task::yield_now().await;
+        }
+    };
     let _ = tokio::time::timeout(DRAIN_GRACE, drain).await;
     Ok(())
 }

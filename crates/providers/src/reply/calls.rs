@@ -1,16 +1,15 @@
 //! Joins the fragments of streamed calls, which servers label in every possible way.
 
-use agent_core::{Delta, Request, StopReason, ToolCall};
-use serde_json::{Value, json};
+use std::collections::{BTreeSet, HashMap};
 
-use super::loose_json::{self, Flaw};
+use agent_core::{Delta, Request, ToolCall};
+use serde_json::Value;
+
+use super::arguments::{ArgumentText, faulty, parse_arguments};
 use crate::prompt::own_name;
 
-const CUT_OFF: &str = "This call was not run: its arguments stop before their end. Send it again, whole. If it is \
-                       long, do the work in several smaller calls.";
-const CAPPED: &str = "This call was not run: the reply was cut off at the output limit. Do the work in smaller \
-                      pieces, such as a short file first and then edits that add to it.";
-const FILTERED: &str = "This call was not run: the server's content filter cut the reply off.";
+/// Far above any tool's name. What comes after it is not kept, and the call fails as one of an unknown tool.
+const LONGEST_NAME: usize = 1024;
 
 /// One event's share of a call.
 pub(crate) struct Fragment<'a> {
@@ -34,7 +33,21 @@ pub(crate) struct OpenCall {
     item: String,
     index: Option<u64>,
     name: String,
-    arguments: String,
+    arguments: ArgumentText,
+}
+
+/// The calls of a reply so far.
+#[derive(Default)]
+pub(super) struct Calls {
+    calls: Vec<OpenCall>,
+    /// Their places by label and index, so that a fragment costs the same however many calls came before it.
+    places: HashMap<(Option<String>, IndexKey), BTreeSet<usize>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum IndexKey {
+    Any,
+    Is(Option<u64>),
 }
 
 impl Default for Fragment<'_> {
@@ -50,19 +63,19 @@ impl<'a> Fragment<'a> {
     }
 
     /// The call that this continues: by id, then by index, then the open one. `None` is a new call.
-    pub(super) fn route(&self, calls: &[OpenCall]) -> Option<usize> {
+    fn route(&self, known: &Calls) -> Option<usize> {
         if self.starts {
             return None;
         }
-        let same_index = |call: &OpenCall| self.index.is_none() || call.index.is_none() || call.index == self.index;
+        let calls = &known.calls;
         let by_label = |label: Option<&str>| {
             let label = label?;
-            let has_label = |call: &OpenCall| call.id == label || call.item == label;
             // Some servers give all calls one id; others count the index up with every fragment.
-            (calls.iter().rposition(|call| has_label(call) && same_index(call)))
-                .or_else(|| calls.iter().rposition(has_label).filter(|_| self.name.is_none()))
+            known
+                .last(Some(label), self.index)
+                .or_else(|| known.last(Some(label), None).filter(|_| self.name.is_none()))
         };
-        let by_index = || match calls.iter().rposition(same_index) {
+        let by_index = || match known.last(None, self.index) {
             None if self.name.is_none() && self.id.is_none() => {
                 calls.len().checked_sub(1).filter(|last| !calls[*last].is_whole())
             }
@@ -91,13 +104,69 @@ impl<'a> Fragment<'a> {
     }
 }
 
-impl OpenCall {
-    fn is_whole(&self) -> bool {
-        self.arguments.trim_end().ends_with('}')
-            && serde_json::from_str::<serde::de::IgnoredAny>(&self.arguments).is_ok()
+impl Calls {
+    pub(super) fn len(&self) -> usize {
+        self.calls.len()
     }
 
-    pub(super) fn add(&mut self, fragment: &Fragment<'_>) {
+    pub(super) fn get_mut(&mut self, place: usize) -> &mut OpenCall {
+        &mut self.calls[place]
+    }
+
+    /// The place of the call that `fragment` went to, and whether it brought anything new.
+    pub(super) fn add(&mut self, fragment: &Fragment<'_>) -> (usize, bool) {
+        let known = fragment.route(self);
+        let place = known.unwrap_or(self.calls.len());
+        if known.is_none() {
+            self.calls.push(OpenCall::default());
+        }
+        let call = &mut self.calls[place];
+        let is_labelled_anew = known.is_none()
+            || (call.id.is_empty() && fragment.id.is_some())
+            || (call.item.is_empty() && fragment.item.is_some())
+            || (call.index.is_none() && fragment.index.is_some());
+        if is_labelled_anew {
+            for key in call.keys() {
+                self.places.entry(key).or_default().remove(&place);
+            }
+        }
+        let size = call.size();
+        call.add(fragment);
+        if is_labelled_anew {
+            for key in call.keys() {
+                self.places.entry(key).or_default().insert(place);
+            }
+        }
+        (place, known.is_none() || call.size() != size)
+    }
+
+    /// The last call with this label whose index is this one or is not known. `None` stands for any.
+    fn last(&self, label: Option<&str>, index: Option<u64>) -> Option<usize> {
+        let last = |index| self.places.get(&(label.map(str::to_owned), index))?.last().copied();
+        match index {
+            Some(_) => last(IndexKey::Is(index)).max(last(IndexKey::Is(None))),
+            None => last(IndexKey::Any),
+        }
+    }
+}
+
+impl OpenCall {
+    fn is_whole(&self) -> bool {
+        self.arguments.is_whole()
+    }
+
+    fn size(&self) -> usize {
+        self.name.len() + self.arguments.as_str().len()
+    }
+
+    /// Each way in which a fragment may name it.
+    fn keys(&self) -> Vec<(Option<String>, IndexKey)> {
+        let labels = [&self.id, &self.item].into_iter().filter(|label| !label.is_empty()).cloned();
+        let labels = labels.map(Some).chain([None]);
+        labels.flat_map(|label| [(label.clone(), IndexKey::Any), (label, IndexKey::Is(self.index))]).collect()
+    }
+
+    fn add(&mut self, fragment: &Fragment<'_>) {
         for (label, given) in [(&mut self.id, fragment.id), (&mut self.item, fragment.item)] {
             if label.is_empty() {
                 label.push_str(given.unwrap_or_default());
@@ -109,29 +178,30 @@ impl OpenCall {
             Some(more) => self.name.push_str(more),
             None => {}
         }
+        self.name.truncate(self.name.floor_char_boundary(LONGEST_NAME));
         match fragment.arguments {
             Value::Null => {}
             Value::String(more) if more.is_empty() => {}
-            Value::String(whole) if fragment.replaces || self.arguments == "{}" => {
-                whole.clone_into(&mut self.arguments)
+            Value::String(whole) if fragment.replaces || self.arguments.as_str() == "{}" => {
+                self.arguments.replace(whole)
             }
-            Value::String(more) => self.arguments.push_str(more),
+            Value::String(more) => self.arguments.push(more),
             Value::Object(none) if none.is_empty() => {}
-            whole => self.arguments = whole.to_string(),
+            whole => self.arguments.replace(&whole.to_string()),
         }
     }
 
     pub(super) fn progress(&self) -> Delta {
-        Delta::Call { name: self.name.clone(), bytes: self.arguments.len() }
+        Delta::Call { name: self.name.clone(), bytes: self.arguments.as_str().len() }
     }
 
     /// Usually one call; more if the server ran several together.
     pub(super) fn finish(self, request: Request<'_>) -> Vec<ToolCall> {
-        if self.name.is_empty() && self.arguments.trim().is_empty() {
+        if self.name.is_empty() && self.arguments.as_str().trim().is_empty() {
             return Vec::new();
         }
         let name = own_name(&self.name, request);
-        let mut calls = match parse_arguments(&self.arguments) {
+        let mut calls = match parse_arguments(self.arguments.as_str()) {
             Ok(all) => all.into_iter().map(|arguments| ToolCall::new("", &name, arguments)).collect(),
             Err(flaw) => vec![faulty(&name, &flaw)],
         };
@@ -139,56 +209,5 @@ impl OpenCall {
             (first.id, first.replay) = (self.id, self.replay);
         }
         calls
-    }
-}
-
-/// One object, or several that follow each other.
-pub(super) fn parse_arguments(text: &str) -> Result<Vec<Value>, Flaw> {
-    if let Ok(arguments @ Value::Object(_)) = serde_json::from_str(text) {
-        return Ok(vec![arguments]);
-    }
-    let mut rest = text.trim().trim_start_matches("```json").trim_matches('`').trim();
-    let mut all = Vec::new();
-    while !rest.is_empty() {
-        let (value, after) = loose_json::prefix(rest)?;
-        match value {
-            Value::Object(_) => all.push(value),
-            Value::String(encoded_twice) if encoded_twice.trim_start().starts_with('{') => {
-                all.push(loose_json::whole(&encoded_twice)?)
-            }
-            Value::Array(mut items) if items.len() <= 1 && items.iter().all(Value::is_object) => {
-                all.extend(items.pop())
-            }
-            Value::Null => {}
-            _ => return Err(Flaw::Invalid("they must be one JSON object".into())),
-        }
-        // Closing brackets and end tags in excess say nothing.
-        rest = super::leaks::skip_closers(after.trim_start_matches(|c: char| c.is_whitespace() || "}],".contains(c)));
-    }
-    all.dedup();
-    if all.len() != 1 {
-        all.retain(|arguments| *arguments != json!({}));
-    }
-    Ok(if all.is_empty() { vec![json!({})] } else { all })
-}
-
-/// A call that is answered with what is wrong with it. Its arguments are dropped, since llama.cpp refuses every
-/// later request whose history holds invalid ones.
-pub(super) fn faulty(name: &str, flaw: &Flaw) -> ToolCall {
-    let mut call = ToolCall::new("", name, json!({}));
-    call.fault = Some(match flaw {
-        Flaw::Truncated => CUT_OFF.into(),
-        Flaw::Invalid(why) => {
-            format!("This call was not run: its arguments are not valid JSON ({why}). Send it again.")
-        }
-    });
-    call
-}
-
-/// A reply that was cut off runs none of its calls: those that look whole may be half of a plan.
-pub(super) fn void_if_cut(call: &mut ToolCall, stop: StopReason) {
-    if stop != StopReason::Finished {
-        call.fault = Some(if stop == StopReason::Filtered { FILTERED } else { CAPPED }.into());
-        call.arguments = json!({});
     }
 }

@@ -6,19 +6,19 @@ use serde_json::{Map, Value};
 const MAX_DEPTH: usize = 64;
 
 #[derive(Debug, PartialEq)]
-pub(crate) enum Flaw {
+pub(crate) enum JsonError {
     /// The text stops inside the value.
     Truncated,
     Invalid(String),
 }
 
 /// The value at the start of `text`, and what follows it.
-pub(crate) fn prefix(text: &str) -> Result<(Value, &str), Flaw> {
+pub(crate) fn prefix(text: &str) -> Result<(Value, &str), JsonError> {
     let mut reader = Reader { rest: text };
     Ok((reader.value(0)?, reader.rest))
 }
 
-pub(crate) fn whole(text: &str) -> Result<Value, Flaw> {
+pub(crate) fn whole(text: &str) -> Result<Value, JsonError> {
     match prefix(text)? {
         (value, rest) if rest.trim().is_empty() => Ok(value),
         (_, rest) => Err(Reader { rest }.expected("the end")),
@@ -30,10 +30,10 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn expected(&self, what: &str) -> Flaw {
+    fn expected(&self, what: &str) -> JsonError {
         match self.rest.trim() {
-            "" => Flaw::Truncated,
-            rest => Flaw::Invalid(format!("expected {what} at `{}`", rest.chars().take(24).collect::<String>())),
+            "" => JsonError::Truncated,
+            rest => JsonError::Invalid(format!("expected {what} at `{}`", rest.chars().take(24).collect::<String>())),
         }
     }
 
@@ -52,9 +52,9 @@ impl<'a> Reader<'a> {
         self.rest.strip_prefix(c).map(|rest| self.rest = rest).is_some()
     }
 
-    fn value(&mut self, depth: usize) -> Result<Value, Flaw> {
+    fn value(&mut self, depth: usize) -> Result<Value, JsonError> {
         if depth > MAX_DEPTH {
-            return Err(Flaw::Invalid("it is nested too deeply".into()));
+            return Err(JsonError::Invalid("it is nested too deeply".into()));
         }
         if self.eat('{') {
             let mut fields = Map::new();
@@ -78,12 +78,12 @@ impl<'a> Reader<'a> {
             "true" | "True" => Ok(true.into()),
             "false" | "False" => Ok(false.into()),
             "null" | "None" => Ok(Value::Null),
-            _ if self.rest.is_empty() && depth > 0 => Err(Flaw::Truncated),
+            _ if self.rest.is_empty() && depth > 0 => Err(JsonError::Truncated),
             number => number.parse().map(Value::Number).map_err(|_| Reader { rest: before }.expected("a value")),
         }
     }
 
-    fn list(&mut self, close: char, mut item: impl FnMut(&mut Self) -> Result<(), Flaw>) -> Result<(), Flaw> {
+    fn list(&mut self, close: char, mut item: impl FnMut(&mut Self) -> Result<(), JsonError>) -> Result<(), JsonError> {
         while !self.eat(close) {
             item(self)?;
             if !self.eat(',') && !self.rest.starts_with(close) {
@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn key(&mut self) -> Result<String, Flaw> {
+    fn key(&mut self) -> Result<String, JsonError> {
         let key = match self.quoted() {
             Some(key) => key?,
             None => {
@@ -110,9 +110,9 @@ impl<'a> Reader<'a> {
         word
     }
 
-    fn quoted(&mut self) -> Option<Result<String, Flaw>> {
+    fn quoted(&mut self) -> Option<Result<String, JsonError>> {
         let quote = ['"', '\''].into_iter().find(|quote| self.eat(*quote))?;
-        Some(self.string(quote).ok_or(Flaw::Truncated))
+        Some(self.string(quote).ok_or(JsonError::Truncated))
     }
 
     fn string(&mut self, quote: char) -> Option<String> {

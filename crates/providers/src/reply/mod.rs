@@ -1,5 +1,6 @@
 //! Puts a reply together from the events of any dialect, and repairs it.
 
+mod arguments;
 mod calls;
 mod leaks;
 pub(crate) mod loose_json;
@@ -7,12 +8,17 @@ mod preview;
 mod think;
 
 use agent_core::{Delta, DeltaSink, Part, Reasoning, Reply, Request, StopReason, Usage};
+use calls::Calls;
 pub(crate) use calls::{Fragment, OpenCall};
 use preview::Preview;
 use serde_json::{Value, json};
 
+use crate::failure::Failure;
+
 /// The `field` of reasoning that came between think tags in the text.
 pub(crate) const THINK_TAGS: &str = "think";
+
+const MOST_BLOCKS: usize = 20_000;
 
 enum Block {
     Text(String),
@@ -27,29 +33,54 @@ pub(crate) struct Draft<'a> {
     deltas: DeltaSink<'a>,
     preview: Preview,
     blocks: Vec<Block>,
-    calls: Vec<OpenCall>,
+    calls: Calls,
+    /// The places of the reasoning blocks, and of those among them that may not be sealed yet.
+    reasonings: Vec<usize>,
+    unsealed: Vec<usize>,
     /// The last block is reasoning that may still grow.
     thinking: bool,
     /// Text has streamed since the last finished message item.
     text_streamed: bool,
+    /// Why the model or a filter refused, if one did.
+    refusal: Option<String>,
     stop: Option<StopReason>,
     closed: bool,
+    progress: u64,
 }
 
 impl<'a> Draft<'a> {
     pub(crate) fn new(deltas: DeltaSink<'a>) -> Self {
-        let (blocks, calls, preview) = Default::default();
         Self {
             usage: None,
             deltas,
-            preview,
-            blocks,
-            calls,
+            preview: Preview::default(),
+            blocks: Vec::new(),
+            calls: Calls::default(),
+            reasonings: Vec::new(),
+            unsealed: Vec::new(),
             thinking: false,
             text_streamed: false,
+            refusal: None,
             stop: None,
             closed: false,
+            progress: 0,
         }
+    }
+
+    /// Changes whenever the reply grows or ends, and at no keep-alive.
+    pub(crate) fn progress(&self) -> u64 {
+        self.progress
+    }
+
+    pub(crate) fn note_progress(&mut self) {
+        self.progress += 1;
+    }
+
+    pub(crate) fn check_size(&self) -> Result<(), Failure> {
+        if self.blocks.len() > MOST_BLOCKS {
+            return Err(Failure::Fatal("The reply has more than 20,000 calls and other parts.".into()));
+        }
+        Ok(())
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -57,7 +88,7 @@ impl<'a> Draft<'a> {
     }
 
     pub(crate) fn has_calls(&self) -> bool {
-        !self.calls.is_empty()
+        self.calls.len() > 0
     }
 
     /// The server has said that the reply is whole. Its usage may still follow.
@@ -71,6 +102,9 @@ impl<'a> Draft<'a> {
     }
 
     pub(crate) fn end(&mut self, stop: StopReason) {
+        if self.stop.is_none() {
+            self.note_progress();
+        }
         if self.stop.is_none_or(|earlier| earlier == StopReason::Finished) {
             self.stop = Some(stop);
         }
@@ -86,6 +120,7 @@ impl<'a> Draft<'a> {
             return;
         }
         (self.thinking, self.text_streamed) = (false, true);
+        self.note_progress();
         match self.blocks.last_mut() {
             Some(Block::Text(text)) => text.push_str(more),
             _ => self.blocks.push(Block::Text(more.to_owned())),
@@ -100,13 +135,36 @@ impl<'a> Draft<'a> {
         self.text_streamed = false;
     }
 
-    pub(crate) fn start_reasoning(&mut self) {
-        self.blocks.push(Block::Reasoning(Reasoning::default()));
-        self.thinking = true;
+    /// More of the words with which the model refuses.
+    pub(crate) fn refusal(&mut self, more: &str) {
+        if !more.is_empty() {
+            self.refusal.get_or_insert_default().push_str(more);
+            self.note_progress();
+        }
     }
 
-    fn reasoning_at(&mut self, place: impl FnOnce(&[Block]) -> Option<usize>) -> &mut Reasoning {
-        let place = place(&self.blocks).unwrap_or_else(|| {
+    /// The reply is refused, however it ends. `explanation` counts only if there is none yet.
+    pub(crate) fn refuse(&mut self, explanation: &str) {
+        if self.refusal.as_ref().is_none_or(String::is_empty) {
+            self.refusal = Some(explanation.to_owned());
+        }
+    }
+
+    pub(crate) fn is_refused(&self) -> bool {
+        self.refusal.is_some()
+    }
+
+    pub(crate) fn start_reasoning(&mut self) {
+        self.reasonings.push(self.blocks.len());
+        self.unsealed.push(self.blocks.len());
+        self.blocks.push(Block::Reasoning(Reasoning::default()));
+        self.thinking = true;
+        self.note_progress();
+    }
+
+    /// With no place, a new block.
+    fn reasoning_at(&mut self, place: Option<usize>) -> &mut Reasoning {
+        let place = place.unwrap_or_else(|| {
             self.start_reasoning();
             self.blocks.len() - 1
         });
@@ -117,17 +175,17 @@ impl<'a> Draft<'a> {
     }
 
     fn open_reasoning(&mut self) -> &mut Reasoning {
-        let open = self.thinking;
-        self.reasoning_at(|blocks| open.then(|| blocks.len() - 1))
+        self.reasoning_at(self.reasonings.last().copied().filter(|_| self.thinking))
     }
 
     pub(crate) fn first_reasoning(&mut self) -> &mut Reasoning {
-        self.reasoning_at(|blocks| blocks.iter().position(|block| matches!(block, Block::Reasoning(_))))
+        self.reasoning_at(self.reasonings.first().copied())
     }
 
     /// More of a block that goes back to the server only once it is signed or sealed.
     pub(crate) fn reasoning(&mut self, more: &str) {
         if !more.is_empty() {
+            self.note_progress();
             self.open_reasoning().text.push_str(more);
             (self.deltas)(Delta::Reasoning(more.to_owned()));
         }
@@ -135,6 +193,7 @@ impl<'a> Draft<'a> {
 
     /// More of the message's one reasoning `field`.
     pub(crate) fn plain_reasoning(&mut self, more: &str, field: &str) {
+        self.note_progress();
         let reasoning = self.first_reasoning();
         reasoning.text.push_str(more);
         if reasoning.replay["field"].is_null() {
@@ -144,8 +203,11 @@ impl<'a> Draft<'a> {
     }
 
     pub(crate) fn sign_reasoning(&mut self, more: &str) {
+        if !more.is_empty() {
+            self.note_progress();
+        }
         // llama.cpp signs after the blocks that follow the thinking.
-        let last = self.reasoning_at(|blocks| blocks.iter().rposition(|block| matches!(block, Block::Reasoning(_))));
+        let last = self.reasoning_at(self.reasonings.last().copied());
         match last.replay.get_mut("signature") {
             Some(Value::String(signature)) => signature.push_str(more),
             _ => last.replay = json!({ "type": "thinking", "signature": more }),
@@ -154,8 +216,10 @@ impl<'a> Draft<'a> {
 
     /// Finishes a reasoning block. `text` counts only if none was streamed.
     pub(crate) fn seal_reasoning(&mut self, text: &str, replay: Value) {
-        let unsealed = |block: &Block| matches!(block, Block::Reasoning(open) if open.replay.is_null());
-        let reasoning = self.reasoning_at(|blocks| blocks.iter().rposition(unsealed));
+        self.note_progress();
+        let is_open = |place: &usize| matches!(&self.blocks[*place], Block::Reasoning(open) if open.replay.is_null());
+        let place = std::iter::from_fn(|| self.unsealed.pop()).find(is_open);
+        let reasoning = self.reasoning_at(place);
         reasoning.replay = if replay.is_null() { json!({}) } else { replay };
         if reasoning.text.is_empty() && !text.is_empty() {
             reasoning.text = text.to_owned();
@@ -165,28 +229,30 @@ impl<'a> Draft<'a> {
     }
 
     pub(crate) fn call(&mut self, fragment: Fragment<'_>) -> &mut OpenCall {
-        let place = fragment.route(&self.calls).unwrap_or_else(|| {
-            self.blocks.push(Block::Call(self.calls.len()));
-            self.calls.push(OpenCall::default());
+        let known = self.calls.len();
+        let (place, has_grown) = self.calls.add(&fragment);
+        if place == known {
+            self.blocks.push(Block::Call(place));
             self.thinking = false;
-            self.calls.len() - 1
-        });
-        let call = &mut self.calls[place];
-        call.add(&fragment);
+        }
+        if has_grown {
+            self.note_progress();
+        }
+        let call = self.calls.get_mut(place);
         (self.deltas)(call.progress());
         call
     }
 
     /// The reply, with think tags split off, leaked calls recovered and arguments parsed.
     pub(crate) fn finish(mut self, request: Request<'_>, issuer: &str) -> Reply {
-        let stop = self.stop.unwrap_or_default();
+        let stop = if self.is_refused() { StopReason::Filtered } else { self.stop.unwrap_or_default() };
         let mut parts = Vec::with_capacity(self.blocks.len());
         for block in self.blocks {
             match block {
                 Block::Text(text) => think::split(text, &mut parts),
                 Block::Reasoning(reasoning) => parts.push(Part::Reasoning(reasoning)),
                 Block::Call(place) => {
-                    parts.extend(std::mem::take(&mut self.calls[place]).finish(request).into_iter().map(Part::Call))
+                    parts.extend(std::mem::take(self.calls.get_mut(place)).finish(request).into_iter().map(Part::Call))
                 }
             }
         }
@@ -203,13 +269,14 @@ impl<'a> Draft<'a> {
                 if call.replay.is_object() {
                     call.replay["issuer"] = issuer.into();
                 }
-                calls::void_if_cut(call, stop);
+                arguments::void_if_cut(call, stop);
                 true
             }
             _ => true,
         });
         let mut reply = Reply::new(parts);
         (reply.usage, reply.stop) = (self.usage, stop);
+        reply.explanation = self.refusal.unwrap_or_default().trim().to_owned();
         reply
     }
 }

@@ -12,6 +12,9 @@ const JSON_STARTS: [&str; 5] = ["{\"name\"", "{\"tool", "{\"function\"", "{\"typ
 /// Enough to tell such a reply from any other.
 const JSON_START_LENGTH: usize = 80;
 
+/// After each thought the rest is copied, so their number is bounded.
+const MOST_THOUGHTS: usize = 16;
+
 #[derive(Clone, Copy, Default)]
 enum State {
     #[default]
@@ -27,6 +30,7 @@ pub(super) struct Preview {
     state: State,
     held: String,
     quoting: Quoting,
+    thoughts: usize,
 }
 
 impl Preview {
@@ -85,7 +89,8 @@ impl Preview {
         }
         end?;
         self.held = self.held[close.len()..].trim_start().to_owned();
-        Some(State::Opening)
+        self.thoughts += 1;
+        Some(if self.thoughts < MOST_THOUGHTS { State::Opening } else { State::Speaking })
     }
 
     fn speak(&mut self, deltas: DeltaSink<'_>) -> Option<State> {

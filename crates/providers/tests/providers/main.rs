@@ -4,7 +4,9 @@
 
 mod adapting;
 mod calls;
+mod endings;
 mod failures;
+mod floods;
 mod guided;
 mod leaks;
 mod mock;

@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use agent_core::text::headline;
 use agent_core::{
-    Answer, Block, CallContext, Field, FieldKind, Form, Intent, Prompt, Tool, ToolError, ToolOutput, ToolSpec,
-    async_trait,
+    Answer, Block, CallContext, Field, FieldKind, Form, Intent, Prompt, Tool, ToolError, ToolKind, ToolOutput,
+    ToolSpec, async_trait,
 };
 use serde_json::{Value, json};
 
@@ -24,7 +24,10 @@ impl Tool for AskSecret {
         let schema = json!({"type": "object", "required": ["name"], "properties": {
             "name": {"type": "string"}, "reason": {"type": "string"},
         }});
-        let mut spec = ToolSpec::new("ask_secret", include_str!("ask_secret.txt"), schema).read_only().on_demand();
+        let mut spec = ToolSpec::new("ask_secret", include_str!("ask_secret.txt"), schema)
+            .read_only()
+            .on_demand()
+            .kind(ToolKind::Ask);
         spec.concurrent = false;
         spec
     }

@@ -1,9 +1,9 @@
 //! Seeded variants of output that holds a secret, and of requests that use one.
 
+use agent_core::mask::Mask;
 use cxagent_testkit::fuzz::Fuzz;
 use serde_json::json;
 
-use super::mask::Mask;
 use super::request::fill;
 
 #[test]

@@ -5,7 +5,6 @@ mod ask;
 mod fuzz;
 mod mask;
 mod request;
-mod spellings;
 mod vault;
 
 use std::sync::{Arc, OnceLock};

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
+use agent_core::mask::Mask;
 use agent_core::{CallContext, Ground, Session, lock};
 use serde_json::json;
-
-use super::mask::Mask;
 
 /// No secret can then take the place of a variable such as `PATH`.
 const PREFIX: &str = "SECRET_";
@@ -75,7 +74,7 @@ impl Vault {
 
     pub(crate) fn redact(&self, text: &mut String) {
         if let Some(mask) = self.mask() {
-            *text = String::from_utf8_lossy(&mask.apply(text.as_bytes(), true).0).into_owned();
+            mask.redact(text);
         }
     }
 }

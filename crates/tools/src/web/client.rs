@@ -1,14 +1,13 @@
 //! Sending a request. Redirects are followed by hand, so that each new site and each private address is judged, and
 //! a connection goes only to an address that was.
 
-use std::error::Error;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use agent_core::{CallContext, Effect, Intent, ToolError, ToolUse};
-use hyper_util::client::proxy::matcher::Matcher;
+use cxagent_net::ClientBuilder;
 use reqwest::header::{self, HeaderMap};
-use reqwest::{Client, Method, Response, StatusCode, redirect};
+use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
 use super::address::{self, is_same_recipient, known_addresses, privacy, shown, site};
@@ -16,9 +15,8 @@ use super::body;
 
 const MOST_REDIRECTS: usize = 10;
 const MOST_PRIVATE_ADDRESSES: usize = 4;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(15);
 const TIMEOUT: Duration = Duration::from_secs(90);
-const USER_AGENT: &str = concat!("cxagent/", env!("CARGO_PKG_VERSION"));
 /// The headers that say nothing about the sender, and so may follow a redirect anywhere.
 const HARMLESS_HEADERS: [header::HeaderName; 3] = [header::ACCEPT, header::ACCEPT_LANGUAGE, header::USER_AGENT];
 
@@ -88,17 +86,9 @@ impl Request {
     }
 
     async fn send_by(&self, route: &Route) -> Result<Response, ToolError> {
-        let mut builder = Client::builder().redirect(redirect::Policy::none()).user_agent(USER_AGENT);
-        builder = builder.connect_timeout(CONNECT_TIMEOUT).timeout(TIMEOUT);
+        let mut builder = ClientBuilder::new(&self.url).timeout(TIMEOUT).resolve_to(&route.addresses);
         if route.proxy.is_none() {
-            builder = builder.no_proxy();
-        }
-        if let Some(name) = self.url.domain().filter(|_| !route.addresses.is_empty()) {
-            builder = builder.resolve_to_addrs(name, &route.addresses);
-        }
-        if self.url.scheme() != "https" && route.proxy.as_deref() != Some("https") {
-            // Loading the system's roots takes milliseconds, and fails on a machine that has none.
-            builder = builder.tls_certs_only([]);
+            builder = builder.direct();
         }
         let failed = |error| failure(&self.url, error, route.proxy.is_some());
         let mut headers = self.headers.clone();
@@ -150,12 +140,9 @@ impl Request {
 
 impl Route {
     async fn to(url: &Url) -> Result<Self, ToolError> {
-        let (known, port) = (known_addresses(url), url.port_or_known_default().unwrap_or_default());
-        let is_local = known.iter().flatten().any(|address| address.is_loopback() || address.is_unspecified());
-        let origin = url.origin().ascii_serialization().parse().ok().filter(|_| !is_local);
-        let proxy = origin.and_then(|origin| Matcher::from_env().intercept(&origin));
-        let proxy = proxy.map(|proxy| proxy.uri().scheme_str().unwrap_or("http").to_owned());
-        let addresses = match (known, proxy.as_deref()) {
+        let port = url.port_or_known_default().unwrap_or_default();
+        let proxy = cxagent_net::proxy_scheme(url);
+        let addresses = match (known_addresses(url), proxy.as_deref()) {
             (Some(known), _) => known.into_iter().map(|address| SocketAddr::new(address, port)).collect(),
             // These two kinds of proxy are given an address, and the others a name.
             (None, None | Some("socks4" | "socks5")) => look_up(url, port).await?,
@@ -194,7 +181,7 @@ impl Route {
 /// Never empty, since the client would then look the name up again by itself.
 async fn look_up(url: &Url, port: u16) -> Result<Vec<SocketAddr>, ToolError> {
     let lookup = tokio::net::lookup_host((url.host_str().unwrap_or_default(), port));
-    let found = tokio::time::timeout(CONNECT_TIMEOUT, lookup).await.ok().and_then(Result::ok);
+    let found = tokio::time::timeout(LOOKUP_TIMEOUT, lookup).await.ok().and_then(Result::ok);
     let unknown = || format!("The name {} was not found. Check the URL; the machine may also be offline.", site(url));
     Ok(found.map(Vec::from_iter).filter(|addresses| !addresses.is_empty()).ok_or_else(unknown)?)
 }
@@ -209,9 +196,7 @@ pub(super) fn cause(error: reqwest::Error) -> String {
     if error.is_timeout() {
         return "it did not answer in time".into();
     }
-    let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    chain.last().map(ToString::to_string).unwrap_or_default()
+    cxagent_net::cause(&error.without_url())
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use cxagent_os::Spawner;
 use reqwest::header::CONTENT_TYPE;
 
 use super::client::Answer;
-use super::{charset, html, pdf};
+use super::{charset, html, read_pdf};
 use crate::files::read::image_type;
 use crate::support::blocking;
 
@@ -46,7 +46,10 @@ pub(super) async fn read(answer: Answer, html: Html, spawner: &Spawner) -> Resul
     if start.starts_with("%pdf-") || (media_type == "application/pdf" && start.contains("%pdf-")) {
         return Ok(match body.cut {
             Some(why) => Content::missing(format!("This PDF cannot be read: {why}.")),
-            None => pdf::read(body.bytes, spawner).await,
+            None => {
+                let (text, remark) = read_pdf(body.bytes, spawner).await;
+                Content { text, remark, image: None }
+            }
         });
     }
     if let Some(kind) = image_type(&body.bytes).filter(|_| body.bytes.len() <= LARGEST_IMAGE && body.cut.is_none()) {

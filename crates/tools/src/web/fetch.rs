@@ -1,6 +1,6 @@
 //! `web_fetch`.
 
-use agent_core::{CallContext, Intent, Tool, ToolError, ToolOutput, ToolSpec, async_trait};
+use agent_core::{CallContext, Intent, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, async_trait};
 use cxagent_os::Spawner;
 use reqwest::header::{ACCEPT, HeaderValue};
 use serde_json::{Value, json};
@@ -24,7 +24,10 @@ impl Tool for WebFetch {
         let schema = json!({"type": "object", "required": ["url"], "properties": {
             "url": {"type": "string"}, "page": {"type": "integer"},
         }});
-        ToolSpec::new("web_fetch", include_str!("prompts/web_fetch.txt"), schema).read_only()
+        ToolSpec::new("web_fetch", include_str!("prompts/web_fetch.txt"), schema)
+            .read_only()
+            .kind(ToolKind::Fetch)
+            .hook_names(&["WebFetch"])
     }
 
     /// A later page comes from what was kept. If that is gone, `run` asks before it fetches again.

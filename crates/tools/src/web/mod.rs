@@ -13,6 +13,7 @@ mod fuzz;
 mod html;
 mod markdown;
 mod pages;
+#[cfg_attr(not(feature = "pdf"), path = "no_pdf.rs")]
 mod pdf;
 mod request;
 mod search;
@@ -24,6 +25,7 @@ use cxagent_os::Spawner;
 
 pub(crate) use address::site_of;
 pub use engines::SearchEngine;
+pub(crate) use pdf::read_pdf;
 pub use pdf::read_pdf_if_asked;
 
 /// Adds the web tools. `spawner` starts the process that reads a PDF; see [`read_pdf_if_asked`]. Without an `engine`,

@@ -12,7 +12,6 @@ use pdf_extract::{Document, PlainTextOutput, output_doc_page};
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 use super::body::LARGEST_BODY;
-use super::content::Content;
 
 const FLAG: &str = "--internal-pdf-text";
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -54,23 +53,25 @@ fn print_text() -> io::Result<i32> {
     Ok(if has_text { 0 } else { NO_TEXT })
 }
 
-pub(super) async fn read(bytes: Vec<u8>, spawner: &Spawner) -> Content {
+/// Its text, and a remark on what is missing from that.
+pub(crate) async fn read_pdf(bytes: Vec<u8>, spawner: &Spawner) -> (String, Option<String>) {
+    let missing = |why: String| (String::new(), Some(why));
     let mut command = Command::new(reader());
     command.arg(FLAG);
     let finished = match spawner.run(command, RunOptions::new(TIMEOUT).stdin(bytes).output_limit(LARGEST_BODY)).await {
         Ok(finished) => finished,
-        Err(error) => return Content::missing(format!("The PDF reader, cxagent, cannot be started: {error}.")),
+        Err(error) => return missing(format!("The PDF reader, cxagent, cannot be started: {error}.")),
     };
     let text = String::from_utf8_lossy(&finished.stdout).trim().to_owned();
     let remark = match finished.code() {
         Some(0) => (finished.stdout.len() >= LARGEST_BODY).then_some("The PDF's text is cut at 16 MiB."),
         Some(LOCKED) => Some("This PDF needs a password."),
-        Some(NO_TEXT) => return Content::missing("This PDF has no text that can be read. It may be a scan."),
+        Some(NO_TEXT) => return missing("This PDF has no text that can be read. It may be a scan.".into()),
         _ if finished.timed_out() => Some("Reading this PDF took too long, and was stopped."),
         _ if text.is_empty() => Some("This PDF is damaged, and cannot be read."),
         _ => Some("The rest of this PDF is damaged, and cannot be read."),
     };
-    Content { text, remark: remark.map(Into::into), image: None }
+    (text, remark.map(Into::into))
 }
 
 fn reader() -> PathBuf {

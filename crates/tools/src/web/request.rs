@@ -1,7 +1,9 @@
 //! `http_request`.
 
 use agent_core::text::{clip, headline};
-use agent_core::{CallContext, Detail, Effect, Intent, Tool, ToolError, ToolOutput, ToolSpec, ToolUse, async_trait};
+use agent_core::{
+    CallContext, Detail, Effect, Intent, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, ToolUse, async_trait,
+};
 use cxagent_os::Spawner;
 use reqwest::Method;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
@@ -31,7 +33,9 @@ impl Tool for HttpRequest {
             "headers": {"type": "object"}, "body": {"type": "string"},
             "page": {"type": "integer"},
         }});
-        ToolSpec::new("http_request", include_str!("prompts/http_request.txt"), schema).on_demand()
+        ToolSpec::new("http_request", include_str!("prompts/http_request.txt"), schema)
+            .on_demand()
+            .kind(ToolKind::Fetch)
     }
 
     async fn intent(&self, arguments: &Value, _: &CallContext) -> Result<Intent, ToolError> {

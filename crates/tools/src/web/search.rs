@@ -1,7 +1,7 @@
 //! `web_search`.
 
 use agent_core::text::{count, headline};
-use agent_core::{CallContext, Effect, Intent, Tool, ToolError, ToolOutput, ToolSpec, async_trait};
+use agent_core::{CallContext, Effect, Intent, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, async_trait};
 use serde_json::{Value, json};
 
 use super::address::site;
@@ -24,7 +24,11 @@ impl Tool for WebSearch {
             "query": {"type": "string"}, "max_results": {"type": "integer"},
             "within": {"type": "string", "enum": PERIODS},
         }});
-        ToolSpec::new("web_search", include_str!("prompts/web_search.txt"), schema).read_only().on_demand()
+        ToolSpec::new("web_search", include_str!("prompts/web_search.txt"), schema)
+            .read_only()
+            .on_demand()
+            .kind(ToolKind::Search)
+            .hook_names(&["WebSearch"])
     }
 
     async fn intent(&self, arguments: &Value, _: &CallContext) -> Result<Intent, ToolError> {

@@ -6,16 +6,13 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use reqwest::redirect::Policy;
+use cxagent_net::{ClientBuilder, Redirects, cause, is_secure, may_lead_to};
 use url::Url;
 
-use crate::net::{cause, is_loopback};
 use crate::plugin::files::blocking;
 use crate::plugin::shelf::with_home;
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 const READ_PATIENCE: Duration = Duration::from_secs(60);
-const MOST_REDIRECTS: usize = 10;
 
 /// A place that nobody on the network can answer for in another's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,7 +36,7 @@ impl Address {
     fn of_url(url: Url) -> Result<Self, String> {
         match url.scheme() {
             "file" => url.to_file_path().map(Self::File).map_err(|()| format!("{url} is not a file on this machine")),
-            _ if is_safe(&url) => Ok(Self::Web(url)),
+            _ if is_secure(&url) => Ok(Self::Web(url)),
             _ => Err(format!("{} must be https, http on localhost or 127.0.0.1, or a local file", Self::Web(url))),
         }
     }
@@ -106,7 +103,8 @@ impl Address {
                 return copied.await.map_err(|error| failed(&error))?.ok_or_else(too_large);
             }
         };
-        let request = client(&url).map_err(|error| failed(&error))?.get(url);
+        let client = ClientBuilder::new(&url).redirects(Redirects::Secure).read_timeout(READ_PATIENCE).build();
+        let request = client.map_err(|error| failed(&error))?.get(url);
         let mut response = request.send().await.map_err(|error| failed(&error.without_url()))?;
         if !response.status().is_success() {
             return Err(format!("{self} cannot be fetched: the server answered {}", response.status()));
@@ -134,35 +132,6 @@ impl fmt::Display for Address {
             Self::File(path) => path.display().fmt(f),
         }
     }
-}
-
-fn is_safe(url: &Url) -> bool {
-    url.scheme() == "https"
-        || (url.scheme() == "http" && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")))
-}
-
-/// A server elsewhere must not make us send requests to services on this machine.
-fn may_lead_to(from: &Url, to: &Url) -> bool {
-    is_safe(to) && (is_loopback(from) || !is_loopback(to))
-}
-
-fn client(url: &Url) -> reqwest::Result<reqwest::Client> {
-    let start = url.clone();
-    let redirects = Policy::custom(move |attempt| match attempt.previous().len() {
-        MOST_REDIRECTS.. => attempt.error("it redirects too often"),
-        _ if may_lead_to(&start, attempt.url()) => attempt.follow(),
-        _ => attempt.error("it redirects to an address that is not https"),
-    });
-    let builder = || {
-        let builder = reqwest::Client::builder().user_agent(concat!("cxagent/", env!("CARGO_PKG_VERSION")));
-        let builder = builder.connect_timeout(CONNECT_PATIENCE).read_timeout(READ_PATIENCE);
-        if is_loopback(url) { builder.no_proxy() } else { builder }
-    };
-    // A machine with no root certificates can still use plain http.
-    builder().redirect(redirects).build().or_else(|error| match url.scheme() {
-        "http" => builder().redirect(Policy::none()).tls_certs_only([]).build(),
-        _ => Err(error),
-    })
 }
 
 #[cfg(test)]

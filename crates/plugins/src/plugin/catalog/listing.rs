@@ -158,7 +158,7 @@ mod tests {
             "name": "a", "version": "1", "kind": "abi", "file": "a.so", "license": "MIT", "tools": [{"name": "b", "gated": true}],
             "compatibility": {"pluginContract": 4, "platforms": ["osx-x64"]}, "sources": {"osx-x64": source}, "source": {"url": "b.zip"},
         }]});
-        crate::fuzz::documents(&[sample], |catalog| {
+        cxagent_testkit::fuzz_json::documents(&[sample], |catalog| {
             for listing in read_listings(&catalog.to_string()).unwrap_or_default() {
                 assert_eq!(listing.summary().name, listing.name);
                 let is_one_name = |name: &String| std::path::Path::new(name).file_name() == Some(name.as_ref());

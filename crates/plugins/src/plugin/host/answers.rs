@@ -170,7 +170,7 @@ mod tests {
             json!({"display": "d", "alwaysAskable": true, "scope": "e", "status": "changed", "message": "f", "goal": "g"}),
         ];
         let plain = GateQuestion { display: "run it".into(), always_askable: false, scope: None };
-        crate::fuzz::documents(&samples, |answer| {
+        cxagent_testkit::fuzz_json::documents(&samples, |answer| {
             let returned = Ok(Some(answer.to_string()));
             if let Ok(result) = call_result(&returned) {
                 assert!(answer["ok"] == true && result.output.is_object());

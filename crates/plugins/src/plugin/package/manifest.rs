@@ -245,7 +245,7 @@ fn read_tool(node: &Node<'_>, spelt: &Value, seen: &mut HashSet<String>) -> Tool
         name,
         description: node.get("description").text().unwrap_or_default(),
         schema_as_spelt: spelt.get("inputSchema").filter(|schema| schema.is_object()).unwrap_or(&schema).clone(),
-        schema: crate::schema::portable(&schema),
+        schema: agent_core::schema::portable(&schema),
         gated: Gated::read(&node.get("gated")),
         always_askable: node.get("alwaysAskable").flag(true),
         read_only: node.get("readOnly").flag(false),
@@ -276,7 +276,7 @@ mod tests {
             "tools": [{"name": "b", "gated": "dynamic", "inputSchema": {"properties": {"n": {"minimum": 1.0}}}}, {"name": "c"}],
             "commands": [{"name": "d", "arguments": [{"name": "e", "summary": "f"}]}],
         });
-        crate::fuzz::documents(&[sample], |sidecar| {
+        cxagent_testkit::fuzz_json::documents(&[sample], |sidecar| {
             let Ok((manifest, problems)) = Manifest::parse(&sidecar.to_string()) else {
                 return assert!(!sidecar.is_object());
             };

@@ -7,13 +7,13 @@ use agent_core::{
     CallContext, Detail, Effect, Exposure, Intent, Origin, Session, SlashCommand, SlashError, SlashSpec, Suggestion,
     Tool, ToolError, ToolOutput, ToolSpec, ToolUse, View, async_trait,
 };
+use agent_core::{images, schema};
 use serde_json::{Value, json};
 
 use super::Loaded;
 use crate::plugin::package::manifest::{CommandDeclaration, Manifest, ToolDeclaration};
 use crate::plugin::wire::level;
 use crate::plugin::{CallResult, CommandStatus, GateQuestion, Report};
-use crate::{images, schema};
 
 pub(super) struct PluginTool {
     pub(super) plugin: Arc<Loaded>,

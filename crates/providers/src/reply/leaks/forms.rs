@@ -5,8 +5,8 @@ use serde_json::{Map, Value, json};
 
 use super::skip_closers;
 use crate::prompt::own_name;
-use crate::reply::calls::{faulty, parse_arguments};
-use crate::reply::loose_json::{self, Flaw};
+use crate::reply::arguments::{faulty, parse_arguments};
+use crate::reply::loose_json::{self, JsonError};
 
 /// Tags that say only that calls follow. Small models also reach for the tag that they saw around results.
 pub(super) const WRAPPERS: &[&str] = &[
@@ -69,7 +69,7 @@ fn find_tool(name: &str, request: Request<'_>) -> Option<(String, ToolSpec)> {
 }
 
 /// A call that cannot be read takes the text up to its end tag, and is answered with its flaw.
-fn unreadable<'t>(name: &str, flaw: &Flaw, text: &'t str) -> Parsed<'t> {
+fn unreadable<'t>(name: &str, flaw: &JsonError, text: &'t str) -> Parsed<'t> {
     Some((vec![faulty(name, flaw)], text.find("</tool_call>").map_or("", |end| &text[end..])))
 }
 
@@ -90,8 +90,8 @@ fn json_calls<'t>(text: &'t str, request: Request<'_>, wrapped: bool) -> Parsed<
             let mut words =
                 head.split(|c: char| c.is_whitespace() || "[{\"':,".contains(c)).filter(|word| !word.is_empty());
             let (name, _) = find_tool(words.next().filter(|key| *key == "name").and(words.next())?, request)?;
-            let is_a_call =
-                wrapped || (flaw == Flaw::Truncated && words.next().is_some_and(|key| ARGUMENT_KEYS.contains(&key)));
+            let is_a_call = wrapped
+                || (flaw == JsonError::Truncated && words.next().is_some_and(|key| ARGUMENT_KEYS.contains(&key)));
             unreadable(&name, &flaw, text).filter(|_| is_a_call)
         }
     }
@@ -141,13 +141,13 @@ fn name_first<'t>(text: &'t str, request: Request<'_>) -> Parsed<'t> {
         let parts = pair.split_once("</arg_key>").and_then(|(key, rest)| {
             Some((key.trim(), rest.trim_start().strip_prefix("<arg_value>")?.split_once("</arg_value>")?))
         });
-        let Some((key, (value, after))) = parts else { return unreadable(&name, &Flaw::Truncated, pair) };
+        let Some((key, (value, after))) = parts else { return unreadable(&name, &JsonError::Truncated, pair) };
         arguments.insert(key.to_owned(), typed(value, key, &tool));
         rest = after.trim_start();
     }
     match rest.starts_with("</tool_call>") {
         true => Some((vec![ToolCall::new("", name, arguments.into())], rest)),
-        false => unreadable(&name, &Flaw::Truncated, rest).filter(|_| !arguments.is_empty()),
+        false => unreadable(&name, &JsonError::Truncated, rest).filter(|_| !arguments.is_empty()),
     }
 }
 
@@ -171,7 +171,7 @@ fn named_tag<'t>(text: &'t str, close: &str, parameter: &str, request: Request<'
     let mut arguments = Map::new();
     while let Some(tag) = rest.strip_prefix(parameter) {
         let value = label(tag).and_then(|(key, inside)| Some((key, parameter_value(inside, close, parameter)?)));
-        let Some((key, (value, after))) = value else { return unreadable(&name, &Flaw::Truncated, tag) };
+        let Some((key, (value, after))) = value else { return unreadable(&name, &JsonError::Truncated, tag) };
         // One line break on each side belongs to the tags.
         let value = value.strip_prefix('\n').unwrap_or(value);
         arguments.insert(key.to_owned(), typed(value.strip_suffix('\n').unwrap_or(value), key, &tool));
@@ -179,7 +179,7 @@ fn named_tag<'t>(text: &'t str, close: &str, parameter: &str, request: Request<'
     }
     match rest.starts_with(close) || rest.starts_with("</tool_call>") {
         true => Some((vec![ToolCall::new("", name, arguments.into())], rest)),
-        false => unreadable(&name, &Flaw::Truncated, rest).filter(|_| !arguments.is_empty()),
+        false => unreadable(&name, &JsonError::Truncated, rest).filter(|_| !arguments.is_empty()),
     }
 }
 

@@ -58,6 +58,8 @@ const INTENT_CUES: &[&str] =
 const SHOWING_CUES: &[&str] = &["show", "illustrate", "demonstrate", "give", "not run"];
 /// A failed attempt may read to the end of the text, so their number is bounded.
 const MAX_FAILED_ATTEMPTS: usize = 64;
+/// Each call is looked for in all earlier results. A text with more stays text.
+const MOST_CALLS: usize = 1000;
 
 /// The tags that may begin a call.
 pub(super) fn openers() -> impl Iterator<Item = &'static str> {
@@ -119,7 +121,7 @@ fn among_prose(text: &str, request: Request<'_>, may_lead: bool) -> Option<(Stri
     let (mut prose, mut all, mut quoting) = (String::new(), Vec::new(), Quoting::default());
     // The calls that the text opens with stand even if words follow; others only if they end it.
     let (mut leading, mut rest, mut trailing_prose, mut failed) = (None, text, false, 0);
-    while !rest.is_empty() && failed < MAX_FAILED_ATTEMPTS {
+    while !rest.is_empty() && failed < MAX_FAILED_ATTEMPTS && all.len() < MOST_CALLS {
         let tagged = openers().any(|tag| rest.starts_with(tag));
         // The template may have put the opening tag in the prompt. Then the closing one must be there.
         let untagged = !tagged && quoting.begins_line() && rest.starts_with(['{', '[']);
@@ -153,6 +155,9 @@ fn among_prose(text: &str, request: Request<'_>, may_lead: bool) -> Option<(Stri
         prose.push_str(words);
         quoting.read(words);
         (rest, trailing_prose) = (after, trailing_prose || !words.trim().is_empty());
+    }
+    if all.len() >= MOST_CALLS {
+        return None;
     }
     if trailing_prose || !rest.is_empty() {
         let (count, words) = leading?;

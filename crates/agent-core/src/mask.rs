@@ -1,1 +1,0 @@
-//! Taking secrets out of text.

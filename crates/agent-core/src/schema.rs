@@ -1,1 +1,0 @@
-//! Making a JSON Schema simple enough for every server.

@@ -1,0 +1,179 @@
+//! A file as far as it was read, and the part of it that one request can hold.
+
+use std::ops::Range;
+
+use serde_json::{Value, json};
+
+use crate::rank::line_score;
+use crate::words::Terms;
+
+/// How far above a line a heading or a definition still says what the line is about.
+const REACH: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Page {
+    pub(crate) path: String,
+    pub(crate) text: String,
+    /// The number of its first line in the file.
+    pub(crate) first: usize,
+    pub(crate) is_whole: bool,
+    /// The line of the file that the user or an error pointed to.
+    pub(crate) pointed: Option<usize>,
+}
+
+/// How much an excerpt may hold.
+#[derive(Clone, Copy)]
+pub(crate) struct Size {
+    pub(crate) lines: usize,
+    pub(crate) bytes: usize,
+}
+
+pub(crate) fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+pub(crate) fn is_blank(line: &str) -> bool {
+    line.trim().is_empty()
+}
+
+impl Page {
+    /// From the result of `read_file`.
+    pub(crate) fn new(path: &str, result: &str) -> Self {
+        let (body, last) = result.rsplit_once('\n').unwrap_or(("", result));
+        let mut page = Self { path: path.into(), text: result.into(), first: 1, is_whole: true, pointed: None };
+        if result == "[The file is empty.]" {
+            page.text.clear();
+        } else if last.ends_with(".]") && (last.starts_with("[Lines ") || last.starts_with("[Long lines were cut")) {
+            let first = last.strip_prefix("[Lines ").and_then(|range| range.split_once('-')?.0.parse().ok());
+            (page.text, page.first, page.is_whole) = (format!("{body}\n"), first.unwrap_or(1), false);
+        }
+        page
+    }
+
+    pub(crate) fn lines(&self) -> Vec<&str> {
+        self.text.lines().collect()
+    }
+
+    pub(crate) fn has_line(&self, number: usize) -> bool {
+        (self.first..self.first + self.text.lines().count()).contains(&number)
+    }
+
+    pub(crate) fn part(&self, range: &Range<usize>) -> String {
+        self.lines()[range.clone()].iter().flat_map(|line| [line, "\n"]).collect()
+    }
+
+    /// The line that was pointed to, or else that fits the terms best.
+    fn anchor(&self, terms: &Terms) -> Option<usize> {
+        if let Some(line) = self.pointed.filter(|line| self.has_line(*line)) {
+            return Some(line - self.first);
+        }
+        let lines = self.lines();
+        let found: Vec<_> = lines.iter().map(|line| terms.found_in(line)).collect();
+        let score = |at: usize| {
+            let above = found[at.saturating_sub(REACH)..at].iter().fold(0, |all, found| all | found);
+            line_score(terms, lines[at]) + terms.weight_of(above & !found[at]) / 2.0
+        };
+        let scored = (0..lines.len()).rev().filter(|at| found[*at] != 0).map(|at| (score(at), at));
+        scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, at)| at)
+    }
+
+    /// All lines if they fit, else the largest whole block around the anchor that does. `fallback` is the line to take
+    /// where no term is found.
+    pub(crate) fn excerpt(&self, terms: &Terms, size: Size, fallback: Option<usize>) -> Option<Range<usize>> {
+        let lines = self.lines();
+        let fits = |range: &Range<usize>| {
+            range.len() <= size.lines
+                && lines[range.clone()].iter().map(|line| line.len() + 1).sum::<usize>() <= size.bytes
+        };
+        if fits(&(0..lines.len())) {
+            return Some(0..lines.len());
+        }
+        let anchor = self.anchor(terms).or(fallback)?.min(lines.len() - 1);
+        let anchor = (0..=anchor).rfind(|at| !is_blank(lines[*at])).unwrap_or(anchor);
+        let paragraphs = (0..=indent(lines[anchor])).map(|depth| paragraph(&lines, anchor, depth));
+        let windows = (0..=size.lines.min(12) / 2).rev();
+        let windows = windows.map(|reach| anchor.saturating_sub(reach)..lines.len().min(anchor + reach + 1));
+        let mut range = paragraphs.chain(windows).find(fits)?;
+        while range.end > anchor + 1 && is_blank(lines[range.end - 1]) {
+            range.end -= 1;
+        }
+        Some(range)
+    }
+
+    /// Its text with `new` in place of these lines. It ends in a line break if it did before.
+    pub(crate) fn with(&self, range: &Range<usize>, new: &str) -> String {
+        let text = [self.part(&(0..range.start)), new.into(), self.part(&(range.end..self.lines().len()))].concat();
+        let lacks_break = !self.text.is_empty() && !self.text.ends_with('\n');
+        text.strip_suffix('\n').filter(|_| lacks_break).unwrap_or(&text).to_owned()
+    }
+
+    /// The arguments of `replace_in_file` that make it `new`: the changed lines, with enough around them to be unique.
+    pub(crate) fn replacement(&self, new: &str) -> Value {
+        let [old, new] = [&self.text, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+        let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+        let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
+        // What is unique in a page may not be so in its file.
+        let mut around = if self.is_whole { 1 } else { 5 };
+        loop {
+            let cut =
+                |lines: &[&str]| lines[head.saturating_sub(around)..lines.len() - tail.saturating_sub(around)].concat();
+            let (mut before, mut after) = (cut(&old), cut(&new));
+            // A page ends in a line break even where its file does not.
+            if !self.is_whole && before.ends_with('\n') && after.ends_with('\n') {
+                (_, _) = (before.pop(), after.pop());
+            }
+            let is_unique = !is_blank(&before) && self.text.find(&before) == self.text.rfind(&before);
+            if is_unique || around >= head.max(tail) {
+                return json!({ "path": self.path, "old_string": before, "new_string": after });
+            }
+            around *= 2;
+        }
+    }
+}
+
+/// The lines around `anchor` that belong together at this depth: from one blank line to the next, not counting those
+/// in deeper blocks.
+fn paragraph(lines: &[&str], anchor: usize, depth: usize) -> Range<usize> {
+    let starts = |at: &usize| {
+        let (line, above) = (lines[*at], at.checked_sub(1).map(|above| lines[above]));
+        let is_apart = above.is_none_or(|above| is_blank(above) || indent(above) < indent(line));
+        !is_blank(line) && (indent(line) < depth || (indent(line) == depth && is_apart))
+    };
+    (0..=anchor).rfind(starts).unwrap_or(0)..(anchor + 1..lines.len()).find(starts).unwrap_or(lines.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SMALL: Size = Size { lines: 5, bytes: 200 };
+
+    #[test]
+    fn an_excerpt_is_the_block_that_the_request_is_about() {
+        let code =
+            "class A:\n    def one(self):\n        two()\n\n    def two(self):\n        a()\n\n        b()\n\nx = 1\n";
+        let ini = "[web]\nport = 1\nhost = a\n\n[cache]\nport = 2\nhost = b\n";
+        let cases = [(code, "fix two", Some(4..8)), (ini, "cache port", Some(4..7)), (ini, "nothing", None)];
+        for (text, request, wanted) in cases {
+            assert_eq!(Page::new("f", text).excerpt(&Terms::of(request), SMALL, None), wanted, "{request}");
+        }
+        assert_eq!(Page::new("f", &"long ".repeat(99)).excerpt(&Terms::of("long"), SMALL, None), None);
+    }
+
+    #[test]
+    fn a_replacement_has_one_place_and_gives_the_new_text() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let text = |random: &mut fastrand::Rng| -> String {
+            (0..random.usize(1..12)).map(|_| ["a\n", "b\n", "\n", "ab\n"][random.usize(..4)]).collect()
+        };
+        for _ in 0..2000 {
+            let page = Page::new("f", &(text(&mut random) + ["", "end"][random.usize(..2)]));
+            let end = random.usize(..=page.lines().len());
+            let new = page.with(&(random.usize(..=end)..end), &text(&mut random));
+            let edit = page.replacement(&new);
+            let [before, after] = ["old_string", "new_string"].map(|name| edit[name].as_str().unwrap());
+            assert_eq!(page.text.find(before), page.text.rfind(before), "{page:?}");
+            assert_eq!(page.text.replacen(before, after, 1), new);
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! The turn loop's moments as hook events, and the hooks' replies as decisions.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use agent_core::{
+    Advice, Agent, Attachment, Authority, CallContext, Extension, Flow, Input, Intent, Note, Occasion, Outcome, Prompt,
+    Question, Session, ToolOutput, TurnReport, async_trait, lock,
+};
+use serde_json::{Value, json};
+use tokio::task::JoinHandle;
+
+use crate::reply::Reply;
+use crate::{HookEvent, Hooks, dialect};
+
+/// How often stop hooks may send an agent back to work in one turn.
+const MOST_REFUSED_STOPS: u32 = 8;
+const IDLE_TIME: Duration = Duration::from_secs(60);
+const BACKGROUND_PATIENCE: Duration = Duration::from_secs(2);
+const AFTER_CALL: [HookEvent; 3] =
+    [HookEvent::PermissionRequest, HookEvent::PostToolUse, HookEvent::PostToolUseFailure];
+
+/// What one agent carries from one event to a later one.
+#[derive(Default)]
+struct Memory {
+    /// The arguments of its open calls.
+    arguments: HashMap<String, Value>,
+    halt: Option<String>,
+    /// Held until a turn begins, so that a session in which nothing is said leaves no log.
+    opening_context: Vec<String>,
+    refused_stops: u32,
+    compacted: bool,
+    idle_timer: Option<JoinHandle<()>>,
+}
+
+fn remember<T>(agent: &Agent, change: impl FnOnce(&mut Memory) -> T) -> T {
+    change(&mut lock(&agent.local::<Mutex<Memory>>()))
+}
+
+/// Takes what every event may say: context for the model, and an end to the turn before the next request.
+fn heed(agent: &Agent, reply: &mut Reply) {
+    reply.for_model.drain(..).for_each(|text| agent.note(Note::new(text)));
+    if let Some(reason) = &reply.halt {
+        remember(agent, |memory| memory.halt = Some(reason.clone()));
+    }
+}
+
+fn advice(reply: Reply) -> Advice {
+    reply.objection().or(reply.halt).map_or(reply.advice, Advice::Refuse)
+}
+
+impl Hooks {
+    fn notification(&self, session: &Session, kind: &'static str, message: String) -> impl Future<Output = ()> + use<> {
+        let (runner, agent) = (self.runner.clone(), session.agent());
+        let fields = json!({"notification_type": kind, "title": "cxagent", "message": message});
+        async move { drop(runner.fire(&agent, HookEvent::Notification, kind, fields).await) }
+    }
+}
+
+#[async_trait]
+impl Extension for Hooks {
+    async fn opened(&self, session: &Session) {
+        let agent = session.agent();
+        if self.runner.has(&[HookEvent::SessionStart]) {
+            let reply = self
+                .runner
+                .fire_session_start(&agent, if agent.messages().is_empty() { "startup" } else { "resume" })
+                .await;
+            remember(&agent, |memory| (memory.opening_context, memory.halt) = (reply.for_model, reply.halt));
+        }
+    }
+
+    async fn closing(&self, session: &Session) {
+        let reason = if session.is_attended() { "prompt_input_exit" } else { "other" };
+        self.runner.fire(&session.agent(), HookEvent::SessionEnd, reason, json!({"reason": reason})).await;
+        let unfinished = std::mem::take(&mut *lock(&self.runner.background));
+        if !unfinished.is_empty() {
+            let _ = tokio::time::timeout(BACKGROUND_PATIENCE, unfinished.join_all()).await;
+        }
+    }
+
+    async fn before_turn(&self, agent: &Agent) {
+        let (context, timer) =
+            remember(agent, |memory| (std::mem::take(&mut memory.opening_context), memory.idle_timer.take()));
+        timer.iter().for_each(JoinHandle::abort);
+        context.into_iter().for_each(|text| agent.note(Note::new(text)));
+        if let Some(worker) = agent.worker() {
+            heed(agent, &mut self.runner.fire(agent, HookEvent::SubagentStart, &worker.kind, Value::Null).await);
+        }
+    }
+
+    async fn before_input(&self, agent: &Agent, input: &mut Input) -> Flow {
+        if agent.worker().is_some() || !self.runner.has(&[HookEvent::UserPromptSubmit]) {
+            return Flow::Proceed;
+        }
+        let reply = self.runner.fire(agent, HookEvent::UserPromptSubmit, "", json!({"prompt": input.text})).await;
+        if let Some(reason) = reply.objection().or(reply.halt) {
+            return Flow::End(Outcome::Failed, format!("The message was not sent. {reason}"));
+        }
+        input.attachments.extend(reply.for_model.into_iter().map(|text| Attachment::new("context from a hook", text)));
+        Flow::Proceed
+    }
+
+    async fn before_request(&self, agent: &Agent) -> Flow {
+        if remember(agent, |memory| std::mem::take(&mut memory.compacted)) {
+            heed(agent, &mut self.runner.fire_session_start(agent, "compact").await);
+        }
+        remember(agent, |memory| memory.halt.take()).map_or(Flow::Proceed, |reason| Flow::End(Outcome::Limit, reason))
+    }
+
+    async fn before_call(&self, call: &CallContext, arguments: &mut Value) -> Advice {
+        if call.authority() == Authority::User {
+            return Advice::Neutral;
+        }
+        if let Some(reason) = remember(call.agent(), |memory| memory.halt.clone()) {
+            return Advice::Refuse(reason);
+        }
+        let mut reply = self.runner.fire_for_call(call, HookEvent::PreToolUse, arguments, |_| Value::Null).await;
+        heed(call.agent(), &mut reply);
+        if let Some(updated) = reply.new_input.take() {
+            *arguments = dialect::updated_arguments(call, arguments, updated);
+        }
+        if self.runner.has(&AFTER_CALL) {
+            remember(call.agent(), |memory| memory.arguments.insert(call.id().into(), arguments.clone()));
+        }
+        advice(reply)
+    }
+
+    async fn before_asking(&self, call: &CallContext) -> Advice {
+        let Some(arguments) = remember(call.agent(), |memory| memory.arguments.get(call.id()).cloned()) else {
+            return Advice::Neutral;
+        };
+        let mut reply =
+            self.runner.fire_for_call(call, HookEvent::PermissionRequest, &arguments, |_| Value::Null).await;
+        heed(call.agent(), &mut reply);
+        advice(reply)
+    }
+
+    async fn after_call(&self, call: &CallContext, _: &Intent, output: &mut ToolOutput) {
+        let Some(arguments) = remember(call.agent(), |memory| memory.arguments.remove(call.id())) else { return };
+        let event = if output.failed { HookEvent::PostToolUseFailure } else { HookEvent::PostToolUse };
+        let run = self.runner.fire_for_call(call, event, &arguments, |input| match output.failed {
+            true => json!({"error": output.text, "is_interrupt": false}),
+            false => json!({"tool_response": dialect::tool_response(&call.spec().name, input, output)}),
+        });
+        let Some(mut reply) = call.cancellation().run_until_cancelled(run).await else { return };
+        if let Some(text) = reply.new_output.take() {
+            (output.text, output.detail) = (text, None);
+        }
+        for text in reply.objection().into_iter().chain(reply.for_model.drain(..)) {
+            output.text += &format!("\n\n{text}");
+        }
+        heed(call.agent(), &mut reply);
+    }
+
+    async fn before_answer(&self, agent: &Agent, answer: &str) -> Flow {
+        let (event, kind) = agent.worker().map_or((HookEvent::Stop, ""), |info| (HookEvent::SubagentStop, &info.kind));
+        if !self.runner.has(&[event]) {
+            return Flow::Proceed;
+        }
+        let refused = remember(agent, |memory| memory.refused_stops);
+        let fields = json!({"stop_hook_active": refused > 0, "last_assistant_message": answer});
+        let mut reply = self.runner.fire(agent, event, kind, fields).await;
+        if let Some(reason) = reply.halt {
+            return Flow::End(Outcome::Limit, reason);
+        }
+        heed(agent, &mut reply);
+        let Some(objection) = reply.objection() else { return Flow::Proceed };
+        if refused >= MOST_REFUSED_STOPS {
+            let reason = format!(
+                "The turn was ended after a hook had sent the model back to work {refused} times. {objection}\n\
+                 Have the hook let go when \"stop_hook_active\" is true."
+            );
+            return Flow::End(Outcome::Limit, reason);
+        }
+        remember(agent, |memory| memory.refused_stops += 1);
+        agent.notice(agent_core::Level::Info, agent_core::text::headline(&objection, 300));
+        Flow::Tell(format!("You are not done yet. {objection}"))
+    }
+
+    async fn after_turn(&self, agent: &Agent, _: &mut TurnReport) {
+        let session = agent.session();
+        let waits = agent.worker().is_none() && session.is_attended() && self.runner.has(&[HookEvent::Notification]);
+        let idle_timer = waits.then(|| {
+            let notify = self.notification(session, "idle_prompt", "cxagent is waiting for your input".into());
+            let timer = session.closing().run_until_cancelled_owned(async move {
+                tokio::time::sleep(IDLE_TIME).await;
+                notify.await;
+            });
+            tokio::spawn(async move { timer.await.unwrap_or_default() })
+        });
+        remember(agent, |memory| *memory = Memory { compacted: memory.compacted, idle_timer, ..Memory::default() });
+    }
+
+    fn asking(&self, session: &Session, question: &Question) {
+        let (kind, message) = match &question.prompt {
+            Prompt::Permission(asked) => (
+                "permission_prompt",
+                format!("cxagent needs your permission to use {}", dialect::names(&asked.tool)[0]),
+            ),
+            Prompt::Plan { .. } => ("permission_prompt", "cxagent needs your approval of its plan".into()),
+            // Outside a turn the user has asked for the form, and is there.
+            Prompt::Form(_) if session.is_busy() => ("elicitation_dialog", "cxagent has a question for you".into()),
+            _ => return,
+        };
+        if self.runner.has(&[HookEvent::Notification]) {
+            self.runner.detach(self.notification(session, kind, message));
+        }
+    }
+
+    fn notified(&self, session: &Session, notification: &agent_core::Notification) {
+        let kind = match notification.occasion {
+            Occasion::Reminder => "reminder",
+            Occasion::TurnEnded => {
+                // The user is known to be away, so the hook need not wait to find out.
+                remember(&session.agent(), |memory| memory.idle_timer.take()).iter().for_each(JoinHandle::abort);
+                "idle_prompt"
+            }
+            _ => return,
+        };
+        if self.runner.has(&[HookEvent::Notification]) {
+            self.runner.detach(self.notification(session, kind, notification.text.clone()));
+        }
+    }
+
+    async fn before_compaction(&self, agent: &Agent, asked_by_user: bool) {
+        let trigger = if asked_by_user { "manual" } else { "auto" };
+        let fields = json!({"trigger": trigger, "custom_instructions": ""});
+        self.runner.fire(agent, HookEvent::PreCompact, trigger, fields).await;
+        remember(agent, |memory| memory.compacted = agent.worker().is_none());
+    }
+}
