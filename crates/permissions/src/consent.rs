@@ -3,7 +3,7 @@
 use agent_core::{Block, Field, FieldKind, Form, Level, Session};
 use sha2::{Digest, Sha256};
 
-use crate::Policy;
+use crate::{Policy, WarningTopic};
 
 const AGREE: &str = "Use them";
 
@@ -77,6 +77,11 @@ impl Policy {
     }
 
     fn agreed_hash(&self, key: &str) -> Option<String> {
-        self.stores.consents.get(&self.project()).map_err(|error| self.state().warn(error)).ok()??.remove(key)
+        self.stores
+            .consents
+            .get(&self.project())
+            .map_err(|error| self.state().warnings.add(WarningTopic::Stores, error))
+            .ok()??
+            .remove(key)
     }
 }

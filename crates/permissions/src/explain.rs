@@ -4,7 +4,7 @@ use agent_core::text::{headline, printable};
 use agent_core::{Block, Mode, Verdict, View};
 
 use crate::Policy;
-use crate::verdict::{Finding, Judgement, judge_line};
+use crate::verdict::{Finding, Judgement, Launch, judge_line};
 
 const WIDEST_PART: usize = 60;
 
@@ -17,10 +17,16 @@ impl Policy {
         situation.sandboxed = self.sandbox.is_some();
         let mut judgement = Judgement::default();
         let mut rows = Vec::new();
-        for (text, findings) in judge_line(&situation, command, false).parts {
+        for (text, findings) in judge_line(&situation, command, Launch::default()).parts {
             let (word, reason) = summary(&findings);
             rows.push([word, &headline(&text, WIDEST_PART), &reason].map(|cell| printable(cell).into_owned()).to_vec());
             judgement.findings.extend(findings);
+        }
+        if let Some(finding) = judgement.add_failure(&situation, false) {
+            let (word, reason) = summary(std::slice::from_ref(finding));
+            rows.push(
+                [word, &headline(command, WIDEST_PART), &reason].map(|cell| printable(cell).into_owned()).to_vec(),
+            );
         }
         let mut notes = Vec::new();
         let title = match judgement.verdict() {
@@ -41,7 +47,7 @@ impl Policy {
         let trust = if situation.trusted { "trusted" } else { "not trusted" };
         let sandbox = if situation.sandboxed { ", in the sandbox" } else { "" };
         notes.push(format!("Mode {mode}{sandbox}. {} is {trust}.", situation.places.folder.display()));
-        notes.extend(self.state().new_warnings());
+        notes.extend(self.take_warnings());
         let table = Block::Table { header: ["Verdict", "Part", "Reason"].map(String::from).to_vec(), rows };
         View::new(format!("Verdict: {title}"), vec![table, Block::Text(printable(&notes.join("\n")).into_owned())])
     }

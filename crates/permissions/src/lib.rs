@@ -14,9 +14,11 @@
 //! # }
 //! ```
 
+mod case;
 mod classifier;
 mod command;
 mod consent;
+mod disk;
 mod explain;
 mod paths;
 mod places;
@@ -30,10 +32,12 @@ pub mod shell;
 mod situation;
 mod store;
 mod verdict;
+mod warnings;
 mod wildcard;
 
 pub use consent::ConsentRequest;
 pub use policy::{Policy, PolicyOptions};
 pub use rights::Rights;
 pub use rule::{Rule, RuleError, Rules};
-pub use sandbox::SandboxConfig;
+pub use sandbox::{Overlay, SandboxConfig};
+pub use warnings::WarningTopic;

@@ -1,8 +1,11 @@
 //! What is special about a path: inside the folder or not, secret, protected. Only names are looked at.
+//! What restricts holds in any case, since some disks ignore it. What permits holds only as it is spelt.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use crate::case::{below, fold, same_name};
+use crate::disk::Disk;
 use crate::wildcard::text_fits;
 
 const SECRET_NAMES: &[&str] = &[
@@ -101,6 +104,16 @@ pub(crate) struct Places {
 }
 
 impl Places {
+    pub(crate) fn with_links_followed(&self, disk: &Disk) -> Self {
+        Self {
+            folder: disk.real(&self.folder),
+            project: disk.real(&self.project),
+            home: self.home.as_deref().map(|home| disk.real(home)),
+            own: self.own.each_ref().map(|own| disk.real(own)),
+            readable: self.readable.clone(),
+        }
+    }
+
     pub(crate) fn is_inside(&self, real: &Path) -> bool {
         real.starts_with(&self.folder)
     }
@@ -116,13 +129,13 @@ impl Places {
     /// A working folder that lies in one of cxagent's own, as a worktree may, is not part of it.
     fn is_own(&self, path: &Path) -> bool {
         let holds_folder = |own: &Path| self.folder != own && self.folder.starts_with(own);
-        self.own.iter().any(|own| path.starts_with(own) && !(self.is_inside(path) && holds_folder(own)))
+        self.own.iter().any(|own| below(path, own).is_some() && !(self.is_inside(path) && holds_folder(own)))
     }
 
     /// Whether all that is at or below `path` is secret.
     pub(crate) fn is_secret_place(&self, path: &Path) -> bool {
-        let in_home = self.home.as_ref().and_then(|home| path.strip_prefix(home).ok());
-        in_home.is_some_and(|rest| HOME_SECRETS.iter().any(|secret| rest.starts_with(secret)))
+        let in_home = self.home.as_ref().and_then(|home| below(path, home));
+        in_home.is_some_and(|rest| HOME_SECRETS.iter().any(|secret| below(rest, secret).is_some()))
             || (self.is_own(path) && !self.is_lent(path))
             || (path.starts_with("/proc") && path.ends_with("environ"))
     }
@@ -132,7 +145,7 @@ impl Places {
         if self.is_own(path) {
             return Some("cxagent's own config or data");
         }
-        if self.home.as_ref().is_some_and(|home| path.starts_with(home.join(".ssh"))) {
+        if self.home.as_ref().is_some_and(|home| below(path, home.join(".ssh")).is_some()) {
             return Some("ssh's keys or config");
         }
         // A worktree may be kept below a protected name; anything else that lies there is protected.
@@ -159,18 +172,18 @@ pub(crate) fn usual_protected_paths() -> impl Iterator<Item = (PathBuf, &'static
     names.chain(pairs).chain([(".claude/settings.local.json".into(), SETTINGS)])
 }
 
-/// Case is ignored, as some file systems ignore it.
 pub(crate) fn protected_name(parent: &OsStr, name: &OsStr) -> Option<&'static str> {
-    let by_name = PROTECTED_NAMES.iter().find(|(_, names)| names.iter().any(|known| name.eq_ignore_ascii_case(known)));
+    let by_name = PROTECTED_NAMES.iter().find(|(_, names)| names.iter().any(|known| same_name(name, known.as_ref())));
     by_name.map(|(why, _)| *why).or_else(|| {
-        let mut pairs = PROTECTED_PAIRS.iter().filter(|(folder, ..)| parent.eq_ignore_ascii_case(folder));
-        pairs.find(|(_, known, _)| text_fits(known, &name.to_string_lossy().to_lowercase())).map(|(.., why)| *why)
+        let mut pairs = PROTECTED_PAIRS.iter().filter(|(folder, ..)| same_name(parent, folder.as_ref()));
+        pairs.find(|(_, known, _)| text_fits(known, &fold(&name.to_string_lossy()))).map(|(.., why)| *why)
     })
 }
 
 /// Whether a file with the name that `path` ends in usually holds secrets.
 pub(crate) fn has_secret_name(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = fold(&name);
     let has_word = |words: &[&str]| name.split(['.', '-', '_']).any(|word| words.contains(&word));
     if name.ends_with(".pem") {
         let is_key = name.contains("priv") || (name.contains("key") && !has_word(&["public", "pub"]));

@@ -1,6 +1,6 @@
 //! The gate: it holds what the user has decided, and hands each call to the verdict.
 
-use std::fmt::Display;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -8,13 +8,15 @@ use std::time::{Duration, Instant};
 use agent_core::{Agent, Effect, Gate, GateRequest, Ground, Mode, Provider, Verdict, async_trait, lock};
 use cxagent_os::Confinement;
 
-use crate::paths::real;
+use crate::disk::Disk;
 use crate::places::Places;
+use crate::rule::ToolNames;
 use crate::sandbox::Sandbox;
 use crate::situation::Situation;
 use crate::store::{StoreError, Stores};
-use crate::verdict::{UNTRUSTED, judge};
-use crate::{Rights, Rule, Rules, SandboxConfig, classifier};
+use crate::verdict::{UNTRUSTED, granted_job, judge};
+use crate::warnings::Warnings;
+use crate::{Rights, Rule, Rules, SandboxConfig, WarningTopic, classifier};
 
 /// How long the files of one search share what was learnt about links.
 const SEARCH_MEMORY: Duration = Duration::from_millis(500);
@@ -72,49 +74,52 @@ pub struct Policy {
 /// What can change during a session. The sandbox shares it.
 pub(crate) struct State {
     pub(crate) places: Places,
+    /// False if their links could not be followed at the start. Each verdict then tries again.
+    places_are_real: bool,
     /// From config, flags and the project's settings.
     pub(crate) given: Rules,
     /// From answers of "always".
     pub(crate) kept: Vec<Rule>,
     /// Both together.
     pub(crate) rules: Arc<Rules>,
+    /// The jobs that the user lets the model type into.
+    typing_grants: Vec<String>,
     /// What it is held to, whatever the rest allows.
     pub(crate) ceiling: Option<Rights>,
     /// `None` until the user has said.
     pub(crate) trust: Option<bool>,
     /// The sandbox was handed to whoever starts commands. Until then no verdict counts on it.
     pub(crate) sandboxed: bool,
-    warnings: Vec<String>,
-    shown_warnings: usize,
+    pub(crate) warnings: Warnings,
     search: Option<(Instant, Arc<Situation>)>,
 }
 
 impl State {
     pub(crate) fn situation(&self, folder: &Path, mode: Mode) -> Situation {
-        let folder = if folder == self.places.folder { folder.to_owned() } else { real(folder) };
+        let disk = Disk::default();
+        let mut places = if self.places_are_real {
+            self.places.clone()
+        } else {
+            self.places.with_links_followed(&disk.for_surroundings())
+        };
+        if folder != places.folder {
+            places.folder = disk.real(folder);
+        }
         let ceiling = self.ceiling.as_ref();
         let trusted = (self.trust == Some(true) && ceiling.is_none_or(|it| it.trusted)) || mode == Mode::Bypass;
         let sandboxed = self.sandboxed && ceiling.is_none_or(|it| it.sandboxed);
-        Situation::new(Places { folder, ..self.places.clone() }, self.rules.clone(), mode, trusted, sandboxed)
-    }
-
-    /// Each warning is given once.
-    pub(crate) fn warn(&mut self, warning: impl Display) {
-        let warning = warning.to_string();
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
-    }
-
-    pub(crate) fn new_warnings(&mut self) -> Vec<String> {
-        let shown = std::mem::replace(&mut self.shown_warnings, self.warnings.len());
-        self.warnings[shown..].to_vec()
+        let mut situation = Situation::new(places, self.rules.clone(), mode, trusted, sandboxed, disk);
+        situation.typing_grants.clone_from(&self.typing_grants);
+        situation
     }
 
     fn combine_rules(&mut self) {
         let mut rules = self.given.clone();
         rules.extend(Rules { allow: self.kept.clone(), ..Rules::default() });
-        rules.allow.retain(|rule| self.ceiling.as_ref().is_none_or(|ceiling| ceiling.rules.allow.contains(rule)));
+        if let Some(ceiling) = &self.ceiling {
+            let agreed: HashSet<_> = ceiling.rules.allow.iter().map(Rule::to_string).collect();
+            rules.allow.retain(|rule| agreed.contains(&rule.to_string()));
+        }
         (self.rules, self.search) = (Arc::new(rules), None);
     }
 }
@@ -123,39 +128,50 @@ impl Policy {
     /// Reads what is stored for the folder. A store that cannot be read, or a sandbox that the kernel cannot enforce,
     /// is a warning that the session shows when it opens.
     pub fn new(options: PolicyOptions) -> Arc<Self> {
-        let folder = real(&options.folder);
+        let disk = Disk::default().for_surroundings();
+        let given = Places {
+            folder: options.folder.clone(),
+            project: options.folder,
+            home: options.home,
+            own: [options.config_folder, options.data_folder.clone()],
+            readable: Vec::new(),
+        };
+        let places = given.with_links_followed(&disk);
+        let folder = places.project.clone();
         let stores = Stores::new(&options.data_folder);
         let mut state = State {
-            places: Places {
-                folder: folder.clone(),
-                project: folder.clone(),
-                home: options.home.as_deref().map(real),
-                own: [real(&options.config_folder), real(&options.data_folder)],
-                readable: Vec::new(),
-            },
+            places,
+            places_are_real: disk.failure_count() == 0,
             given: options.rules,
             kept: Vec::new(),
             rules: Arc::default(),
+            typing_grants: Vec::new(),
             ceiling: None,
             trust: Some(true),
             sandboxed: false,
-            warnings: Vec::new(),
-            shown_warnings: 0,
+            warnings: Warnings::default(),
             search: None,
         };
         if !options.trust_this_run {
-            state.trust = stores.trust.inherited(&folder).map_err(|error| state.warn(error)).ok().flatten();
+            // The answer for a link's name says nothing about where it leads.
+            let stored = if state.places_are_real { stores.trust.inherited(&folder) } else { Ok(None) };
+            state.trust = stored.map_err(|error| state.warnings.add(WarningTopic::Stores, error)).ok().flatten();
         }
-        for text in stores.rules.get(&folder).map_err(|error| state.warn(error)).ok().flatten().unwrap_or_default() {
+        let kept = stores.rules.get(&folder).map_err(|error| state.warnings.add(WarningTopic::Stores, error));
+        for text in kept.ok().flatten().unwrap_or_default() {
             match text.parse() {
                 Ok(rule) => state.kept.push(rule),
-                Err(error) => state.warn(format!("A kept rule is left out. {error}")),
+                Err(error) => state.warnings.add(WarningTopic::Stores, format!("A kept rule is left out. {error}")),
             }
         }
         state.combine_rules();
         let state = Arc::new(Mutex::new(state));
         let sandbox = options.sandbox.and_then(|config| {
-            let off = |why| lock(&state).warn(format!("The sandbox is off, so commands ask as usual: {why}."));
+            let off = |why| {
+                lock(&state)
+                    .warnings
+                    .add(WarningTopic::Sandbox, format!("The sandbox is off, so commands ask as usual: {why}."))
+            };
             Sandbox::new(config, state.clone()).map_err(off).ok().map(Arc::new)
         });
         let PolicyOptions { trust_project_settings, classifier, .. } = options;
@@ -179,8 +195,10 @@ impl Policy {
 
     /// Lets `folder` be read as if it were inside, in the sandbox too. Deny rules and secret names still hold.
     pub fn allow_reading(&self, folder: impl AsRef<Path>) {
-        let (folder, mut state) = (real(folder.as_ref()), self.state());
-        if !state.places.readable.contains(&folder) {
+        let disk = Disk::default();
+        let folder = disk.real(folder.as_ref());
+        let mut state = self.state();
+        if disk.failure_count() == 0 && !state.places.readable.contains(&folder) {
             state.places.readable.push(folder);
             state.search = None;
         }
@@ -193,7 +211,12 @@ impl Policy {
 
     /// The warnings that no session has shown, for a caller that has none.
     pub fn take_warnings(&self) -> Vec<String> {
-        self.state().new_warnings()
+        self.state().warnings.take(None)
+    }
+
+    /// As [`take_warnings`](Self::take_warnings), and only those about `topic`.
+    pub fn take_warnings_about(&self, topic: WarningTopic) -> Vec<String> {
+        self.state().warnings.take(Some(topic))
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
@@ -235,11 +258,14 @@ impl Gate for Policy {
             Effect::Run(line) | Effect::RunUnsandboxed(line) => Some(line),
             _ => None,
         });
-        let mut judgement = if command.is_none() {
-            judge(&situation, request.tool, request.effects)
+        let tool = ToolNames { own: request.tool.to_owned(), aliases: request.aliases.to_vec() };
+        let types = request.effects.iter().any(|effect| matches!(effect, Effect::Type(_)));
+        let mut judgement = if command.is_none() && !types {
+            judge(&situation, &tool, request.effects)
         } else {
             // Globs and searches make a command's verdict read folders, which can take a while.
-            let (situation, tool, effects) = (situation.clone(), request.tool.to_owned(), request.effects.to_vec());
+            let situation = situation.clone();
+            let effects = request.effects.to_vec();
             match tokio::task::spawn_blocking(move || judge(&situation, &tool, &effects)).await {
                 Ok(judgement) => judgement,
                 Err(error) => {
@@ -271,6 +297,11 @@ impl Gate for Policy {
     }
 
     fn remember(&self, rules: &[String]) -> Result<(), String> {
+        let jobs: Vec<_> = rules.iter().filter_map(|text| granted_job(text)).map(String::from).collect();
+        if !jobs.is_empty() {
+            self.state().typing_grants.extend(jobs);
+            return Ok(());
+        }
         let rules: Vec<Rule> =
             rules.iter().map(|text| text.parse()).collect::<Result<_, _>>().map_err(|e| format!("{e}"))?;
         let mut state = self.state();
@@ -292,9 +323,16 @@ impl Gate for Policy {
         let situation = {
             let mut state = self.state();
             let fresh = state.search.take().filter(|(since, situation)| {
-                since.elapsed() < SEARCH_MEMORY && situation.mode == mode && situation.places.folder == folder
+                let is_sound = situation.disk.failure_count() == 0;
+                is_sound
+                    && since.elapsed() < SEARCH_MEMORY
+                    && situation.mode == mode
+                    && situation.places.folder == folder
             });
             let search = fresh.unwrap_or_else(|| (Instant::now(), Arc::new(state.situation(&folder, mode))));
+            if search.1.disk.failure_count() > 0 {
+                return false;
+            }
             state.search.insert(search).1.clone()
         };
         situation.may_reveal(root, path)

@@ -27,9 +27,12 @@ pub(crate) fn fits<P, T>(
     pattern[at..].iter().all(is_star)
 }
 
-/// Whether `text` fits `pattern`, in which only `*` is special.
+/// Whether `text` fits `pattern`, in which only `*` is special. It takes linear time.
 pub(crate) fn text_fits(pattern: &str, text: &str) -> bool {
-    fits(pattern.as_bytes(), text.as_bytes(), |byte| *byte == b'*', |a, b| a == b)
+    let Some((first, starred)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = starred.rsplit_once('*').unwrap_or(("", starred));
+    let Some(between) = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last)) else { return false };
+    middle.split('*').try_fold(between, |rest, run| Some(rest.split_once(run)?.1)).is_some()
 }
 
 #[cfg(test)]
@@ -57,10 +60,13 @@ mod tests {
                 [first, rest @ ..] => text.first() == Some(first) && by_trying(rest, &text[1..]),
             }
         }
+        let mut compared = 0;
         Fuzz::new(["a*b*a=abba", "*ab=aab", "*=é"]).tokens(&["*", "a", "b"]).rounds(5_000).text(|input| {
             if let Some((pattern, text)) = input.split_once('=').filter(|_| input.len() < 24) {
                 assert_eq!(text_fits(pattern, text), by_trying(pattern.as_bytes(), text.as_bytes()));
+                compared += 1;
             }
         });
+        assert!(compared > 1_000, "{compared}");
     }
 }

@@ -1,21 +1,22 @@
 //! What the words and redirects of a command come to, in one state of the shell.
 
 use super::expand::{self, Arg, Letter};
-use super::walk::{MOST_STEPS, Walker, World};
-use super::{Nature, Part, Touch, short, variables};
+use super::walk::{MOST_STEPS, ShellState, Walker};
+use super::{Nature, Part, PathUse, short, variables};
 use crate::shell::syntax::{Expansion, Piece, Redirect, Word};
 
 const LONGEST_VALUE: usize = 4_096;
-/// So many arguments from one word cost as much as a command.
+/// So many arguments, or letters, from one word cost as much as a command.
 const ARGUMENTS_A_STEP: usize = 20;
+const LETTERS_A_STEP: usize = 2_048;
 /// What these name is no file.
 const NO_FILES: &[&str] = &["/dev/null", "/dev/stdout", "/dev/stderr"];
 
 impl Walker<'_> {
-    pub(super) fn redirect(&mut self, redirect: &Redirect, world: &World, part: &mut Part) {
+    pub(super) fn redirect(&mut self, redirect: &Redirect, state: &ShellState, part: &mut Part) {
         let (word, writes) = match redirect {
             Redirect::HereString(_) | Redirect::Heredoc(_) => {
-                redirect.word().map(|word| self.value(word, world, part));
+                redirect.word().map(|word| self.value(word, state, part));
                 return;
             }
             // Not 0: the input may be a file, which `>/dev/stdout` would then overwrite.
@@ -27,32 +28,32 @@ impl Walker<'_> {
             Redirect::Read(word) => (word, false),
             Redirect::Write(word) => (word, true),
         };
-        for target in self.arguments(word, world, part) {
-            let path = target.text().and_then(|target| Some(world.cwd.as_ref()?.join(target)));
+        for target in self.arguments(word, state, part) {
+            let path = target.text().and_then(|target| Some(state.cwd.as_ref()?.join(target)));
             match (path, target.text()) {
                 (_, Some(target)) if NO_FILES.contains(&target) && (writes || target == NO_FILES[0]) => {}
                 (_, Some(target)) if target.starts_with("/dev/tcp/") || target.starts_with("/dev/udp/") => {
                     part.hosts.extend(target.split('/').nth(3).map(str::to_lowercase));
                     part.worsen(Nature::Unclear("it opens a network connection".into()));
                 }
-                (Some(path), _) if writes => part.touches.push(Touch::Writes(self.situation.spot(&path))),
-                (Some(path), _) => part.touches.push(Touch::Reads(self.situation.spot(&path))),
+                (Some(path), _) if writes => part.path_uses.push(PathUse::Writes(self.situation.resolve(&path))),
+                (Some(path), _) => part.path_uses.push(PathUse::Reads(self.situation.resolve(&path))),
                 (None, _) => part.worsen(Nature::Unclear("it is not known where its redirect leads".into())),
             }
         }
     }
 
     /// The one value of a word that is neither split nor globbed, as in an assignment.
-    pub(super) fn value(&mut self, word: &Word, world: &World, part: &mut Part) -> Option<String> {
-        let letters = self.letters(word, world, part, false)?;
+    pub(super) fn value(&mut self, word: &Word, state: &ShellState, part: &mut Part) -> Option<String> {
+        let letters = self.letters(word, state, part, false)?;
         let has_late_tilde = letters.windows(2).any(|pair| pair == [(':', true), ('~', true)]);
         let letters = expand::tilde(letters, self.situation.places.home.as_deref())?;
         (!has_late_tilde && letters.len() <= LONGEST_VALUE).then(|| expand::text_of(&letters))
     }
 
-    pub(super) fn arguments(&mut self, word: &Word, world: &World, part: &mut Part) -> Vec<Arg> {
+    pub(super) fn arguments(&mut self, word: &Word, state: &ShellState, part: &mut Part) -> Vec<Arg> {
         let has_time = self.steps <= MOST_STEPS;
-        let arguments = self.letters(word, world, part, true).filter(|_| has_time).and_then(|letters| {
+        let arguments = self.letters(word, state, part, true).filter(|_| has_time).and_then(|letters| {
             let words = expand::braces(&letters)?;
             // Braces act first, so they can make a variable's name, or a variable of a lone `$`.
             if words != [letters.as_slice()] && (self.posix || word.has_expansion() || letters.contains(&('$', true))) {
@@ -61,18 +62,19 @@ impl Walker<'_> {
             let mut arguments = Vec::new();
             for letters in words {
                 let letters = expand::tilde(letters, self.situation.places.home.as_deref())?;
-                arguments.extend(self.globber.expand(&letters, world.cwd.as_deref())?);
+                arguments.extend(self.globber.expand(&self.situation.disk, &letters, state.cwd.as_deref())?);
             }
             Some(arguments)
         });
         self.steps += arguments.as_ref().map_or(0, Vec::len) / ARGUMENTS_A_STEP;
-        let listed = self.globber.listed.drain(..).map(|folder| self.situation.spot(&folder));
-        part.touches.extend(listed.filter(|spot| !self.situation.places.is_inside(&spot.real)).map(Touch::Names));
+        let listed = self.globber.listed.drain(..).map(|folder| self.situation.resolve(&folder));
+        part.path_uses
+            .extend(listed.filter(|resolved| !self.situation.places.is_inside(&resolved.real)).map(PathUse::Names));
         arguments.unwrap_or_else(|| vec![Arg::Unknown])
     }
 
     /// Puts in the values of variables, and judges the substitutions. `None` if something is not known.
-    fn letters(&mut self, word: &Word, world: &World, part: &mut Part, splits: bool) -> Option<Vec<Letter>> {
+    fn letters(&mut self, word: &Word, state: &ShellState, part: &mut Part, splits: bool) -> Option<Vec<Letter>> {
         let (mut letters, mut known) = (Vec::new(), true);
         for piece in &word.0 {
             match piece {
@@ -84,7 +86,7 @@ impl Walker<'_> {
                             || !splits
                             || !(value.is_empty() || value.contains([' ', '\t', '\n', '*', '?', '[', ']', '\\']))
                     };
-                    match self.expansion(kind, world, part).filter(stays_whole) {
+                    match self.expansion(kind, state, part).filter(stays_whole) {
                         Some(value) if letters.len() <= LONGEST_VALUE => {
                             letters.extend(value.chars().map(|c| (c, false)))
                         }
@@ -95,13 +97,14 @@ impl Walker<'_> {
                 }
             }
         }
+        self.steps += letters.len() / LETTERS_A_STEP;
         known.then_some(letters)
     }
 
-    fn expansion(&mut self, kind: &Expansion, world: &World, part: &mut Part) -> Option<String> {
-        let cwd = || Some(world.cwd.as_ref()?.to_str()?.to_owned());
+    fn expansion(&mut self, kind: &Expansion, state: &ShellState, part: &mut Part) -> Option<String> {
+        let cwd = || Some(state.cwd.as_ref()?.to_str()?.to_owned());
         match kind {
-            Expansion::Variable(name) => match (world.variables.get(name), name.as_str()) {
+            Expansion::Variable(name) => match (state.variables.get(name), name.as_str()) {
                 (Some(value), _) => value.clone(),
                 (None, "PWD") => cwd(),
                 (None, "HOME") => Some(self.situation.places.home.as_ref()?.to_str()?.to_owned()),
@@ -113,17 +116,17 @@ impl Walker<'_> {
                 }
             },
             Expansion::Output(list) => {
-                self.list(list, vec![world.clone()]);
+                self.list(list, vec![state.clone()]);
                 let commands =
                     list.iter().flat_map(|chain| &chain.pipelines).flat_map(|(_, pipeline)| &pipeline.commands);
                 commands.map(|command| command.source.as_str()).eq(["pwd"]).then(cwd).flatten()
             }
             Expansion::Process(list) => {
-                self.list(list, vec![world.clone()]);
+                self.list(list, vec![state.clone()]);
                 Some(NO_FILES[0].into())
             }
             Expansion::Computed(inside) => {
-                self.letters(inside, world, part, false);
+                self.letters(inside, state, part, false);
                 part.worsen(Nature::Unclear("arithmetic and `${…}` with an operator can assign and execute".into()));
                 None
             }

@@ -1,8 +1,8 @@
 //! From a word to the arguments that the shell would make of it: variables, braces, `~` and globs.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::disk::Disk;
 use crate::wildcard::fits;
 
 const MOST_ARGUMENTS: usize = 5_000;
@@ -134,7 +134,7 @@ pub(super) struct Globber {
 
 impl Globber {
     /// `None` if the matches cannot be known.
-    pub(super) fn expand(&mut self, letters: &[Letter], cwd: Option<&Path>) -> Option<Vec<Arg>> {
+    pub(super) fn expand(&mut self, disk: &Disk, letters: &[Letter], cwd: Option<&Path>) -> Option<Vec<Arg>> {
         let as_written = text_of(letters);
         let has_bracket =
             letters.iter().skip_while(|letter| **letter != ('[', true)).any(|letter| *letter == (']', true));
@@ -150,10 +150,10 @@ impl Globber {
             if pattern.iter().all(|wild| matches!(wild, Wild::Exact(_))) {
                 paths.iter_mut().for_each(|path| path.push_str(&text_of(name)));
             } else {
-                paths = self.descend(cwd, &paths, &pattern)?;
+                paths = self.descend(disk, cwd, &paths, &pattern)?;
             }
         }
-        paths.retain(|path| cwd.join(path).symlink_metadata().is_ok());
+        paths.retain(|path| disk.has_entry(&cwd.join(path)));
         if paths.is_empty() {
             return Some(vec![Arg::Known(as_written)]);
         }
@@ -163,13 +163,16 @@ impl Globber {
         Some(paths.into_iter().map(Arg::Matched).collect())
     }
 
-    fn descend(&mut self, cwd: &Path, folders: &[String], pattern: &[Wild]) -> Option<Vec<String>> {
+    fn descend(&mut self, disk: &Disk, cwd: &Path, folders: &[String], pattern: &[Wild]) -> Option<Vec<String>> {
         let mut found = Vec::new();
         for folder in folders {
-            let Ok(entries) = fs::read_dir(cwd.join(folder)) else { continue };
-            self.listed.push(cwd.join(folder));
+            let path = cwd.join(folder);
+            if !disk.is_folder(&path) {
+                continue;
+            }
+            self.listed.push(path.clone());
             // Before bash 5.2, `.*` matches `..`.
-            for name in entries.flatten().map(|entry| entry.file_name()).chain(["..".into()]) {
+            for name in disk.entries(&path).map(|entry| entry.file_name()).chain(["..".into()]) {
                 self.entries += 1;
                 if self.entries > MOST_ENTRIES || found.len() > MOST_ARGUMENTS {
                     return None;

@@ -3,7 +3,7 @@
 use super::expand::Arg;
 use super::looks::{Look, Looked, all_known, does_more};
 use super::search::{NameFilter, Search};
-use super::{Touch, short};
+use super::{PathUse, short};
 
 const PLAIN: &[&str] = &[
     "(",
@@ -74,12 +74,12 @@ impl Look<'_, '_> {
                 _ => return Err(does_more(&format!("`find {}`", short(word)))),
             };
             if *word == "-newer" {
-                self.touch_all(&[value], Touch::Names);
+                self.use_paths(&[value], PathUse::Names);
             }
             terms.push((*word, value));
             rest = after;
         }
-        self.touch_all(&roots, Touch::Names);
+        self.use_paths(&roots, PathUse::Names);
         let has = |wanted: &str| terms.iter().any(|(word, _)| *word == wanted);
         if has("-printf") || has("-ls") || (has("-print") && has("-print0")) {
             return Ok(None);

@@ -1,5 +1,6 @@
 //! git's look-only subcommands. They pass only where the repository's config cannot make them run a program.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -7,13 +8,18 @@ use super::expand::Arg;
 use super::looks::{Look, Looked, does_more};
 use super::search::Search;
 use super::table::{self, Arguments, Operands};
-use super::{Nature, Touch};
-use crate::paths::Spot;
+use super::{Nature, PathUse};
+use crate::paths::ResolvedPath;
 use crate::repository::Repository;
 use crate::rule::Subject;
 use crate::wildcard::text_fits;
 
 const MOST_NAMES: usize = 5_000;
+const MOST_PATTERNS: usize = 100;
+/// Over all the git commands of one line.
+const MOST_TRACKED_FILES: usize = 5_000_000;
+/// Each colon or bracket of an operand may begin a path.
+const MOST_READINGS: usize = 32;
 
 /// Turns off what can be turned off without changing any other git command's result. It outranks every config file,
 /// and git hands it on to submodules.
@@ -47,8 +53,8 @@ impl Look<'_, '_> {
                 [Arg::Known(flag), Arg::Known(setting), rest @ ..] if flag == "-c" && is_cosmetic(setting) => rest,
                 [Arg::Known(flag), Arg::Known(folder), rest @ ..] if flag == "-C" => {
                     self.cwd = self
-                        .spot(&format!("{}{folder}", if folder.starts_with('/') { "" } else { "./" }))
-                        .map(|spot| spot.real);
+                        .resolve(&format!("{}{folder}", if folder.starts_with('/') { "" } else { "./" }))
+                        .map(|resolved| resolved.real);
                     if folder == "/dev/null" {
                         return Err(None);
                     }
@@ -67,12 +73,13 @@ impl Look<'_, '_> {
         let mut arguments = program
             .read(&args[count..])
             .map_err(|why| Some(why).filter(|why| !(keeps_proposal && matches!(why, Nature::Runs(_)))))?;
-        let Some(cwd) = self.spot(".") else {
+        let Some(cwd) = self.resolve(".") else {
             return Err(Some(Nature::Unclear("it is not known where git would run".into())));
         };
+        let disk = &self.walker.situation.disk;
         let known = self.walker.repositories.entry(cwd.real.clone());
-        let repository = known.or_insert_with(|| Repository::around(&cwd.real).map(Rc::new)).clone();
-        self.part.touches.push(Touch::Names(cwd.clone()));
+        let repository = known.or_insert_with(|| Repository::around(disk, &cwd.real).map(Rc::new)).clone();
+        self.part.path_uses.push(PathUse::Names(cwd.clone()));
         let operands = arguments.texts();
         let lists = arguments.has(&["l", "list", "merged", "no-merged", "contains", "no-contains", "points-at"]);
         match name.as_str() {
@@ -118,12 +125,14 @@ impl Look<'_, '_> {
 
     /// The tracked files that `git ls-files` may print, each as a root of its own.
     fn tracked_names(&mut self, repository: &Repository, cwd: &Path, patterns: &[&str]) -> Option<Search> {
-        if patterns.iter().any(|pattern| {
-            pattern.starts_with([':', '/', '.'])
-                || pattern.contains(['?', '[', '\\'])
-                || pattern.contains("/.")
-                || pattern.contains("//")
-        }) {
+        if patterns.len() > MOST_PATTERNS
+            || patterns.iter().any(|pattern| {
+                pattern.starts_with([':', '/', '.'])
+                    || pattern.contains(['?', '[', '\\'])
+                    || pattern.contains("/.")
+                    || pattern.contains("//")
+            })
+        {
             return None;
         }
         let files = repository.tracked_files().ok().filter(|files| files.len() <= MOST_NAMES)?;
@@ -139,7 +148,7 @@ impl Look<'_, '_> {
     /// A subcommand that can show what files hold, now or in the past.
     fn git_contents(&mut self, name: &str, arguments: &Arguments<'_>, cwd: &Path, repository: Option<&Repository>) {
         let situation = self.walker.situation;
-        let (mut scope, mut only_files) = (Vec::new(), !arguments.operands.is_empty());
+        let (mut scope, mut only_files) = (HashSet::new(), !arguments.operands.is_empty());
         let operands = arguments.texts();
         for operand in operands.iter().copied().chain(arguments.values(&["L"])) {
             let excludes = [":!", ":^", ":(exclude)"].iter().any(|magic| operand.starts_with(magic));
@@ -147,16 +156,21 @@ impl Look<'_, '_> {
             if excludes {
                 continue;
             }
+            if operand.matches([':', ')']).count() > MOST_READINGS {
+                return situation.disk.give_up(Path::new(operand), "it can be read in too many ways");
+            }
             // In `revision:path`, the path begins at the top of the repository.
             for path in operand.match_indices([':', ')']).map(|(at, _)| operand[at + 1..].trim_start_matches('/')) {
                 let base = repository
                     .map(|repository| repository.top.as_path())
                     .filter(|_| !path.starts_with("./") && !path.starts_with("../"));
-                self.part.touches.push(Touch::Reads(situation.spot(&base.unwrap_or(cwd).join(path))));
+                self.part.path_uses.push(PathUse::Reads(situation.resolve(&base.unwrap_or(cwd).join(path))));
             }
-            let spot = self.spot(operand);
-            scope.extend(spot.as_ref().map(|spot| spot.real.clone()).filter(|path| path.exists()));
-            self.part.touches.extend(spot.map(Touch::Reads));
+            let resolved = self.resolve(operand);
+            scope.extend(
+                resolved.as_ref().map(|resolved| resolved.real.clone()).filter(|path| situation.disk.exists(path)),
+            );
+            self.part.path_uses.extend(resolved.map(PathUse::Reads));
         }
         let leaves = |top: &Path| scope.iter().any(|path| !path.starts_with(top));
         let Some(repository) = repository.filter(|repository| name != "diff" || !leaves(&repository.top)) else {
@@ -182,13 +196,22 @@ impl Look<'_, '_> {
         if operands.iter().any(|operand| operand.contains(['*', '?', '[', ':'])) {
             scope.clear();
         }
-        let in_scope = |path: &Path| scope.is_empty() || scope.iter().any(|within| path.starts_with(within));
-        let tracked =
-            repository.tracked_files().unwrap_or_default().into_iter().filter(|path| in_scope(path)).map(Spot::plain);
+        let in_scope = |path: &Path| scope.is_empty() || path.ancestors().any(|above| scope.contains(above));
+        let tracked = match repository.tracked_files() {
+            Ok(tracked) => tracked,
+            Err(why) => return situation.disk.give_up(&repository.top, why),
+        };
+        self.walker.tracked_files_checked += tracked.len();
+        if self.walker.tracked_files_checked > MOST_TRACKED_FILES {
+            return situation.disk.give_up(&repository.top, "git would show too many files to check first");
+        }
+        let mut tracked = tracked.iter().filter(|path| in_scope(path)).cloned().map(ResolvedPath::plain);
         if name == "grep" {
-            self.part.touches.extend(tracked.filter(|spot| situation.is_guarded(spot)).take(20).map(Touch::Meets));
-        } else if let Some(spot) = tracked.into_iter().find(|spot| situation.is_restricted(spot)) {
-            let path = situation.places.show(&spot.real);
+            self.part
+                .path_uses
+                .extend(tracked.filter(|resolved| situation.is_guarded(resolved)).take(20).map(PathUse::Meets));
+        } else if let Some(resolved) = tracked.find(|resolved| situation.is_restricted(resolved)) {
+            let path = situation.places.show(&resolved.real);
             self.part.worsen(Nature::LooksSomewhere(format!(
                 "it may show {path}, which a rule restricts; name the paths to show"
             )));

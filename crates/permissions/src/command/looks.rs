@@ -6,8 +6,8 @@ use super::expand::Arg;
 use super::search::Search;
 use super::table::{self, Arguments, Operands};
 use super::walk::{Input, Walker};
-use super::{Nature, Part, Touch, scripts, short};
-use crate::paths::Spot;
+use super::{Nature, Part, PathUse, scripts, short};
+use crate::paths::ResolvedPath;
 
 /// The search whose file names the command prints, if any. The error says why a known program may do more than look;
 /// it is `None` for a program that is not known.
@@ -46,7 +46,7 @@ impl<'w, 'a> Look<'w, 'a> {
         }
         let program = table::program(name).filter(|_| !name.contains(' ')).ok_or(None)?;
         let mut arguments = program.read(args)?;
-        self.touch_all(&arguments.paths, Touch::Reads);
+        self.use_paths(&arguments.paths, PathUse::Reads);
         if let Input::Names(found) = input
             && !found.ends_in_nul
             && only_picks_lines(name, &arguments)
@@ -118,30 +118,30 @@ impl<'w, 'a> Look<'w, 'a> {
 
     pub(super) fn operands(&mut self, kind: Operands, arguments: &Arguments<'_>) {
         match (kind, arguments.texts().as_slice()) {
-            (Operands::Names, []) => self.touch_all(&["."], Touch::Names),
-            (Operands::Names, paths) => self.touch_all(paths, Touch::Names),
-            (Operands::Files | Operands::File, paths) => self.touch_all(paths, Touch::Reads),
+            (Operands::Names, []) => self.use_paths(&["."], PathUse::Names),
+            (Operands::Names, paths) => self.use_paths(paths, PathUse::Names),
+            (Operands::Files | Operands::File, paths) => self.use_paths(paths, PathUse::Reads),
             _ => {}
         }
     }
 
-    pub(super) fn touch_all(&mut self, paths: &[&str], touch: fn(Spot) -> Touch) {
+    pub(super) fn use_paths(&mut self, paths: &[&str], path_use: fn(ResolvedPath) -> PathUse) {
         for path in paths {
-            let spot = self.spot(path);
-            self.part.touches.extend(spot.map(touch));
+            let resolved = self.resolve(path);
+            self.part.path_uses.extend(resolved.map(path_use));
         }
     }
 
     /// `None` for what is no file, and if the folder is not known.
-    pub(super) fn spot(&mut self, path: &str) -> Option<Spot> {
+    pub(super) fn resolve(&mut self, path: &str) -> Option<ResolvedPath> {
         let base = self.cwd.as_deref().or(Some(Path::new("/")).filter(|_| path.starts_with('/')));
-        let Some(base) = base.filter(|_| path.len() <= 4_096) else {
+        let Some(base) = base else {
             self.part.worsen(Nature::LooksSomewhere(format!("it is not known where {} is", short(path))));
             return None;
         };
         // Some programs take `-` for a file's name.
-        let is_file = path != "/dev/null" && (path != "-" || base.join(path).symlink_metadata().is_ok());
-        is_file.then(|| self.walker.situation.spot(&base.join(path)))
+        let is_file = path != "/dev/null" && (path != "-" || self.walker.situation.disk.has_entry(&base.join(path)));
+        is_file.then(|| self.walker.situation.resolve(&base.join(path)))
     }
 
     fn test(&mut self, name: &str, args: &[&str]) -> Looked {
@@ -149,7 +149,7 @@ impl<'w, 'a> Look<'w, 'a> {
         const OF_NUMBERS: &[&str] = &["-eq", "-ne", "-lt", "-le", "-gt", "-ge"];
         for (index, arg) in args.iter().enumerate() {
             if OF_FILES.contains(arg) {
-                self.touch_all(args.get(index + 1..index + 2).unwrap_or_default(), Touch::Names);
+                self.use_paths(args.get(index + 1..index + 2).unwrap_or_default(), PathUse::Names);
                 continue;
             }
             // `-v` evaluates an array's index, and so does a comparison of numbers in `[[`.

@@ -10,6 +10,7 @@ mod part;
 mod proposal;
 mod scripts;
 mod search;
+mod search_walk;
 mod simple;
 mod table;
 mod variables;
@@ -17,7 +18,7 @@ mod walk;
 mod wrappers;
 
 use agent_core::text::headline;
-pub(crate) use part::{Nature, Part, Touch};
+pub(crate) use part::{Nature, Part, PathUse};
 
 use crate::situation::Situation;
 

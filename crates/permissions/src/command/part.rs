@@ -1,6 +1,6 @@
 //! What is known about one simple command before it runs.
 
-use crate::paths::Spot;
+use crate::paths::ResolvedPath;
 
 /// A word after expansion; `None` stands for any number of words that only the running shell will know.
 pub(crate) type Word = Option<String>;
@@ -18,7 +18,7 @@ pub(crate) struct Part {
     pub(crate) rule_starts: Vec<usize>,
     /// Every reading of it that an ask or deny rule is held against.
     pub(crate) forms: Vec<Vec<Word>>,
-    pub(crate) touches: Vec<Touch>,
+    pub(crate) path_uses: Vec<PathUse>,
     /// The sites that its words name.
     pub(crate) hosts: Vec<String>,
     /// Something in it points beyond the folder.
@@ -30,7 +30,7 @@ pub(crate) struct Part {
 /// What a command does, with the reason if that is more than looking.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Nature {
-    /// It only looks, at what its touches say.
+    /// It only looks, at the paths that it uses.
     #[default]
     Looks,
     /// It only looks, and it is not known at what.
@@ -43,18 +43,18 @@ pub(crate) enum Nature {
 
 /// What a command does with a path.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Touch {
+pub(crate) enum PathUse {
     /// It learns names, sizes and dates.
-    Names(Spot),
-    Reads(Spot),
+    Names(ResolvedPath),
+    Reads(ResolvedPath),
     /// It reads this file in the course of searching a folder.
-    Meets(Spot),
+    Meets(ResolvedPath),
     /// A redirect.
-    Writes(Spot),
+    Writes(ResolvedPath),
     /// An operand of a program that changes its operands.
-    Changes(Spot),
+    Changes(ResolvedPath),
     /// An argument of a program that may do anything with it.
-    Mentions(Spot),
+    Mentions(ResolvedPath),
 }
 
 impl Part {
@@ -71,8 +71,10 @@ impl Part {
         }
     }
 
-    pub(crate) fn written(&self) -> impl Iterator<Item = &Spot> {
-        self.touches.iter().filter_map(|touch| if let Touch::Writes(spot) = touch { Some(spot) } else { None })
+    pub(crate) fn written(&self) -> impl Iterator<Item = &ResolvedPath> {
+        self.path_uses
+            .iter()
+            .filter_map(|path_use| if let PathUse::Writes(resolved) = path_use { Some(resolved) } else { None })
     }
 
     pub(crate) fn only_looks(&self) -> bool {

@@ -3,25 +3,24 @@
 use std::path::{Path, PathBuf};
 
 use agent_core::Mode;
-use ignore::WalkBuilder;
-use ignore::overrides::OverrideBuilder;
-use ignore::types::TypesBuilder;
 
 use super::looks::{Look, Looked};
+use super::search_walk::Found;
 use super::table::Arguments;
 use super::walk::Input;
-use super::{Nature, Touch};
-use crate::paths::Spot;
+use super::{Nature, PathUse};
+use crate::paths::ResolvedPath;
 use crate::rule::Subject;
 use crate::situation::Access;
 use crate::wildcard::text_fits;
 
 const MOST_FILES: usize = 200_000;
+const MOST_FILTERS: usize = 200;
 
 /// The files that a command would come upon.
 #[derive(Clone, Default)]
 pub(super) struct Search {
-    pub(super) roots: Vec<Spot>,
+    pub(super) roots: Vec<ResolvedPath>,
     pub(super) follows_links: bool,
     /// The names go through `xargs`, which splits them at blanks and takes a leading dash for a flag.
     pub(super) feeds_xargs: bool,
@@ -39,14 +38,14 @@ pub(super) enum NameFilter {
     ExcludeFolder(String),
 }
 
-/// What ripgrep was told to leave out. The `ignore` crate is its own code for that.
+/// What ripgrep was told to leave out.
 #[derive(Clone)]
 pub(super) struct Ripgrep {
-    cwd: PathBuf,
-    skips_hidden: bool,
-    skips_ignored: bool,
-    globs: Vec<String>,
-    types: Vec<String>,
+    pub(super) cwd: PathBuf,
+    pub(super) skips_hidden: bool,
+    pub(super) skips_ignored: bool,
+    pub(super) globs: Vec<String>,
+    pub(super) types: Vec<String>,
 }
 
 impl Search {
@@ -61,42 +60,16 @@ impl Search {
         let first = self.filters.iter().find(|filter| !matches!(filter, NameFilter::ExcludeFolder(_)));
         decision.unwrap_or(!matches!(first, Some(NameFilter::Include(_))))
     }
-
-    fn walk(&self, root: &Spot) -> Result<ignore::Walk, ignore::Error> {
-        let mut builder = WalkBuilder::new(&root.real);
-        builder.standard_filters(false).follow_links(self.follows_links);
-        if let Some(ripgrep) = &self.ripgrep {
-            builder.standard_filters(ripgrep.skips_ignored).hidden(ripgrep.skips_hidden);
-            if ripgrep.skips_ignored {
-                builder.add_custom_ignore_filename(".rgignore");
-            }
-            let mut globs = OverrideBuilder::new(&ripgrep.cwd);
-            for glob in &ripgrep.globs {
-                globs.add(glob)?;
-            }
-            builder.overrides(globs.build()?);
-            if !ripgrep.types.is_empty() {
-                let mut types = TypesBuilder::new();
-                types.add_defaults();
-                ripgrep.types.iter().for_each(|name| _ = types.select(name));
-                builder.types(types.build()?);
-            }
-        }
-        let filters = self.filters.clone();
-        builder.filter_entry(move |entry| {
-            let excludes = |filter: &NameFilter| {
-                matches!(filter, NameFilter::ExcludeFolder(pattern) if text_fits(pattern, &entry.file_name().to_string_lossy()))
-            };
-            !(entry.file_type().is_some_and(|kind| kind.is_dir()) && filters.iter().any(excludes))
-        });
-        Ok(builder.build())
-    }
 }
 
 impl Look<'_, '_> {
     pub(super) fn search_of(&mut self, roots: &[&str]) -> Search {
         let has_odd_root = roots.iter().any(|root| is_odd(Path::new(root)));
-        Search { roots: roots.iter().filter_map(|root| self.spot(root)).collect(), has_odd_root, ..Search::default() }
+        Search {
+            roots: roots.iter().filter_map(|root| self.resolve(root)).collect(),
+            has_odd_root,
+            ..Search::default()
+        }
     }
 
     pub(super) fn grep(&mut self, mut arguments: Arguments<'_>) -> Looked {
@@ -106,7 +79,7 @@ impl Look<'_, '_> {
         let paths = arguments.texts();
         let follows_links = arguments.has(&["R", "dereference-recursive"]);
         if !follows_links && !arguments.has(&["r", "recursive"]) {
-            self.touch_all(&paths, Touch::Reads);
+            self.use_paths(&paths, PathUse::Reads);
             return Ok(None);
         }
         let filters = arguments.flags.iter().filter_map(|(name, value)| match *name {
@@ -136,12 +109,14 @@ impl Look<'_, '_> {
         let unrestricted = arguments.values(&["u"]).count();
         let values =
             |names: &[&str]| arguments.values(names).map(|value| value.trim_start_matches('=').to_owned()).collect();
-        let cwd = self.spot(".").map(|spot| spot.real).unwrap_or_default();
+        let cwd = self.resolve(".").map(|resolved| resolved.real).unwrap_or_default();
         let globs: Vec<_> = values(&["g", "glob"]);
         // ripgrep holds a glob against a path as it is spelt, and only real paths are gone through here.
         let is_roundabout = |path: &&str| {
             let spelt = cwd.join(path);
-            situation.spot(&spelt).real != spelt || path.contains("//") || path.trim_start_matches("./").contains("./")
+            situation.resolve(&spelt).real != spelt
+                || path.contains("//")
+                || path.trim_start_matches("./").contains("./")
         };
         if globs.iter().any(|glob| glob.contains('/')) && paths.iter().any(is_roundabout) {
             self.part.worsen(Nature::LooksSomewhere("its globs may not hold behind a link or `..`".into()));
@@ -157,7 +132,7 @@ impl Look<'_, '_> {
         let follows_links = arguments.has(&["L", "follow"]);
         let search = Search { follows_links, ripgrep: Some(ripgrep), ..plain };
         if lists && !follows_links {
-            self.part.touches.extend(search.roots.iter().cloned().map(Touch::Names));
+            self.part.path_uses.extend(search.roots.iter().cloned().map(PathUse::Names));
         } else {
             self.search(&search);
         }
@@ -173,51 +148,54 @@ impl Look<'_, '_> {
         let needless =
             (self.walker.confined && !search.feeds_xargs) || (situation.mode == Mode::Bypass && !denies_reads);
         for root in &search.roots {
-            self.part.touches.push(Touch::Reads(root.clone()));
+            self.part.path_uses.push(PathUse::Reads(root.clone()));
             if search.feeds_xargs && search.has_odd_root {
                 self.part.worsen(Nature::Unclear(ODD_NAME.into()));
             }
-            if !needless && root.real.is_dir() {
-                self.go_through(search, root).unwrap_or_else(|nature| self.part.worsen(nature));
+            if !needless && situation.disk.is_folder(&root.real) {
+                self.go_through(search, root);
             }
         }
     }
 
-    fn go_through(&mut self, search: &Search, root: &Spot) -> Result<(), Nature> {
+    fn go_through(&mut self, search: &Search, root: &ResolvedPath) {
         let situation = self.walker.situation;
-        let walk =
-            search.walk(root).map_err(|_| Nature::LooksSomewhere("its globs or types are not understood".into()))?;
+        let disk = &situation.disk;
+        let globs = search.ripgrep.as_ref().map_or(0, |ripgrep| ripgrep.globs.len());
+        if search.filters.len() + globs > MOST_FILTERS {
+            return disk.give_up(&root.real, "the search has too many filters");
+        }
         let mut noted = false;
-        for entry in walk.flatten() {
+        let visit = |Found { path, is_read }| {
             self.walker.files_searched += 1;
             if self.walker.files_searched > MOST_FILES {
-                return Err(Nature::LooksSomewhere("it searches too many files to check for secrets first".into()));
+                disk.give_up(&root.real, "it searches too many files to check for secrets first");
+                return false;
             }
-            let is_read = entry.file_type().is_some_and(|kind| !kind.is_dir() && !kind.is_symlink());
-            if !search.takes(&entry.file_name().to_string_lossy()) {
-                continue;
+            if !search.takes(&path.file_name().unwrap_or_default().to_string_lossy()) {
+                return true;
             }
-            if search.feeds_xargs && is_odd(entry.path().strip_prefix(&root.real).unwrap_or(entry.path())) {
-                return Err(Nature::Unclear(ODD_NAME.into()));
+            if search.feeds_xargs && is_odd(path.strip_prefix(&root.real).unwrap_or(&path)) {
+                self.part.worsen(Nature::Unclear(ODD_NAME.into()));
             }
-            if !(is_read || (search.follows_links && entry.path_is_symlink())) {
-                continue;
+            if !is_read {
+                return true;
             }
-            let spot = if search.follows_links { situation.spot(entry.path()) } else { Spot::plain(entry.into_path()) };
-            let leaves = !spot.real.starts_with(&root.real) && !situation.places.is_readable(&spot.real);
-            if leaves || situation.is_guarded(&spot) {
-                // One file is enough for a question, but a denied one further on would decide otherwise.
-                let denied = situation.restriction(&situation.rules.deny, Access::Read, &spot).is_some();
-                if denied || !noted {
-                    self.part.touches.push(Touch::Meets(spot));
-                }
-                if denied || situation.rules.deny.is_empty() {
-                    return Ok(());
-                }
-                noted = true;
+            let resolved = if search.follows_links { situation.resolve(&path) } else { ResolvedPath::plain(path) };
+            let leaves = !resolved.real.starts_with(&root.real) && !situation.places.is_readable(&resolved.real);
+            if !leaves && !situation.is_guarded(&resolved) {
+                return true;
             }
+            // One file is enough for a question, but a denied one further on would decide otherwise.
+            let denied = situation.restriction(&situation.rules.deny, Access::Read, &resolved).is_some();
+            if denied || !std::mem::replace(&mut noted, true) {
+                self.part.path_uses.push(PathUse::Meets(resolved));
+            }
+            !denied && !situation.rules.deny.is_empty()
+        };
+        if search.walk(disk, &root.real, visit).is_err() {
+            disk.give_up(&root.real, "its globs or types are not understood");
         }
-        Ok(())
     }
 }
 

@@ -6,9 +6,9 @@ use super::expand::Arg;
 use super::looks::Look;
 use super::others::system_name;
 use super::search::Search;
-use super::walk::{Input, Outcome, Walker, World};
+use super::walk::{Input, Outcome, ShellState, Walker};
 use super::wrappers::{MOST_WRAPPERS, Unwrapped, unwrap};
-use super::{Nature, Part, Touch, others, proposal, short, variables};
+use super::{Nature, Part, PathUse, others, proposal, short, variables};
 use crate::paths::tidy;
 use crate::shell::syntax::{Redirect, Word};
 
@@ -25,11 +25,11 @@ impl Walker<'_> {
         &mut self,
         assignments: &[(String, Word)],
         words: &[Word],
-        world: &World,
+        state: &ShellState,
         input: Input,
         mut part: Part,
     ) -> (Outcome, Option<Search>) {
-        let mut after = world.clone();
+        let mut after = state.clone();
         let mut args = Vec::new();
         for (name, word) in assignments {
             let value = self.value(word, &after, &mut part);
@@ -44,26 +44,26 @@ impl Walker<'_> {
             return (Outcome::either(vec![after]), None);
         }
         for word in words {
-            let expanded = self.arguments(word, world, &mut part);
+            let expanded = self.arguments(word, state, &mut part);
             args.extend(if args.len() < MOST_ARGUMENTS { expanded } else { vec![Arg::Unknown] });
         }
         let Unwrapped { args, fed, splits_at_nul } = unwrap(args, assignments.len(), &mut part);
-        let (mut outcome, mut names) = (Outcome::either(vec![world.clone()]), None);
+        let (mut outcome, mut names) = (Outcome::either(vec![state.clone()]), None);
         let program = args.first().and_then(Arg::known);
         let known: Option<Vec<_>> = args.iter().map(Arg::known).collect();
         match (program, known.as_deref()) {
             (None, _) => part.worsen(Nature::Unclear("it is not known which program it runs".into())),
-            (_, Some(["cd", rest @ ..])) if part.program_at == 0 => outcome = self.cd(rest, world, &mut part),
+            (_, Some(["cd", rest @ ..])) if part.program_at == 0 => outcome = self.cd(rest, state, &mut part),
             (_, Some(["export", settings @ ..]))
                 if !settings.is_empty() && settings.iter().all(|word| variables::is_cosmetic_setting(word)) => {}
-            (Some("break" | "continue"), _) => self.jumps.push(world.clone()),
+            (Some("break" | "continue"), _) => self.jumps.push(state.clone()),
             (Some(program), known) => {
                 let leading: Vec<_> = args.iter().map_while(Arg::known).collect();
-                let scripts = self.scripts_in(&leading, world) && known.is_some();
-                if known.is_none() && (program == "eval" || others::SHELLS.contains(&others::base_name(program))) {
+                let scripts = self.scripts_in(&leading, state) && known.is_some();
+                if known.is_none() && (program == "eval" || others::is_shell(program)) {
                     part.forms.push(vec![None]);
                 }
-                let mut look = Look::new(self, &mut part, world.cwd.as_deref());
+                let mut look = Look::new(self, &mut part, state.cwd.as_deref());
                 let looked = match system_name(program) {
                     _ if scripts => Ok(None),
                     Some(name) if fed => look.fed(name, &args[1..], input, splits_at_nul),
@@ -77,10 +77,10 @@ impl Walker<'_> {
                         part.worsen(nature.unwrap_or_else(|| {
                             Nature::Runs(format!("{} is not a look-only command", others::title(&args)))
                         }));
-                        others::describe(self.situation, &args, world.cwd.as_deref(), &mut part);
-                        self.commands_in(&args, world, &part.text);
-                        part.proposal = proposal::for_program(&args, world.cwd.as_deref()).filter(|_| is_new);
-                        outcome = Outcome::either(vec![after_running(program, world)]);
+                        others::describe(self.situation, &args, state.cwd.as_deref(), &mut part);
+                        self.commands_in(&args, state, &part.text);
+                        part.proposal = proposal::for_program(&args, state.cwd.as_deref()).filter(|_| is_new);
+                        outcome = Outcome::either(vec![after_running(program, state)]);
                     }
                 }
             }
@@ -95,7 +95,7 @@ impl Walker<'_> {
         (outcome, names)
     }
 
-    fn cd(&mut self, args: &[&str], world: &World, part: &mut Part) -> Outcome {
+    fn cd(&mut self, args: &[&str], state: &ShellState, part: &mut Part) -> Outcome {
         self.env.insert("CDPATH", "");
         let target = match args {
             [] => self.situation.places.home.as_deref(),
@@ -103,29 +103,30 @@ impl Walker<'_> {
             _ => None,
         };
         let path = target.and_then(|target| {
-            if target.is_absolute() { Some(target.into()) } else { Some(world.cwd.as_ref()?.join(target)) }
+            if target.is_absolute() { Some(target.into()) } else { Some(state.cwd.as_ref()?.join(target)) }
         });
         // `cd` takes `..` by name first, and through links if that fails.
-        let spot = path
-            .map(|path| self.situation.spot(&path))
-            .filter(|spot| self.situation.spot(&spot.spelt).real == spot.real);
+        let resolved = path
+            .map(|path| self.situation.resolve(&path))
+            .filter(|resolved| self.situation.resolve(&resolved.spelt).real == resolved.real);
         part.proposal = Some("cd *".into());
-        let Some(spot) = spot else {
+        let Some(resolved) = resolved else {
             part.worsen(Nature::LooksSomewhere("it is not known where it goes".into()));
-            return Outcome::either(vec![World { cwd: None, ..world.clone() }]);
+            return Outcome::either(vec![ShellState { cwd: None, ..state.clone() }]);
         };
-        let can_enter = spot.real.join(".").metadata().is_ok()
-            && world.cwd.iter().zip(target).all(|(cwd, target)| cwd.join(target).is_dir());
-        let moved = World { cwd: Some(tidy(&spot.spelt)), ..world.clone() };
-        part.touches.push(Touch::Names(spot));
-        Outcome { succeeded: vec![moved], failed: if can_enter { Vec::new() } else { vec![world.clone()] } }
+        // After an error both outcomes are judged.
+        let can_enter = resolved.real.join(".").metadata().is_ok()
+            && state.cwd.iter().zip(target).all(|(cwd, target)| cwd.join(target).is_dir());
+        let moved = ShellState { cwd: Some(tidy(&resolved.spelt)), ..state.clone() };
+        part.path_uses.push(PathUse::Names(resolved));
+        Outcome { succeeded: vec![moved], failed: if can_enter { Vec::new() } else { vec![state.clone()] } }
     }
 
     /// Judges the script of `sh -c` or `eval`. True if running that script is all that the command does.
-    fn scripts_in(&mut self, words: &[&str], world: &World) -> bool {
-        let name = others::base_name(words[0]);
+    fn scripts_in(&mut self, words: &[&str], state: &ShellState) -> bool {
+        let name = &*others::program_name(words[0]);
         if matches!(name, "eval" | "trap") {
-            self.script(&words[1..if name == "trap" { words.len().min(2) } else { words.len() }].join(" "), world);
+            self.script(&words[1..if name == "trap" { words.len().min(2) } else { words.len() }].join(" "), state);
             return false;
         }
         let is_option = |word: &&str| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
@@ -134,24 +135,24 @@ impl Walker<'_> {
             return false;
         };
         let outer = std::mem::replace(&mut self.posix, name != "bash");
-        self.script(script, &World { cwd: world.cwd.clone(), ..World::default() });
+        self.script(script, &ShellState { cwd: state.cwd.clone(), ..ShellState::default() });
         self.posix = outer;
         matches!((system_name(words[0]), &words[1..]), (Some("sh" | "bash" | "dash"), ["-c" | "-lc" | "-ec", _]))
     }
 
     /// Judges the heredoc that the latest part gives to a shell.
-    pub(super) fn script_on_input(&mut self, redirects: &[Redirect], world: &World) {
+    pub(super) fn script_on_input(&mut self, redirects: &[Redirect], state: &ShellState) {
         let program = self.parts.last().and_then(|part| part.words.get(part.program_at)?.as_deref());
-        if program.is_some_and(|program| others::SHELLS.contains(&others::base_name(program))) {
+        if program.is_some_and(others::is_shell) {
             let inputs =
                 redirects.iter().filter(|input| matches!(input, Redirect::Heredoc(_) | Redirect::HereString(_)));
-            inputs.filter_map(Redirect::word).for_each(|word| self.script(&word.text(), world));
+            inputs.filter_map(Redirect::word).for_each(|word| self.script(&word.text(), state));
         }
     }
 
     /// Adds a part for each command that `find -exec` runs.
-    fn commands_in(&mut self, args: &[Arg], world: &World, text: &str) {
-        if args[0].known().map(others::base_name) != Some("find") {
+    fn commands_in(&mut self, args: &[Arg], state: &ShellState, text: &str) {
+        if args[0].known().is_none_or(|program| others::program_name(program) != "find") {
             return;
         }
         let begins = |arg: &Arg| matches!(arg.known(), Some("-exec" | "-execdir" | "-ok" | "-okdir"));
@@ -164,19 +165,19 @@ impl Walker<'_> {
             let inner = unwrap(own, 0, &mut part).args;
             let known: Vec<_> = inner.iter().map_while(Arg::known).collect();
             if !known.is_empty() {
-                self.scripts_in(&known, world);
+                self.scripts_in(&known, state);
             }
             part.worsen(Nature::Runs(format!("find runs {}", others::title(&inner))));
-            others::describe(self.situation, &inner, world.cwd.as_deref(), &mut part);
+            others::describe(self.situation, &inner, state.cwd.as_deref(), &mut part);
             self.parts.push(part);
         }
     }
 }
 
-fn after_running(program: &str, world: &World) -> World {
+fn after_running(program: &str, state: &ShellState) -> ShellState {
     match program {
-        _ if MOVERS.contains(&program) => World::default(),
-        _ if SETTERS.contains(&program) => World { cwd: world.cwd.clone(), ..World::default() },
-        _ => world.clone(),
+        _ if MOVERS.contains(&program) => ShellState::default(),
+        _ if SETTERS.contains(&program) => ShellState { cwd: state.cwd.clone(), ..ShellState::default() },
+        _ => state.clone(),
     }
 }

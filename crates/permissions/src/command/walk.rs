@@ -12,14 +12,15 @@ use crate::shell::syntax::{Body, Chain, Command, List, Pipeline, Redirect, Word}
 use crate::shell::{Operator, parse_list};
 use crate::situation::Situation;
 
-const MOST_WORLDS: usize = 8;
+const MOST_STATES: usize = 8;
 pub(super) const MOST_STEPS: usize = 2_000;
+const VARIABLES_A_STEP: usize = 32;
 const MOST_ROUNDS: usize = 200;
 const DEEPEST_SCRIPT: usize = 4;
 
 /// One state that the shell may be in. `None` is not known.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct World {
+pub(super) struct ShellState {
     /// As `cd` spells it, with its links.
     pub(super) cwd: Option<PathBuf>,
     pub(super) variables: BTreeMap<String, Option<String>>,
@@ -28,35 +29,35 @@ pub(super) struct World {
 /// The states that a command can leave.
 #[derive(Default)]
 pub(super) struct Outcome {
-    pub(super) succeeded: Vec<World>,
-    pub(super) failed: Vec<World>,
+    pub(super) succeeded: Vec<ShellState>,
+    pub(super) failed: Vec<ShellState>,
 }
 
 impl Outcome {
-    pub(super) fn either(worlds: Vec<World>) -> Self {
-        Self { succeeded: worlds.clone(), failed: worlds }
+    pub(super) fn either(states: Vec<ShellState>) -> Self {
+        Self { succeeded: states.clone(), failed: states }
     }
 
-    fn all(self) -> Vec<World> {
+    fn all(self) -> Vec<ShellState> {
         merged(self.succeeded, self.failed)
     }
 }
 
-fn merged(mut worlds: Vec<World>, more: Vec<World>) -> Vec<World> {
-    for world in more {
-        if !worlds.contains(&world) {
-            worlds.push(world);
+fn merged(mut states: Vec<ShellState>, more: Vec<ShellState>) -> Vec<ShellState> {
+    for state in more {
+        if !states.contains(&state) {
+            states.push(state);
         }
     }
-    if worlds.len() > MOST_WORLDS { vec![blurred(&worlds)] } else { worlds }
+    if states.len() > MOST_STATES { vec![common_state(&states)] } else { states }
 }
 
 /// One state that stands for all of these.
-fn blurred(worlds: &[World]) -> World {
-    let mut common = worlds.first().cloned().unwrap_or_default();
-    for world in worlds {
-        common.cwd.take_if(|cwd| world.cwd.as_ref() != Some(cwd));
-        common.variables.retain(|name, value| world.variables.get(name) == Some(value));
+fn common_state(states: &[ShellState]) -> ShellState {
+    let mut common = states.first().cloned().unwrap_or_default();
+    for state in states {
+        common.cwd.take_if(|cwd| state.cwd.as_ref() != Some(cwd));
+        common.variables.retain(|name, value| state.variables.get(name) == Some(value));
     }
     common
 }
@@ -84,8 +85,9 @@ pub(super) struct Walker<'a> {
     pub(super) has_xargs: bool,
     /// What searches have used of their budget.
     pub(super) files_searched: usize,
+    pub(super) tracked_files_checked: usize,
     /// The states in which `break` or `continue` left the body of a loop.
-    pub(super) jumps: Vec<World>,
+    pub(super) jumps: Vec<ShellState>,
     /// The repository around each folder in which git is run, read once for the line.
     pub(super) repositories: BTreeMap<PathBuf, Option<Rc<Repository>>>,
     pub(super) globber: Globber,
@@ -104,6 +106,7 @@ impl<'a> Walker<'a> {
             posix: false,
             has_xargs: false,
             files_searched: 0,
+            tracked_files_checked: 0,
             jumps: Vec::new(),
             repositories: BTreeMap::new(),
             globber: Globber::default(),
@@ -114,7 +117,7 @@ impl<'a> Walker<'a> {
 
     pub(super) fn analyse(mut self, line: &str) -> Analysis {
         self.has_xargs = line.contains("xargs");
-        self.script(line, &World { cwd: Some(self.situation.places.folder.clone()), ..World::default() });
+        self.script(line, &ShellState { cwd: Some(self.situation.places.folder.clone()), ..ShellState::default() });
         if self.steps > MOST_STEPS {
             self.not_understood(line, "it has too many parts", None);
         }
@@ -141,23 +144,23 @@ impl<'a> Walker<'a> {
     }
 
     /// A whole line, or the text that `sh -c` or `eval` is given.
-    pub(super) fn script(&mut self, text: &str, world: &World) {
+    pub(super) fn script(&mut self, text: &str, state: &ShellState) {
         self.scripts += 1;
         match parse_list(text) {
-            Ok(_) if self.scripts > DEEPEST_SCRIPT => self.not_understood(text, "it is nested too deeply", Some(world)),
-            Ok(list) => drop(self.list(&list, vec![world.clone()])),
-            Err(error) => self.not_understood(text, &error.to_string(), Some(world)),
+            Ok(_) if self.scripts > DEEPEST_SCRIPT => self.not_understood(text, "it is nested too deeply", Some(state)),
+            Ok(list) => drop(self.list(&list, vec![state.clone()])),
+            Err(error) => self.not_understood(text, &error.to_string(), Some(state)),
         }
         self.scripts -= 1;
     }
 
-    fn not_understood(&mut self, text: &str, why: &str, world: Option<&World>) {
-        let cwd = world.and_then(|world| world.cwd.as_deref()).unwrap_or(&self.situation.places.folder);
+    fn not_understood(&mut self, text: &str, why: &str, state: Option<&ShellState>) {
+        let cwd = state.and_then(|state| state.cwd.as_deref()).unwrap_or(&self.situation.places.folder);
         self.parts.push(others::guess(self.situation, text, why, cwd));
     }
 
-    pub(super) fn list(&mut self, list: &List, worlds: Vec<World>) -> Outcome {
-        let mut outcome = Outcome { succeeded: worlds, failed: Vec::new() };
+    pub(super) fn list(&mut self, list: &List, states: Vec<ShellState>) -> Outcome {
+        let mut outcome = Outcome { succeeded: states, failed: Vec::new() };
         for chain in list {
             let before = outcome.all();
             outcome = self.chain(chain, before.clone());
@@ -168,16 +171,16 @@ impl<'a> Walker<'a> {
         outcome
     }
 
-    fn chain(&mut self, chain: &Chain, worlds: Vec<World>) -> Outcome {
-        let mut outcome = Outcome { succeeded: worlds, failed: Vec::new() };
+    fn chain(&mut self, chain: &Chain, states: Vec<ShellState>) -> Outcome {
+        let mut outcome = Outcome { succeeded: states, failed: Vec::new() };
         for (operator, pipeline) in &chain.pipelines {
             let reaching = if *operator == Operator::Or { &mut outcome.failed } else { &mut outcome.succeeded };
-            let mut worlds = std::mem::take(reaching);
-            if worlds.is_empty() {
+            let mut states = std::mem::take(reaching);
+            if states.is_empty() {
                 // What seems out of reach is judged all the same.
-                worlds = merged(outcome.succeeded.clone(), outcome.failed.clone());
+                states = merged(outcome.succeeded.clone(), outcome.failed.clone());
             }
-            let next = self.pipeline(pipeline, worlds);
+            let next = self.pipeline(pipeline, states);
             outcome = Outcome {
                 succeeded: merged(outcome.succeeded, next.succeeded),
                 failed: merged(outcome.failed, next.failed),
@@ -186,15 +189,15 @@ impl<'a> Walker<'a> {
         outcome
     }
 
-    fn pipeline(&mut self, pipeline: &Pipeline, worlds: Vec<World>) -> Outcome {
+    fn pipeline(&mut self, pipeline: &Pipeline, states: Vec<ShellState>) -> Outcome {
         let mut outcome = Outcome::default();
-        for world in worlds {
+        for state in states {
             let (mut input, mut next) = (Input::Nothing, Outcome::default());
             for command in &pipeline.commands {
-                next = self.command(command, &world, &mut input);
+                next = self.command(command, &state, &mut input);
             }
             if pipeline.commands.len() > 1 {
-                next = Outcome::either(vec![world]);
+                next = Outcome::either(vec![state]);
             }
             let (succeeded, failed) =
                 if pipeline.negated { (next.failed, next.succeeded) } else { (next.succeeded, next.failed) };
@@ -205,25 +208,26 @@ impl<'a> Walker<'a> {
     }
 
     /// `input` is what it reads, and becomes what the next command of its pipeline reads.
-    fn command(&mut self, command: &Command, world: &World, input: &mut Input) -> Outcome {
-        let here = || vec![world.clone()];
+    fn command(&mut self, command: &Command, state: &ShellState, input: &mut Input) -> Outcome {
+        let here = || vec![state.clone()];
         let given = std::mem::replace(input, Input::Pipe);
-        self.steps += 1;
+        // Each command copies the variables.
+        self.steps += 1 + state.variables.len() / VARIABLES_A_STEP;
         if self.steps > MOST_STEPS {
             return Outcome::either(here());
         }
         let mut part = Part { text: short(&command.source), ..Part::default() };
-        command.redirects.iter().for_each(|redirect| self.redirect(redirect, world, &mut part));
+        command.redirects.iter().for_each(|redirect| self.redirect(redirect, state, &mut part));
         // Any other redirect can fail, and makes it uncertain what flows through the pipes.
         let silences = |redirect: &Redirect| matches!(redirect, Redirect::Write(word) if word.text() == "/dev/null");
         let is_plain = command.redirects.iter().all(silences);
         let mut outcome = match &command.body {
             Body::Simple { assignments, words } => {
                 let given = if is_plain { given } else { Input::Nothing };
-                let (mut outcome, names) = self.simple(assignments, words, world, given, part);
+                let (mut outcome, names) = self.simple(assignments, words, state, given, part);
                 *input = names.filter(|_| is_plain).map_or(Input::Pipe, Input::Names);
-                outcome.failed.extend((!is_plain).then(|| world.clone()));
-                self.script_on_input(&command.redirects, world);
+                outcome.failed.extend((!is_plain).then(|| state.clone()));
+                self.script_on_input(&command.redirects, state);
                 return outcome;
             }
             Body::Subshell(list) => {
@@ -239,66 +243,70 @@ impl<'a> Walker<'a> {
                 }
                 Outcome::either(merged(after, self.list(otherwise, waiting).all()))
             }
-            Body::Loop(test, body) => self.repeat(here(), |walker, worlds| {
-                let tested = walker.list(test, worlds).all();
+            Body::Loop(test, body) => self.repeat(here(), |walker, states| {
+                let tested = walker.list(test, states).all();
                 merged(walker.list(body, tested.clone()).all(), tested)
             }),
-            Body::For { name, values, body } => self.for_loop(name, values, body, world, &mut part),
+            Body::For { name, values, body } => self.for_loop(name, values, body, state, &mut part),
             Body::Case(words, branches) => {
-                words.iter().for_each(|word| drop(self.value(word, world, &mut part)));
+                words.iter().for_each(|word| drop(self.value(word, state, &mut part)));
                 Outcome::either(
                     branches.iter().fold(here(), |after, branch| merged(after, self.list(branch, here()).all())),
                 )
             }
             Body::Function(body) => {
                 part.worsen(Nature::Unclear("it defines a function".into()));
-                Outcome::either(merged(here(), self.command(body, world, &mut Input::Nothing).all()))
+                Outcome::either(merged(here(), self.command(body, state, &mut Input::Nothing).all()))
             }
             Body::Arithmetic(word) => {
-                self.value(word, world, &mut part);
+                self.value(word, state, &mut part);
                 part.worsen(Nature::Unclear("arithmetic can assign and execute".into()));
                 Outcome::either(here())
             }
         };
-        outcome.failed.extend((!is_plain).then(|| world.clone()));
-        if part.nature != Nature::Looks || !part.touches.is_empty() {
+        outcome.failed.extend((!is_plain).then(|| state.clone()));
+        if part.nature != Nature::Looks || !part.path_uses.is_empty() {
             self.parts.push(part);
         }
         outcome
     }
 
     /// Goes through a loop's body until that teaches nothing new.
-    fn repeat(&mut self, mut worlds: Vec<World>, round: impl Fn(&mut Self, Vec<World>) -> Vec<World>) -> Outcome {
+    fn repeat(
+        &mut self,
+        mut states: Vec<ShellState>,
+        round: impl Fn(&mut Self, Vec<ShellState>) -> Vec<ShellState>,
+    ) -> Outcome {
         loop {
             let earlier_jumps = self.jumps.len();
-            let after = round(self, worlds.clone());
-            let next = vec![blurred(&[&worlds, &after, &self.jumps[earlier_jumps..]].concat())];
-            if next == worlds || self.steps > MOST_STEPS {
+            let after = round(self, states.clone());
+            let next = vec![common_state(&[&states, &after, &self.jumps[earlier_jumps..]].concat())];
+            if next == states || self.steps > MOST_STEPS {
                 return Outcome::either(next);
             }
-            worlds = next;
+            states = next;
         }
     }
 
-    fn for_loop(&mut self, name: &str, values: &[Word], body: &List, world: &World, part: &mut Part) -> Outcome {
+    fn for_loop(&mut self, name: &str, values: &[Word], body: &List, state: &ShellState, part: &mut Part) -> Outcome {
         if !variables::is_scratch(name) {
             part.worsen(Nature::Unclear(format!("setting {name} can change what later commands do")));
         }
-        let mut values: Vec<_> = values.iter().flat_map(|word| self.arguments(word, world, part)).collect();
+        let mut values: Vec<_> = values.iter().flat_map(|word| self.arguments(word, state, part)).collect();
         if values.len() > MOST_ROUNDS || values.is_empty() {
             values = vec![Arg::Unknown];
         }
         // Every value is tried from every state, so the order of a glob's matches does not matter.
-        self.repeat(vec![world.clone()], |walker, worlds| {
+        self.repeat(vec![state.clone()], |walker, states| {
             let mut after = Vec::new();
             for value in &values {
-                let mut worlds = worlds.clone();
-                worlds
+                let mut states = states.clone();
+                states
                     .iter_mut()
-                    .for_each(|world| drop(world.variables.insert(name.into(), value.text().map(Into::into))));
-                after.extend(walker.list(body, worlds).all());
+                    .for_each(|state| drop(state.variables.insert(name.into(), value.text().map(Into::into))));
+                after.extend(walker.list(body, states).all());
             }
-            after.iter_mut().for_each(|world| drop(world.variables.remove(name)));
+            after.iter_mut().for_each(|state| drop(state.variables.remove(name)));
             after
         })
     }

@@ -112,7 +112,7 @@ pub(super) fn unwrap(mut args: Vec<Arg>, assignments: usize, part: &mut Part) ->
             continue;
         }
         let Some(word) = arg.known() else { break };
-        let name = others::base_name(word);
+        let name = &*others::program_name(word).into_owned();
         let Some(wrapper) = wrapper(name) else { break };
         let is_lookup = name == "command" && matches!(args.get(at + 1).and_then(Arg::known), Some("-v" | "-V"));
         if is_lookup || at + 1 == args.len() {
@@ -124,7 +124,7 @@ pub(super) fn unwrap(mut args: Vec<Arg>, assignments: usize, part: &mut Part) ->
             starts.extend((at + 1..args.len()).take(MOST_WRAPPERS));
             break;
         };
-        if !wrapper.harmless || system_name(word).is_none() {
+        if !wrapper.harmless || system_name(word) != Some(name) {
             part.worsen(Nature::Runs(format!("it runs through {}", short(word))));
             (harmless, part.may_leave) = (false, true);
         }

@@ -3,11 +3,15 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+/// Each key repeats the name of its section, so a small file could spell very many bytes.
+const MOST_KEY_BYTES: usize = 16 << 20;
+
 /// Each key, in lower case and with its section, and its value. `None` if any of the text is not understood.
 pub(super) fn parse(text: &str) -> Option<Vec<(String, String)>> {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let mut text = text.chars().peekable();
     let (mut section, mut entries) = (String::new(), Vec::new());
+    let mut room = MOST_KEY_BYTES;
     while let Some(c) = text.next() {
         match c {
             ' ' | '\t' | '\n' => {}
@@ -22,6 +26,7 @@ pub(super) fn parse(text: &str) -> Option<Vec<(String, String)>> {
                     Some('=') => value(&mut text)?,
                     Some(_) => return None,
                 };
+                room = room.checked_sub(key.len())?;
                 entries.push((key.to_lowercase(), value));
             }
             _ => return None,
@@ -101,6 +106,7 @@ mod tests {
         let tokens = ["\n", "\\", "\\\n", "\"", "#", ";", "[", "]", "=", " ", "[x]", "k=v"];
         // Versions of git differ on whether a tab inside a value becomes a space.
         let entry = |key: &str, value: &str| (key.trim_start_matches('.').to_lowercase(), value.replace('\t', " "));
+        let mut compared = 0;
         Fuzz::new(samples).tokens(&tokens).text(|text| {
             let Some(ours) = parse(text) else { return };
             std::fs::write(folder.path().join("config"), text).unwrap();
@@ -112,7 +118,9 @@ mod tests {
                 let theirs = listed.split_terminator('\0').map(|line| line.split_once('\n').unwrap_or((line, "true")));
                 let theirs: Vec<_> = theirs.map(|(key, value)| entry(key, value)).collect();
                 assert_eq!(ours.iter().map(|(key, value)| entry(key, value)).collect::<Vec<_>>(), theirs);
+                compared += 1;
             }
         });
+        assert!(compared > 100, "{compared}");
     }
 }

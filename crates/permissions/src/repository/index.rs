@@ -1,34 +1,37 @@
 //! The paths in git's index, versions 2 to 4.
 
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use cxagent_os::read_capped;
+use crate::disk::Disk;
 
-const LARGEST: u64 = 256 << 20;
+/// For its files together, and for the names in each: version 4 can spell a long name in a few bytes.
+const LARGEST: usize = 256 << 20;
 /// The type bits in the mode of a submodule's entry.
 const SUBMODULE: u8 = 0xe0;
 const BEFORE_HASH: usize = 40;
 const TYPE_BYTE: usize = 26;
 
 /// `None` if the index is not understood.
-pub(super) fn paths(git: &Path, hash_length: usize, only_submodules: bool) -> Option<Vec<PathBuf>> {
+pub(super) fn paths(disk: &Disk, git: &Path, hash_length: usize, only_submodules: bool) -> Option<Vec<PathBuf>> {
     let mut paths = Vec::new();
-    let is_shared = |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with("sharedindex.");
-    let shared = fs::read_dir(git).ok()?.flatten().filter(is_shared).map(|entry| entry.path());
+    let is_shared = |entry: &DirEntry| entry.file_name().to_string_lossy().starts_with("sharedindex.");
+    let shared = disk.entries(git).filter(is_shared).map(|entry| entry.path());
+    let failures = disk.failure_count();
+    let mut room = LARGEST;
     for file in shared.chain([git.join("index")]) {
-        match read_capped(&file, LARGEST) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            bytes => read(&bytes.ok()?, hash_length, only_submodules, &mut paths)?,
-        }
+        let Some(bytes) = disk.read(&file, room as u64) else { continue };
+        room -= bytes.len();
+        read(&bytes, hash_length, only_submodules, &mut paths)?;
     }
-    Some(paths)
+    (disk.failure_count() == failures).then_some(paths)
 }
 
 fn read(bytes: &[u8], hash_length: usize, only_submodules: bool, paths: &mut Vec<PathBuf>) -> Option<()> {
     let number = |at: usize| Some(u32::from_be_bytes(bytes.get(at..at + 4)?.try_into().ok()?));
     let version = number(4).filter(|version| bytes.starts_with(b"DIRC") && (2..=4).contains(version))?;
     let (mut at, mut name) = (12, Vec::new());
+    let mut room = LARGEST;
     for _ in 0..number(8)? {
         let start = at;
         let is_submodule = bytes.get(start + TYPE_BYTE)? & 0xf0 == SUBMODULE;
@@ -39,6 +42,7 @@ fn read(bytes: &[u8], hash_length: usize, only_submodules: bool, paths: &mut Vec
         name.truncate(name.len().checked_sub(dropped)?);
         let length = memchr::memchr(0, bytes.get(at..)?)?;
         name.extend(&bytes[at..at + length]);
+        room = room.checked_sub(name.len())?;
         // git goes by the stated length, so an entry that disagrees with itself could hide the next one.
         (usize::from(flags & 0xfff) == name.len().min(0xfff)).then_some(())?;
         at = if version == 4 { at + length + 1 } else { start + ((at - start + length + 8) & !7) };
@@ -96,11 +100,16 @@ mod tests {
             assert_eq!(listed(sample, true).unwrap(), [PathBuf::from("sub")]);
             assert!((0..sample.len() - 8).all(|length| listed(&sample[..length], true).is_none()));
         }
+        let mut understood = 0;
         cxagent_testkit::fuzz::Fuzz::new(samples).tokens(&[[0], [0x40], [0xe0], [0xff]]).rounds(10_000).bytes(
             |bytes| match (listed(bytes, false), listed(bytes, true)) {
-                (Some(all), Some(submodules)) => assert!(submodules.iter().all(|path| all.contains(path))),
+                (Some(all), Some(submodules)) => {
+                    assert!(submodules.iter().all(|path| all.contains(path)));
+                    understood += 1;
+                }
                 (all, submodules) => assert_eq!(all, submodules),
             },
         );
+        assert!(understood > 200, "{understood}");
     }
 }

@@ -5,10 +5,9 @@ mod index;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::{io, str};
 
-use cxagent_os::read_capped;
-
-use crate::paths::real;
+use crate::disk::Disk;
 use crate::wildcard::text_fits;
 
 const LARGEST_CONFIG: u64 = 1 << 20;
@@ -47,19 +46,36 @@ pub(crate) struct Repository {
     config: Option<Vec<(String, String)>>,
     /// What `check` found, without and with the submodules.
     checked: [OnceLock<Result<bool, String>>; 2],
+    tracked: OnceLock<Result<Vec<PathBuf>, String>>,
+    disk: Disk,
 }
 
-fn read_path(file: &Path) -> Option<String> {
-    Some(String::from_utf8(read_capped(file, 4_096).ok()?).ok()?.trim_end_matches(['\n', '\r']).to_owned())
+/// The path in a file such as `commondir`, if there is that file.
+fn read_path(disk: &Disk, file: &Path) -> Option<String> {
+    let bytes = disk.read(file, 4_096)?;
+    let text = disk.checked(file, str::from_utf8(&bytes).map_err(|_| io::Error::other("it is not UTF-8")))?;
+    Some(text.trim_end_matches(['\n', '\r']).to_owned())
+}
+
+/// `None` if it is not understood.
+fn read_config(disk: &Disk, file: &Path) -> Option<Vec<(String, String)>> {
+    let failures = disk.failure_count();
+    let Some(bytes) = disk.read(file, LARGEST_CONFIG) else { return (disk.failure_count() == failures).then(Vec::new) };
+    let text = String::from_utf8_lossy(&bytes);
+    let entries = config::parse(&text);
+    if entries.is_none() && text.to_lowercase().contains("hookspath") {
+        disk.give_up(file, "it says where git's hooks are, and is not understood");
+    }
+    entries
 }
 
 impl Repository {
     /// The repository that git would find from the real path `folder`.
-    pub(crate) fn around(folder: &Path) -> Option<Self> {
-        let has = |folder: &Path, name: &str| folder.join(name).symlink_metadata().is_ok();
+    pub(crate) fn around(disk: &Disk, folder: &Path) -> Option<Self> {
+        let has = |folder: &Path, name: &str| disk.has_entry(&folder.join(name));
         let looks_bare = |folder: &Path| has(folder, "HEAD") && (has(folder, "objects") || has(folder, "commondir"));
         let top = folder.ancestors().find(|folder| has(folder, ".git") || looks_bare(folder))?;
-        let mut repository = Self::at(top);
+        let mut repository = Self::at(disk, top);
         // git passes over a `.git` that is not whole, and goes on to the folder itself and to those above it.
         let is_whole =
             has(&repository.git, "HEAD") && has(&repository.common, "objects") && has(&repository.common, "refs");
@@ -67,17 +83,25 @@ impl Repository {
         Some(repository)
     }
 
-    fn at(top: &Path) -> Self {
+    fn at(disk: &Disk, top: &Path) -> Self {
         let dot_git = top.join(".git");
-        let pointed = read_path(&dot_git).and_then(|text| Some(top.join(text.strip_prefix("gitdir: ")?)));
-        let git = real(&pointed.unwrap_or(dot_git));
-        let common = read_path(&git.join("commondir")).map_or_else(|| git.clone(), |path| real(&git.join(path)));
+        let pointer = if disk.is_folder(&dot_git) { None } else { read_path(disk, &dot_git) };
+        let pointed = pointer.and_then(|text| Some(top.join(text.strip_prefix("gitdir: ")?)));
+        let git = disk.real(&pointed.unwrap_or(dot_git));
+        let common =
+            read_path(disk, &git.join("commondir")).map_or_else(|| git.clone(), |path| disk.real(&git.join(path)));
         let files = [common.join("config"), git.join("config.worktree")];
-        let config = files.iter().filter(|file| file.exists()).try_fold(Vec::new(), |mut all, file| {
-            all.extend(config::parse(&String::from_utf8_lossy(&read_capped(file, LARGEST_CONFIG).ok()?))?);
-            Some(all)
-        });
-        Self { top: top.to_owned(), git, common, may_be_bare: false, config, checked: Default::default() }
+        let config = files.iter().map(|file| read_config(disk, file)).collect::<Option<Vec<_>>>();
+        Self {
+            top: top.to_owned(),
+            git,
+            common,
+            may_be_bare: false,
+            config: config.map(|files| files.concat()),
+            checked: Default::default(),
+            tracked: OnceLock::new(),
+            disk: disk.clone(),
+        }
     }
 
     fn values(&self, key: &str) -> impl Iterator<Item = &str> {
@@ -87,25 +111,28 @@ impl Repository {
     /// The folders that hooks may be taken from.
     pub(crate) fn hook_folders(&self) -> Vec<PathBuf> {
         let configured = self.values("core.hookspath").filter(|path| !path.is_empty()).map(|path| self.top.join(path));
-        configured.chain([self.common.join("hooks")]).map(|path| real(&path)).collect()
+        configured.chain([self.common.join("hooks")]).map(|path| self.disk.real(&path)).collect()
     }
 
     /// Whether its git folder is provably this working tree's, and not one that a planted `.git` file points at.
     pub(crate) fn owns_git_folder(&self) -> bool {
         let dot_git = self.top.join(".git");
-        let points_back = read_path(&self.git.join("gitdir")).is_some_and(|path| real(&self.git.join(path)) == dot_git);
-        let is_submodule = self.values("core.worktree").any(|path| real(&self.git.join(path)) == self.top);
+        let points_back = read_path(&self.disk, &self.git.join("gitdir"))
+            .is_some_and(|path| self.disk.real(&self.git.join(path)) == dot_git);
+        let is_submodule = self.values("core.worktree").any(|path| self.disk.real(&self.git.join(path)) == self.top);
         let is_linked = points_back && self.git.parent() == Some(&self.common.join("worktrees"));
         !self.may_be_bare && (is_linked || (self.git == self.common && (self.git == dot_git || is_submodule)))
     }
 
-    pub(crate) fn tracked_files(&self) -> Result<Vec<PathBuf>, String> {
-        self.index(false).map(|entries| entries.into_iter().map(|path| self.top.join(path)).collect())
+    pub(crate) fn tracked_files(&self) -> Result<&[PathBuf], &String> {
+        let read = || Ok(self.index(false)?.into_iter().map(|path| self.top.join(path)).collect());
+        self.tracked.get_or_init(read).as_deref()
     }
 
     fn index(&self, only_submodules: bool) -> Result<Vec<PathBuf>, String> {
         let hash_length = if self.values("extensions.objectformat").last() == Some("sha256") { 32 } else { 20 };
-        index::paths(&self.git, hash_length, only_submodules).ok_or_else(|| "git's index is not understood".into())
+        index::paths(&self.disk, &self.git, hash_length, only_submodules)
+            .ok_or_else(|| "git's index is not understood".into())
     }
 
     /// Whether it is a partial clone, which fetches what it lacks. The error says why a look-only command could run a
@@ -118,7 +145,8 @@ impl Repository {
         let mut is_partial = self.check_own()?;
         let mut waiting = if reads_files { self.submodules()? } else { Vec::new() };
         for _ in 0..MOST_SUBMODULES {
-            let Some(submodule) = waiting.pop() else { return Ok(is_partial) };
+            let Some(top) = waiting.pop() else { return Ok(is_partial) };
+            let submodule = Self::at(&self.disk, &top);
             is_partial |=
                 submodule.check_own().map_err(|why| format!("in the submodule {}, {why}", submodule.top.display()))?;
             waiting.extend(submodule.submodules()?);
@@ -126,9 +154,10 @@ impl Repository {
         Err("it has too many submodules to check".into())
     }
 
-    fn submodules(&self) -> Result<Vec<Self>, String> {
-        let tops = self.index(true)?.into_iter().map(|path| real(&self.top.join(path)));
-        Ok(tops.filter(|top| top.join(".git").exists()).map(|top| Self::at(&top)).collect())
+    /// Where they are checked out.
+    fn submodules(&self) -> Result<Vec<PathBuf>, String> {
+        let tops = self.index(true)?.into_iter().map(|path| self.disk.real(&self.top.join(path)));
+        Ok(tops.filter(|top| self.disk.exists(&top.join(".git"))).take(MOST_SUBMODULES).collect())
     }
 
     fn check_own(&self) -> Result<bool, String> {
@@ -140,12 +169,12 @@ impl Repository {
             if !is_lfs && RUNNING_KEYS.iter().any(|pattern| text_fits(pattern, key)) {
                 return Err(format!("the repository's git config sets {key}, which can make git run a program"));
             }
-            if key == "core.worktree" && real(&self.git.join(value)) != self.top {
+            if key == "core.worktree" && self.disk.real(&self.git.join(value)) != self.top {
                 return Err("the repository's git config moves its working tree".into());
             }
         }
         let is_elsewhere = self.values("core.hookspath").any(|path| path.starts_with(['~', '%', ':']));
-        if is_elsewhere || self.hook_folders().iter().any(|hooks| hooks.join("post-index-change").exists()) {
+        if is_elsewhere || self.hook_folders().iter().any(|hooks| self.disk.exists(&hooks.join("post-index-change"))) {
             return Err("the repository may have a post-index-change hook, which git runs when it looks".into());
         }
         Ok(self

@@ -3,6 +3,7 @@
 mod command;
 mod path;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -30,11 +31,8 @@ impl Rules {
     /// Adds the rules of `more` that are not here yet.
     pub fn extend(&mut self, more: Rules) {
         for (list, more) in [(&mut self.allow, more.allow), (&mut self.ask, more.ask), (&mut self.deny, more.deny)] {
-            for rule in more {
-                if !list.contains(&rule) {
-                    list.push(rule);
-                }
-            }
+            let mut known: HashSet<_> = list.iter().map(Rule::to_string).collect();
+            list.extend(more.into_iter().filter(|rule| known.insert(rule.to_string())));
         }
     }
 }
@@ -58,6 +56,13 @@ pub(crate) enum Subject {
     Host(Option<String>),
     /// The calls of one tool, or of all tools of a server or plugin.
     Tool,
+}
+
+/// The tool that is called.
+#[derive(Clone, Debug)]
+pub(crate) struct ToolNames {
+    pub(crate) own: String,
+    pub(crate) aliases: Vec<String>,
 }
 
 /// Why a text is not a [`Rule`].
@@ -92,19 +97,24 @@ impl Rule {
     }
 
     /// Whether it covers every call of `tool`, whatever the call does.
-    pub(crate) fn names_tool(&self, tool: &str) -> bool {
+    pub(crate) fn names_tool(&self, tool: &ToolNames) -> bool {
         self.pattern.is_none() && self.is_for(tool)
     }
 
-    fn is_for(&self, tool: &str) -> bool {
+    fn is_for(&self, tool: &ToolNames) -> bool {
         let server = self.tool.strip_prefix("mcp__").filter(|server| !server.contains("__"));
-        text_fits(&self.tool, tool) || server.is_some_and(|server| text_fits(&format!("mcp__{server}__*"), tool))
+        let letters = |name: &str| name.replace(['_', '-'], "").to_lowercase();
+        // The rule's own name was put in cxagent's terms when it was read.
+        let is_named = |alias: &String| letters(canonical_tool_name(alias).unwrap_or(alias)) == letters(&self.tool);
+        text_fits(&self.tool, &tool.own)
+            || tool.aliases.iter().any(is_named)
+            || server.is_some_and(|server| text_fits(&format!("mcp__{server}__*"), &tool.own))
     }
 
-    pub(crate) fn covers_use(&self, tool: &str, usage: &ToolUse) -> bool {
+    pub(crate) fn covers_use(&self, tool: &ToolNames, usage: &ToolUse) -> bool {
         let named = match &usage.origin {
             Origin::Plugin(plugin) => {
-                self.tool == format!("plugin {plugin}") || self.tool == format!("plugin {plugin} tool {tool}")
+                self.tool == format!("plugin {plugin}") || self.tool == format!("plugin {plugin} tool {}", tool.own)
             }
             _ => false,
         };
@@ -164,7 +174,9 @@ fn parse(text: &str) -> Result<Rule, String> {
     let subject = match (tool.as_str(), pattern) {
         ("run_shell", _) => Subject::Command(pattern.map(CommandPattern::new)),
         ("read_file", _) | ("grep" | "glob", Some(_)) => Subject::Read(pattern.map(PathPattern::new).transpose()?),
-        ("write_file" | "replace_in_file", _) => Subject::Write(pattern.map(PathPattern::new).transpose()?),
+        ("write_file" | "replace_in_file", _) | ("apply_patch", Some(_)) => {
+            Subject::Write(pattern.map(PathPattern::new).transpose()?)
+        }
         ("web_fetch" | "http_request" | "web_search", Some(site)) => {
             let site = site.trim_start_matches("domain:").trim();
             Subject::Host(Some(host_name(site).ok_or_else(|| format!("'{site}' is not a host"))?))

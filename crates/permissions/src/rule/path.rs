@@ -5,7 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
-use crate::paths::{Resolver, Spot, tidy};
+use crate::case::{below, fold, fold_path};
+use crate::disk::Disk;
+use crate::paths::{ResolvedPath, tidy};
 use crate::places::Places;
 
 const SPECIAL: &[char] = &['*', '?', '[', ']', '{', '}', '\\'];
@@ -18,12 +20,39 @@ pub(crate) struct PathPattern {
     anchor: Anchor,
     /// The leading names that have no wildcard.
     stem: PathBuf,
-    /// The rest. It is compiled on first use, which start-up should not pay for.
-    glob: Option<(Glob, Arc<OnceLock<GlobMatcher>>)>,
-    /// Text that every match of the glob holds. Most paths lack it, and are ruled out without the glob.
-    clue: String,
+    /// The rest, as it is written and with its case folded.
+    tails: Option<[Tail; 2]>,
     /// Its last name is more than stars.
     pub(crate) names_files: bool,
+}
+
+#[derive(Clone, Debug)]
+struct Tail {
+    glob: Glob,
+    /// It is compiled on first use, which start-up should not pay for.
+    matcher: Arc<OnceLock<GlobMatcher>>,
+    /// Text that every match of the glob holds. Most paths lack it, and are ruled out without the glob.
+    clue: String,
+}
+
+impl Tail {
+    fn new(text: &str) -> Result<Self, String> {
+        let glob = GlobBuilder::new(text).literal_separator(true).backslash_escape(true).build();
+        let glob = glob.map_err(|error| format!("its pattern is not a glob ({})", error.kind()))?;
+        let only_stars = !text.contains(['[', '{', '\\']);
+        let runs = text.split(['/', '*', '?']).filter(|_| only_stars);
+        Ok(Self {
+            glob,
+            matcher: Arc::default(),
+            clue: runs.max_by_key(|run| run.len()).unwrap_or_default().to_owned(),
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Case {
+    Exact,
+    Folded,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,46 +89,57 @@ impl PathPattern {
             names.pop();
         }
         let plain = names.iter().take_while(|name| !name.contains(SPECIAL)).count();
-        let glob = (plain < names.len())
-            .then(|| GlobBuilder::new(&names[plain..].join("/")).literal_separator(true).backslash_escape(true).build())
-            .transpose()
-            .map_err(|error| format!("its pattern is not a glob ({})", error.kind()))?;
-        let glob = glob.map(|glob| (glob, Arc::default()));
-        let only_stars = !text.contains(['[', '{', '\\']);
-        let runs = names[plain..].iter().flat_map(|name| name.split(SPECIAL)).filter(|_| only_stars);
-        let clue = runs.max_by_key(|run| run.len()).unwrap_or_default().to_owned();
-        Ok(Self { anchor, stem: names[..plain].iter().collect(), glob, clue, names_files })
+        let mut tails = None;
+        if plain < names.len() {
+            let text = names[plain..].join("/");
+            let exact = Tail::new(&text)?;
+            // A range such as `[Z-a]` has no folded form.
+            let folded = Tail::new(&fold(&text)).unwrap_or_else(|_| exact.clone());
+            tails = Some([exact, folded]);
+        }
+        Ok(Self { anchor, stem: names[..plain].iter().collect(), tails, names_files })
     }
 
     /// For allow rules: only the real path counts, and a link in the project cannot widen the rule.
-    pub(crate) fn grants(&self, spot: &Spot, places: &Places, resolver: &Resolver) -> bool {
+    pub(crate) fn grants(&self, resolved: &ResolvedPath, places: &Places, disk: &Disk) -> bool {
         let base = match self.anchor {
             Anchor::Folder | Anchor::Anywhere => Some(tidy(&places.folder.join(&self.stem))),
-            Anchor::Home => places.home.as_ref().map(|home| resolver.folder(&home.join(&self.stem))),
-            Anchor::Root | Anchor::RootOrFolder => Some(resolver.folder(&Path::new("/").join(&self.stem))),
+            Anchor::Home => places.home.as_ref().map(|home| disk.real_folder(&home.join(&self.stem))),
+            Anchor::Root | Anchor::RootOrFolder => Some(disk.real_folder(&Path::new("/").join(&self.stem))),
         };
-        base.is_some_and(|base| self.matches_below(&base, &spot.real))
+        base.is_some_and(|base| self.matches_below(&base, &resolved.real, Case::Exact))
     }
 
     /// For ask and deny rules: every reading of the pattern counts, and both names of the file.
-    pub(crate) fn restricts(&self, spot: &Spot, places: &Places, resolver: &Resolver) -> bool {
-        if spot.names().all(|path| !path.to_string_lossy().contains(&self.clue)) {
+    pub(crate) fn restricts(&self, resolved: &ResolvedPath, places: &Places, disk: &Disk) -> bool {
+        self.restricts_in(Case::Exact, resolved, places, disk)
+            || (self.restricts_in(Case::Folded, resolved, places, disk)
+                && resolved.names().any(|path| disk.folds_case(path)))
+    }
+
+    fn restricts_in(&self, case: Case, resolved: &ResolvedPath, places: &Places, disk: &Disk) -> bool {
+        let clue = self.tail(case).map_or("", |tail| &tail.clue);
+        let has_clue = |path: &Path| match case {
+            Case::Exact => path.to_string_lossy().contains(clue),
+            Case::Folded => fold(&path.to_string_lossy()).contains(clue),
+        };
+        if !resolved.names().any(has_clue) {
             return false;
         }
         if self.anchor == Anchor::Anywhere {
             // The names of the folders above the project are no part of its files' names.
             let base = |path: &Path| if places.is_inside(path) { places.folder.as_path() } else { Path::new("/") };
-            return spot.names().any(|path| self.matches_below(base(path), path));
+            return resolved.names().any(|path| self.matches_below(base(path), path, case));
         }
         self.bases(places).any(|base| {
-            spot.names().any(|path| self.matches_below(&base, path))
-                || self.matches_below(&resolver.folder(&base), &spot.real)
+            resolved.names().any(|path| self.matches_below(&base, path, case))
+                || self.matches_below(&disk.real_folder(&base), &resolved.real, case)
         })
     }
 
     /// Whether it is one path, with no wildcard.
     pub(crate) fn is_plain(&self) -> bool {
-        self.glob.is_none()
+        self.tails.is_none()
     }
 
     /// The paths at or below which it restricts.
@@ -114,11 +154,17 @@ impl PathPattern {
         starts.into_iter().flatten().map(|start| tidy(&start.join(&self.stem)))
     }
 
-    fn matches_below(&self, base: &Path, path: &Path) -> bool {
-        let Ok(rest) = path.strip_prefix(base) else { return false };
-        let Some((glob, matcher)) = &self.glob else { return true };
-        let matcher = matcher.get_or_init(|| glob.compile_matcher());
-        rest.ancestors().any(|part| !part.as_os_str().is_empty() && matcher.is_match(part))
+    fn tail(&self, case: Case) -> Option<&Tail> {
+        self.tails.as_ref().map(|tails| &tails[case as usize])
+    }
+
+    fn matches_below(&self, base: &Path, path: &Path, case: Case) -> bool {
+        let rest = if case == Case::Exact { path.strip_prefix(base).ok() } else { below(path, base) };
+        let Some(rest) = rest else { return false };
+        let Some(tail) = self.tail(case) else { return true };
+        let matcher = tail.matcher.get_or_init(|| tail.glob.compile_matcher());
+        let matches = |rest: &Path| rest.ancestors().any(|part| !part.as_os_str().is_empty() && matcher.is_match(part));
+        if case == Case::Exact { matches(rest) } else { matches(&fold_path(rest)) }
     }
 }
 

@@ -4,6 +4,7 @@ mod blocked;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod kernel;
+mod overlay;
 mod plan;
 mod scan;
 mod watch;
@@ -18,8 +19,12 @@ use agent_core::{Mode, lock};
 use cxagent_os::{Confinement, create_private_dir};
 use tempfile::TempDir;
 
-use crate::paths::real;
+use crate::WarningTopic;
+use crate::disk::Disk;
+use crate::paths::abridged;
 use crate::policy::State;
+use overlay::Cover;
+pub use overlay::Overlay;
 use plan::Plan;
 use scan::Scan;
 
@@ -45,7 +50,7 @@ pub(crate) struct Sandbox {
     scans: Mutex<HashMap<PathBuf, Scan>>,
     /// What was hidden from the latest command.
     hidden: Mutex<Vec<PathBuf>>,
-    pub(crate) watch: watch::Watch,
+    pub(crate) watch: watch::NewPathWatch,
 }
 
 impl Sandbox {
@@ -56,14 +61,15 @@ impl Sandbox {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => places.project.join(path),
         };
-        config.writable = config.writable.iter().map(|path| real(&absolute(path))).collect();
+        // One that cannot be resolved is not writable, since each command's plan checks that it is real.
+        config.writable = config.writable.iter().map(|path| Disk::default().real(&absolute(path))).collect();
         config.hidden = config.hidden.iter().map(absolute).collect();
         let kernel = kernel::Kernel::new(config.network)?;
         for path in config.writable.iter().filter(|path| !path.exists()) {
-            lock(&state).warn(format!(
-                "sandbox.writable names {}, which commands cannot make. Create it first.",
-                path.display()
-            ));
+            lock(&state).warnings.add(
+                WarningTopic::Sandbox,
+                format!("sandbox.writable names {}, which commands cannot make. Create it first.", path.display()),
+            );
         }
         let (scratch, scans, hidden, watch) = Default::default();
         Ok(Self { config, state, kernel, scratch, scans, hidden, watch })
@@ -83,32 +89,41 @@ impl Sandbox {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder =
-            scratch.insert(builder.prefix("cxagent-").tempdir_in(real(&std::env::temp_dir()))?).path().to_owned();
-        create_private_dir(&folder.join(plan::TEMPORARY))?;
+        let made = builder.prefix("cxagent-").tempdir_in(std::env::temp_dir().canonicalize()?)?;
+        create_private_dir(&made.path().join(plan::TEMPORARY))?;
+        let folder = scratch.insert(made).path().to_owned();
         lock(&self.state).places.readable.push(folder.join(plan::TEMPORARY));
         Ok(folder)
     }
-}
 
-impl Confinement for Sandbox {
-    fn confine(&self, command: &mut Command, folder: &Path) -> io::Result<()> {
+    fn confine_over(&self, command: &mut Command, folder: &Path, covers: &[Cover]) -> io::Result<()> {
         let scratch = self.scratch_folder()?;
         // Secrets stay hidden in every mode, bypass included.
         let situation = lock(&self.state).situation(folder, Mode::AcceptEdits);
-        let plan = Plan::new(&situation, &self.config, &scratch, &mut lock(&self.scans));
+        let plan = Plan::new(&situation, &self.config, &scratch, &mut lock(&self.scans), covers)?;
+        let warn = |text: String| lock(&self.state).warnings.add(WarningTopic::Sandbox, text);
         if let Some(root) = &plan.cut_short {
-            lock(&self.state).warn(format!(
+            warn(format!(
                 "{} is too large for the sandbox to search whole, so secret files deep in it may be readable. \
                  Name them in sandbox.hidden.",
                 root.display()
             ));
         }
+        if let Some(folder) = &plan.unsearched {
+            let folder = abridged(folder);
+            warn(format!("{folder} is too deep or closed to search for secret files, so the sandbox hides it."));
+        }
         *lock(&self.hidden) = plan.hidden().map(Path::to_owned).collect();
         self.watch.add_git_folders(&plan.git_folders);
         command.env("TMPDIR", scratch.join(plan::TEMPORARY)).env("CXAGENT_SANDBOX", "1");
-        let cwd = real(command.get_current_dir().unwrap_or(folder));
-        self.kernel.confine(command, &plan, &cwd)
+        let cwd = std::path::absolute(command.get_current_dir().unwrap_or(folder))?;
+        self.kernel.confine(command, &plan, covers, &cwd)
+    }
+}
+
+impl Confinement for Sandbox {
+    fn confine(&self, command: &mut Command, folder: &Path) -> io::Result<()> {
+        self.confine_over(command, folder, &[])
     }
 
     fn explain(&self, output: &str) -> Option<String> {

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Read;
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use super::SandboxConfig;
+use super::overlay::Cover;
 use super::scan::{Found, Scan};
-use crate::paths::{Spot, real};
+use crate::disk::{Disk, nearest_visible};
+use crate::paths::ResolvedPath;
 use crate::places::{HOME_SECRETS, usual_protected_paths};
 use crate::repository::Repository;
 use crate::rule::{Subject, escape};
@@ -41,30 +43,38 @@ pub(super) struct Plan {
     pub(super) git_folders: Vec<PathBuf>,
     /// A folder that was too large to search whole.
     pub(super) cut_short: Option<PathBuf>,
+    /// A folder that is hidden because it could not be searched.
+    pub(super) unsearched: Option<PathBuf>,
+    /// For the paths that get a layer. What it fails to look at is hidden.
+    disk: Disk,
 }
 
 impl Plan {
+    /// It fails rather than leave open what it could not check.
     pub(super) fn new(
         situation: &Situation,
         config: &SandboxConfig,
         scratch: &Path,
         scans: &mut HashMap<PathBuf, Scan>,
-    ) -> Self {
+        covers: &[Cover],
+    ) -> io::Result<Self> {
         let (places, mut plan) = (&situation.places, Self::default());
-        let writable: Vec<_> =
-            config.writable.iter().chain([&places.folder]).filter(|path| real(path) == **path).collect();
+        let is_real = |path: &&PathBuf| situation.surroundings.real(path) == **path;
+        let writable: Vec<_> = config.writable.iter().chain([&places.folder]).filter(is_real).collect();
         writable.iter().for_each(|path| plan.add(path, Layer::Writable));
         plan.add(&scratch.join(TEMPORARY), Layer::Writable);
-        let is_denied =
-            |path: &&PathBuf| situation.names_path(&situation.rules.deny, Access::Read, &Spot::plain((*path).clone()));
+        let is_denied = |path: &&PathBuf| {
+            situation.names_path(&situation.rules.deny, Access::Read, &ResolvedPath::plain((*path).clone()))
+        };
         places
             .readable
             .iter()
-            .filter(|path| real(path) == **path && !is_denied(path))
+            .filter(|path| is_real(path) && !is_denied(path))
             .for_each(|path| plan.add(path, Layer::Readable));
 
         // A commit in a worktree or a subfolder writes to a git folder that lies outside it.
-        let repository = Repository::around(&places.folder).filter(Repository::owns_git_folder);
+        let repository =
+            Repository::around(&situation.surroundings, &places.folder).filter(Repository::owns_git_folder);
         let repository =
             repository.filter(|found| found.top == places.folder || Some(&found.top) != places.home.as_ref());
         if let Some(repository) = &repository {
@@ -76,7 +86,7 @@ impl Plan {
         let mut roots = BTreeSet::from([places.folder.clone(), places.project.clone()]);
         roots.extend(plan.apply_rules(situation));
         for root in roots {
-            plan.search(situation, &root, scans.entry(root.clone()).or_default());
+            plan.search(situation, &root, scans.entry(root.clone()).or_default())?;
         }
         let home = places.home.iter().flat_map(|home| HOME_SECRETS.iter().map(|name| home.join(name)));
         home.chain(places.own.clone()).chain(config.hidden.clone()).for_each(|path| plan.add(&path, Layer::Hidden));
@@ -89,11 +99,16 @@ impl Plan {
         for path in aliases.filter(|path| repository.as_ref().is_none_or(|repository| **path != repository.common)) {
             plan.add(path, Layer::ReadOnly);
         }
+        covers.iter().for_each(|cover| plan.hide_secrets_in(situation, cover));
+        plan.hide_unchecked(&places.folder)?;
+        if let Some(failure) = situation.disk.first_failure() {
+            return Err(failure.into());
+        }
         if let Some(repository) = &repository {
             plan.keep_secrets_out_of_commits(repository, scratch);
         }
         plan.finish();
-        plan
+        Ok(plan)
     }
 
     pub(super) fn hidden(&self) -> impl Iterator<Item = &Path> {
@@ -101,15 +116,16 @@ impl Plan {
     }
 
     fn add(&mut self, path: &Path, layer: Layer) {
-        if path.symlink_metadata().is_err() {
+        let disk = &self.disk;
+        if !disk.has_entry(path) {
             return;
         }
-        let target = real(path);
+        let target = disk.real(path);
         if target != path {
-            let links = path.ancestors().filter(|link| link.is_symlink());
-            self.pins.extend(links.filter_map(|link| Some(real(link.parent()?).join(link.file_name()?))));
+            let links = path.ancestors().filter(|link| disk.is_link(link));
+            self.pins.extend(links.filter_map(|link| Some(disk.real(link.parent()?).join(link.file_name()?))));
         }
-        if target.exists() && !is_device(&target) && self.layers.get(&target).is_none_or(|known| *known < layer) {
+        if disk.exists(&target) && !is_device(&target) && self.layers.get(&target).is_none_or(|known| *known < layer) {
             self.layers.insert(target, layer);
         }
     }
@@ -129,49 +145,105 @@ impl Plan {
             for base in pattern.bases(places) {
                 if pattern.is_plain() {
                     self.add(&base, layer.clone());
-                } else if base.is_dir() {
-                    roots.push(real(&base));
+                } else if self.disk.is_folder(&base) {
+                    roots.push(self.disk.real(&base));
                 }
             }
         }
         roots
     }
 
-    fn search(&mut self, situation: &Situation, root: &Path, scan: &mut Scan) {
-        if !scan.update(situation, root) {
+    fn search(&mut self, situation: &Situation, root: &Path, scan: &mut Scan) -> io::Result<()> {
+        if !scan.update(situation, root)? {
             self.cut_short = Some(root.to_owned());
         }
         for (path, found) in &scan.found {
             match found {
                 // A link with a secret's name hides the file that it leads to, and never a whole folder.
                 Found::Hidden
-                    if path.is_symlink() && path.is_dir() && !situation.is_restricted(&Spot::plain(path.clone())) => {}
+                    if path.is_symlink()
+                        && path.is_dir()
+                        && !situation.is_restricted(&ResolvedPath::plain(path.clone())) => {}
                 Found::Hidden => self.add(path, Layer::Hidden),
-                Found::Git if path.is_dir() => self.protect_git(path),
+                Found::Unsearched => self.hide_folder(path, &situation.places.folder)?,
+                Found::Git if self.disk.is_folder(path) => self.protect_git(path),
                 Found::ReadOnly | Found::Git => self.add(path, Layer::ReadOnly),
+            }
+        }
+        Ok(())
+    }
+
+    /// An overlay can show files that the real folder no longer has.
+    fn hide_secrets_in(&mut self, situation: &Situation, cover: &Cover) {
+        let disk = &situation.disk;
+        let mut waiting = vec![(cover.upper.clone(), cover.folder.clone())];
+        while let Some((upper, seen_as)) = waiting.pop() {
+            for entry in disk.entries(&upper) {
+                let resolved = ResolvedPath::plain(seen_as.join(entry.file_name()));
+                match disk.checked(&entry.path(), entry.file_type()) {
+                    Some(kind) if kind.is_dir() => waiting.push((entry.path(), resolved.real)),
+                    Some(kind)
+                        if kind.is_file() && situation.is_guarded(&resolved) && !disk.has_entry(&resolved.real) =>
+                    {
+                        self.layers.insert(resolved.real, Layer::Hidden);
+                    }
+                    _ => {}
+                }
             }
         }
     }
 
+    /// A command could open a closed folder again, or go deeper than a path can name. Any other error may pass, so
+    /// it fails the command.
+    fn hide_unchecked(&mut self, working_folder: &Path) -> io::Result<()> {
+        for failure in self.disk.failures() {
+            let is_lasting = matches!(failure.kind, ErrorKind::PermissionDenied | ErrorKind::InvalidFilename);
+            match nearest_visible(&failure.path).filter(|(_, about)| is_lasting && about.is_dir()) {
+                Some((folder, _)) => self.hide_folder(&folder.canonicalize()?, working_folder)?,
+                None => return Err(failure.into()),
+            }
+        }
+        Ok(())
+    }
+
+    fn hide_folder(&mut self, folder: &Path, working_folder: &Path) -> io::Result<()> {
+        if working_folder.starts_with(folder) {
+            return Err(io::Error::other(format!("{} could not be searched for secret files", folder.display())));
+        }
+        if folder.starts_with(working_folder) {
+            self.unsearched.get_or_insert_with(|| folder.to_owned());
+        }
+        self.layers.insert(folder.to_owned(), Layer::Hidden);
+        Ok(())
+    }
+
     /// Makes the controls of a git folder read-only, with those of its submodules and worktrees.
     fn protect_git(&mut self, git: &Path) {
+        if self.git_folders.iter().any(|known| known == git) {
+            return;
+        }
+        let disk = self.disk.clone();
+        let below = |folder: PathBuf| disk.entries(&folder).map(|entry| entry.path()).collect::<Vec<_>>();
         let mut waiting = vec![git.to_owned()];
-        let below = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         for _ in 0..MOST_GIT_FOLDERS {
-            let Some(folder) = waiting.pop().filter(|folder| !self.git_folders.contains(folder)) else { return };
-            if folder != git && !folder.join("HEAD").exists() {
+            let Some(folder) = waiting.pop() else { return };
+            if folder != git && !disk.exists(&folder.join("HEAD")) {
                 // A submodule's name may have slashes in it.
                 waiting.extend(below(folder));
                 continue;
             }
-            if folder.join("objects").is_dir() {
+            if disk.is_folder(&folder.join("objects")) {
                 // Only what exists can be made read-only. git makes this folder itself, unless a template leaves it out.
-                let _ = fs::create_dir(folder.join("hooks"));
+                if fs::create_dir(folder.join("hooks")).is_err_and(|error| error.kind() != ErrorKind::AlreadyExists) {
+                    self.add(&folder, Layer::ReadOnly);
+                }
                 self.git_folders.push(folder.clone());
             }
             GIT_CONTROLS.iter().for_each(|name| self.add(&folder.join(name), Layer::ReadOnly));
-            waiting.extend(below(folder.join("modules")).chain(below(folder.join("worktrees"))));
+            waiting.extend(below(folder.join("modules")).into_iter().chain(below(folder.join("worktrees"))));
         }
+        // There are too many to protect one by one.
+        ["modules", "worktrees"].iter().for_each(|name| self.add(&git.join(name), Layer::ReadOnly));
     }
 
     /// `git add -A` stops at a file that it cannot read, so git is told to ignore the hidden ones.
@@ -193,7 +265,7 @@ impl Plan {
         text.hash(&mut hasher);
         let copy = scratch.join(format!("exclude-{:x}", hasher.finish()));
         if !copy.exists() {
-            fs::write(&copy, text).ok()?;
+            cxagent_os::write_private(&copy, &text).ok()?;
         }
         self.add(&exclude, Layer::Replaced(copy));
         Some(())

@@ -5,18 +5,22 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fs::{self, DirEntry};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::Rules;
-use crate::paths::Spot;
+use crate::disk::{PATH_MAX, is_absent};
+use crate::paths::{ResolvedPath, abridged};
 use crate::places::protected_name;
 use crate::situation::{Access, Situation};
 
 const MOST_FOLDERS: usize = 2_000;
 const MOST_ENTRIES: usize = 100_000;
+/// A folder that lies deeper is hidden, so that depth alone cannot use up the bound.
+const DEEPEST: usize = 100;
 const DEPENDENCIES: &[&str] = &["node_modules", "__pycache__"];
 /// A folder with one of these is a build's output or a Python environment.
 const MARKS_OF_OUTPUT: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
@@ -29,6 +33,8 @@ pub(super) enum Found {
     ReadOnly,
     /// A `.git` folder or file.
     Git,
+    /// A folder that is closed or too deep. A command could get in, and nobody has seen what it holds.
+    Unsearched,
 }
 
 #[derive(Default)]
@@ -46,62 +52,81 @@ struct Folder {
 }
 
 /// When the folder last changed, by the stamp that no program can set.
-fn stamp(folder: &Path) -> Option<i128> {
-    use std::os::unix::fs::MetadataExt;
-    let about = folder.symlink_metadata().ok().filter(fs::Metadata::is_dir)?;
-    Some(i128::from(about.ctime()) * 1_000_000_000 + i128::from(about.ctime_nsec()))
+fn stamp(about: &fs::Metadata) -> i128 {
+    i128::from(about.ctime()) * 1_000_000_000 + i128::from(about.ctime_nsec())
 }
 
 impl Scan {
     /// False if the bound cut it short.
-    pub(super) fn update(&mut self, situation: &Situation, root: &Path) -> bool {
+    pub(super) fn update(&mut self, situation: &Situation, root: &Path) -> io::Result<bool> {
         let basis = Some((situation.rules.clone(), situation.places.folder.clone()));
         if self.basis != basis {
             self.folders.clear();
-            self.found
-                .retain(|path, found| *found != Found::Hidden || situation.is_guarded(&Spot::plain(path.clone())));
+            self.found.retain(|path, found| {
+                *found != Found::Hidden || situation.is_guarded(&ResolvedPath::plain(path.clone()))
+            });
             self.basis = basis;
         }
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i128);
-        let (mut waiting, mut entries) = (VecDeque::from([root.to_owned()]), 0);
+        let mut waiting = VecDeque::from([(root.to_owned(), 0)]);
+        let mut entries = 0;
         for _ in 0..MOST_FOLDERS {
-            let Some(path) = waiting.pop_front().filter(|_| entries < MOST_ENTRIES) else { break };
-            let Some(stamp) = stamp(&path) else { continue };
-            if self.folders.get(&path).is_none_or(|known| known.stamp != Some(stamp)) {
-                let mut folder = self.read(situation, &path, path == root);
-                // File systems that keep whole seconds tick more slowly.
-                let tick = if stamp % 1_000_000_000 == 0 { 2_000_000_000 } else { CLOCK_TICK_NANOS };
-                folder.stamp = Some(stamp).filter(|stamp| now - stamp > tick);
-                self.folders.insert(path.clone(), folder);
+            let Some((path, depth)) = waiting.pop_front().filter(|_| entries < MOST_ENTRIES) else { break };
+            match self.refresh(situation, &path, depth) {
+                Ok(folder) => {
+                    entries += folder.entries;
+                    waiting.extend(folder.below.iter().map(|below| (below.clone(), depth + 1)));
+                    if self.found.get(&path) == Some(&Found::Unsearched) {
+                        self.found.remove(&path);
+                    }
+                }
+                Err(error) if is_absent(&path, &error) || error.kind() == ErrorKind::NotADirectory => {}
+                Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::InvalidFilename) => {
+                    self.found.insert(path, Found::Unsearched);
+                }
+                Err(error) => {
+                    let problem = format!("{} could not be searched for secret files: {error}", abridged(&path));
+                    return Err(io::Error::new(error.kind(), problem));
+                }
             }
-            entries += self.folders[&path].entries;
-            waiting.extend(self.folders[&path].below.iter().cloned());
         }
         self.found.retain(|path, _| !path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound));
-        waiting.is_empty() && entries < MOST_ENTRIES
+        Ok(waiting.is_empty() && entries < MOST_ENTRIES)
     }
 
-    fn read(&mut self, situation: &Situation, path: &Path, is_root: bool) -> Folder {
-        let mut folder = Folder { stamp: None, entries: 0, below: Vec::new() };
-        let entries = match fs::read_dir(path) {
-            Ok(entries) => entries,
-            Err(error) => {
-                // A command could open it again, and nobody has seen what it holds.
-                self.found
-                    .extend((error.kind() == ErrorKind::PermissionDenied).then(|| (path.to_owned(), Found::Hidden)));
-                return folder;
-            }
-        };
-        if self.found.get(path) == Some(&Found::Hidden) {
-            self.found.remove(path);
+    fn refresh(&mut self, situation: &Situation, path: &Path, depth: usize) -> io::Result<&Folder> {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i128);
+        let about = path.symlink_metadata()?;
+        if !about.is_dir() {
+            return Err(ErrorKind::NotADirectory.into());
+        } else if depth > DEEPEST {
+            return Err(ErrorKind::InvalidFilename.into());
         }
+        let stamp = stamp(&about);
+        if self.folders.get(path).is_none_or(|known| known.stamp != Some(stamp)) {
+            let mut folder = self.read(situation, path, depth == 0)?;
+            // File systems that keep whole seconds tick more slowly.
+            let tick = if stamp % 1_000_000_000 == 0 { 2_000_000_000 } else { CLOCK_TICK_NANOS };
+            folder.stamp = Some(stamp).filter(|stamp| now - stamp > tick && situation.disk.failure_count() == 0);
+            self.folders.insert(path.to_owned(), folder);
+        }
+        Ok(&self.folders[path])
+    }
+
+    fn read(&mut self, situation: &Situation, path: &Path, is_root: bool) -> io::Result<Folder> {
+        // One that can be listed and not entered would hide what is in it from the mounts.
+        path.join(".").metadata()?;
+        let mut folder = Folder { stamp: None, entries: 0, below: Vec::new() };
         let mut is_output = false;
-        for entry in entries.flatten().take(MOST_ENTRIES) {
+        for entry in fs::read_dir(path)?.take(MOST_ENTRIES) {
+            let entry = entry?;
+            if entry.path().as_os_str().len() >= PATH_MAX {
+                return Err(ErrorKind::InvalidFilename.into());
+            }
             folder.entries += 1;
             is_output |= MARKS_OF_OUTPUT.iter().any(|mark| entry.file_name() == *mark);
             let found = classify(situation, path, &entry);
             self.found.extend(found.map(|found| (entry.path(), found)));
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            let is_folder = situation.disk.checked(path, entry.file_type()).is_some_and(|kind| kind.is_dir());
             if is_folder
                 && matches!(found, None | Some(Found::ReadOnly))
                 && !DEPENDENCIES.iter().any(|name| entry.file_name() == *name)
@@ -113,16 +138,17 @@ impl Scan {
             folder.below.clear();
         }
         folder.below.sort();
-        folder
+        Ok(folder)
     }
 }
 
 fn classify(situation: &Situation, folder: &Path, entry: &DirEntry) -> Option<Found> {
-    let (name, spot) = (entry.file_name(), Spot::plain(entry.path()));
+    let (name, resolved) = (entry.file_name(), ResolvedPath::plain(entry.path()));
     let rules = [&situation.rules.deny, &situation.rules.ask];
-    let by_rule = |access, spot: &Spot| rules.iter().any(|rules| situation.names_path(rules, access, spot));
-    if by_rule(Access::Read, &spot)
-        || (situation.is_secret(&spot) && situation.grant(Access::Read, &spot, true).is_none())
+    let by_rule =
+        |access, resolved: &ResolvedPath| rules.iter().any(|rules| situation.names_path(rules, access, resolved));
+    if by_rule(Access::Read, &resolved)
+        || (situation.is_secret(&resolved) && situation.grant(Access::Read, &resolved, true).is_none())
     {
         Some(Found::Hidden)
     } else if name == ".git" {
@@ -131,7 +157,7 @@ fn classify(situation: &Situation, folder: &Path, entry: &DirEntry) -> Option<Fo
         Some(Found::ReadOnly)
     } else {
         // What is in a read-only folder needs no mount of its own.
-        (by_rule(Access::Write, &spot) && !by_rule(Access::Write, &Spot::plain(folder.to_owned())))
+        (by_rule(Access::Write, &resolved) && !by_rule(Access::Write, &ResolvedPath::plain(folder.to_owned())))
             .then_some(Found::ReadOnly)
     }
 }

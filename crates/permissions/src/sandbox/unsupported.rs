@@ -4,16 +4,31 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
+use super::overlay::{Cover, Overlay};
 use super::plan::Plan;
 
 pub(super) enum Kernel {}
+
+pub(super) fn try_overlay(_overlay: &Overlay) -> Result<(), String> {
+    Err("a private mount needs Linux".into())
+}
+
+pub(super) fn mount_overlay(_command: &mut Command, _overlay: &Overlay, _cwd: &Path) -> io::Result<()> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "a private mount needs Linux"))
+}
 
 impl Kernel {
     pub(super) fn new(_network: bool) -> Result<Self, String> {
         Err("it needs Linux".into())
     }
 
-    pub(super) fn confine(&self, _command: &mut Command, _plan: &Plan, _cwd: &Path) -> io::Result<()> {
+    pub(super) fn confine(
+        &self,
+        _command: &mut Command,
+        _plan: &Plan,
+        _covers: &[Cover],
+        _cwd: &Path,
+    ) -> io::Result<()> {
         match *self {}
     }
 }

@@ -9,7 +9,7 @@ use agent_core::{
     SessionBuilder, ToolOutput, async_trait,
 };
 
-use crate::Policy;
+use crate::{Policy, WarningTopic};
 
 const TRUST: &str = "Trust this folder";
 
@@ -20,12 +20,12 @@ impl Policy {
         let builder = if self.classifier.is_some() { builder.offer_mode(Mode::Auto) } else { builder };
         builder
             .gate(self.clone())
-            .extension(Arc::new(Watch(self.clone())))
+            .extension(Arc::new(PolicyExtension(self.clone())))
             .command(Arc::new(slash::PermissionsCommand(self.clone())))
     }
 
     pub(crate) fn show_warnings(&self, session: &Session) {
-        let warnings = self.state().new_warnings();
+        let warnings = self.take_warnings();
         warnings.into_iter().for_each(|warning| session.passing_notice(Level::Warning, warning));
     }
 
@@ -37,16 +37,17 @@ impl Policy {
     }
 }
 
-struct Watch(Arc<Policy>);
+struct PolicyExtension(Arc<Policy>);
 
 #[async_trait]
-impl Extension for Watch {
+impl Extension for PolicyExtension {
     async fn opened(&self, session: &Session) {
         let policy = &self.0;
         let (trust, sandboxed) = {
             let mut state = policy.state();
             if session.mode() == Mode::Auto && policy.classifier.is_none() && !state.sandboxed {
-                state.warn("Auto mode works like accept-edits until `classifier` in config.json names a provider.");
+                let text = "Auto mode works like accept-edits until `classifier` in config.json names a provider.";
+                state.warnings.add(WarningTopic::Mode, text);
             }
             (state.trust, state.sandboxed)
         };

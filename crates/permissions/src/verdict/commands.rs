@@ -4,8 +4,8 @@ use agent_core::{Ground, Mode};
 
 use super::{Doubt, Finding, Judgement, UNTRUSTED, Weight, files};
 use crate::Rule;
-use crate::command::{self, Nature, Part, Touch};
-use crate::paths::Spot;
+use crate::command::{self, Nature, Part, PathUse};
+use crate::paths::ResolvedPath;
 use crate::rule::{CommandPattern, Subject};
 use crate::situation::{Access, Situation};
 
@@ -16,9 +16,20 @@ pub(crate) struct JudgedLine {
     pub(crate) only_looks: bool,
 }
 
-pub(crate) fn judge_line(situation: &Situation, line: &str, unsandboxed: bool) -> JudgedLine {
+/// How a command is to be started.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Launch {
+    pub(crate) unsandboxed: bool,
+    pub(crate) has_terminal: bool,
+}
+
+pub(crate) fn judge_line(situation: &Situation, line: &str, launch: Launch) -> JudgedLine {
+    let Launch { unsandboxed, has_terminal } = launch;
     let confined = situation.sandboxed && !unsandboxed;
-    let analysis = command::analyse(situation, line, confined);
+    let mut analysis = command::analyse(situation, line, confined);
+    if has_terminal {
+        give_terminal(&mut analysis.parts);
+    }
     let spared = confined && situation.trusted && matches!(situation.mode, Mode::AcceptEdits | Mode::Auto);
     let mut parts = Vec::new();
     for part in &analysis.parts {
@@ -33,6 +44,21 @@ pub(crate) fn judge_line(situation: &Situation, line: &str, unsandboxed: bool) -
         parts.push((part.text.clone(), findings));
     }
     JudgedLine { parts, only_looks: analysis.parts.iter().all(Part::only_looks), env: analysis.env }
+}
+
+/// At a terminal, a program that only looks may start a pager or wait for input. `cd` does neither, so a rule for the
+/// program after it is enough.
+fn give_terminal(parts: &mut [Part]) {
+    const WHY: &str = "with a terminal it may do more than look";
+    let is_cd = |part: &Part| part.words.first().is_some_and(|word| word.as_deref() == Some("cd"));
+    let has_program = !parts.iter().all(is_cd);
+    for part in parts.iter_mut().filter(|part| !has_program || !is_cd(part)) {
+        match &part.nature {
+            Nature::Looks => part.worsen(Nature::Runs(WHY.into())),
+            Nature::LooksSomewhere(why) => part.worsen(Nature::Unclear(why.clone())),
+            Nature::Runs(_) | Nature::Unclear(_) => {}
+        }
+    }
 }
 
 struct PartJudge<'a> {
@@ -51,10 +77,10 @@ impl<'a> PartJudge<'a> {
             if let Nature::Runs(why) | Nature::Unclear(why) = &part.nature {
                 return vec![Finding::refused_in_plan(why)];
             }
-            if let Some(spot) = part.written().next() {
+            if let Some(resolved) = part.written().next() {
                 return vec![Finding::refused_in_plan(&format!(
                     "this writes to {}",
-                    situation.places.show(&spot.real)
+                    situation.places.show(&resolved.real)
                 ))];
             }
         }
@@ -66,7 +92,7 @@ impl<'a> PartJudge<'a> {
         let asked = self.restriction(&situation.rules.ask).map(|(rule, what)| Finding::asked_by(rule, &what));
         findings.extend(asked.or_else(|| self.possible_match(&situation.rules.ask)).map(Finding::Ask));
         findings.push(self.program());
-        findings.extend(part.touches.iter().filter_map(|touch| self.touch(touch)));
+        findings.extend(part.path_uses.iter().filter_map(|path_use| self.path_use(path_use)));
         findings
     }
 
@@ -74,16 +100,18 @@ impl<'a> PartJudge<'a> {
         if let Some((rule, what)) = self.restriction(&self.situation.rules.deny) {
             return Some(Finding::denied_by(rule, &what));
         }
-        self.part.touches.iter().find_map(|touch| match touch {
-            Touch::Names(spot) | Touch::Reads(spot) | Touch::Mentions(spot) => {
-                files::denial(self.situation, Access::Read, spot)
+        self.part.path_uses.iter().find_map(|path_use| match path_use {
+            PathUse::Names(resolved) | PathUse::Reads(resolved) | PathUse::Mentions(resolved) => {
+                files::denial(self.situation, Access::Read, resolved)
             }
-            Touch::Meets(spot) => match files::denial(self.situation, Access::Read, spot)? {
+            PathUse::Meets(resolved) => match files::denial(self.situation, Access::Read, resolved)? {
                 Finding::Deny(ground, why) => Some(Finding::Deny(ground, format!("{why} {USE_GREP}"))),
                 other => Some(other),
             },
 
-            Touch::Writes(spot) | Touch::Changes(spot) => files::denial(self.situation, Access::Write, spot),
+            PathUse::Writes(resolved) | PathUse::Changes(resolved) => {
+                files::denial(self.situation, Access::Write, resolved)
+            }
         })
     }
 
@@ -153,51 +181,57 @@ impl<'a> PartJudge<'a> {
         })
     }
 
-    fn touch(&self, touch: &Touch) -> Option<Finding> {
+    fn path_use(&self, path_use: &PathUse) -> Option<Finding> {
         let situation = self.situation;
-        let firm = match touch {
-            Touch::Names(spot) if situation.places.is_secret_place(&spot.real) => {
-                files::guard(situation, Access::Read, spot)
+        let firm = match path_use {
+            PathUse::Names(resolved) if situation.places.is_secret_place(&resolved.real) => {
+                files::guard(situation, Access::Read, resolved)
             }
-            Touch::Names(spot) => files::question(situation, Access::Read, spot),
-            Touch::Reads(spot) => files::guard(situation, Access::Read, spot),
-            Touch::Meets(spot) => files::guard(situation, Access::Read, spot).map(|doubt| Doubt {
+            PathUse::Names(resolved) => files::question(situation, Access::Read, resolved),
+            PathUse::Reads(resolved) => files::guard(situation, Access::Read, resolved),
+            PathUse::Meets(resolved) => files::guard(situation, Access::Read, resolved).map(|doubt| Doubt {
                 reason: format!("the search would read a guarded file: {}. {USE_GREP}", doubt.reason),
                 ..doubt
             }),
-            Touch::Mentions(spot) => {
-                files::protection(situation, spot).or_else(|| files::guard(situation, Access::Read, spot))
+            PathUse::Mentions(resolved) => {
+                files::protection(situation, resolved).or_else(|| files::guard(situation, Access::Read, resolved))
             }
-            Touch::Writes(spot) | Touch::Changes(spot) => {
-                files::protection(situation, spot).or_else(|| files::guard(situation, Access::Write, spot))
+            PathUse::Writes(resolved) | PathUse::Changes(resolved) => {
+                files::protection(situation, resolved).or_else(|| files::guard(situation, Access::Write, resolved))
             }
         };
         if let Some(doubt) = firm {
             return Some(Finding::Ask(doubt));
         }
-        match touch {
-            Touch::Mentions(_) => None,
-            Touch::Names(spot) | Touch::Reads(spot) | Touch::Meets(spot) => self.beyond(Access::Read, spot),
-            Touch::Changes(spot) => self.beyond(Access::Write, spot),
-            Touch::Writes(spot) => Some(self.needs_rule(Access::Write, spot)),
+        match path_use {
+            PathUse::Mentions(_) => None,
+            PathUse::Names(resolved) | PathUse::Reads(resolved) | PathUse::Meets(resolved) => {
+                self.beyond(Access::Read, resolved)
+            }
+            PathUse::Changes(resolved) => self.beyond(Access::Write, resolved),
+            PathUse::Writes(resolved) => Some(self.needs_rule(Access::Write, resolved)),
         }
     }
 
     /// Inside the folder, the finding about the program covers what the program does.
-    fn beyond(&self, access: Access, spot: &Spot) -> Option<Finding> {
-        let covered =
-            files::is_within(self.situation, access, spot) && (self.situation.trusted || !self.part.words.is_empty());
-        (!covered).then(|| self.needs_rule(access, spot))
+    fn beyond(&self, access: Access, resolved: &ResolvedPath) -> Option<Finding> {
+        let covered = files::is_within(self.situation, access, resolved)
+            && (self.situation.trusted || !self.part.words.is_empty());
+        (!covered).then(|| self.needs_rule(access, resolved))
     }
 
-    fn needs_rule(&self, access: Access, spot: &Spot) -> Finding {
+    fn needs_rule(&self, access: Access, resolved: &ResolvedPath) -> Finding {
         let situation = self.situation;
-        if let Some(rule) = situation.grant(access, spot, false).or_else(|| self.line_rule()) {
+        if let Some(rule) = situation.grant(access, resolved, false).or_else(|| self.line_rule()) {
             return Finding::allowed_by(rule);
         }
-        let doubt =
-            files::ordinary(situation, access, spot, &format!("it writes to {}", situation.places.show(&spot.real)));
-        let weight = if situation.places.is_inside(&spot.real) { Weight::Confined } else { Weight::Ordinary };
+        let doubt = files::ordinary(
+            situation,
+            access,
+            resolved,
+            &format!("it writes to {}", situation.places.show(&resolved.real)),
+        );
+        let weight = if situation.places.is_inside(&resolved.real) { Weight::Confined } else { Weight::Ordinary };
         Finding::Ask(Doubt { weight, ..doubt })
     }
 }

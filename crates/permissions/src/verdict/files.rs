@@ -2,96 +2,107 @@
 
 use std::path::Path;
 
-use agent_core::Mode;
+use agent_core::text::thousands;
+use agent_core::{Ground, Mode};
 
 use super::{Doubt, Finding, UNTRUSTED, Weight};
-use crate::paths::Spot;
-use crate::rule::escape;
+use crate::disk::LONGEST_PATH;
+use crate::paths::ResolvedPath;
+use crate::rule::{ToolNames, escape};
 use crate::situation::{Access, Situation};
 
 /// A file tool's read or write.
-pub(super) fn judge_file(situation: &Situation, tool: &str, access: Access, path: &Path) -> Finding {
-    let (places, spot) = (&situation.places, situation.spot(path));
-    if let Some(denial) = denial(situation, access, &spot) {
+pub(super) fn judge_file(situation: &Situation, tool: &ToolNames, access: Access, path: &Path) -> Finding {
+    if path.as_os_str().len() > LONGEST_PATH {
+        return Finding::Deny(
+            Ground::Mode,
+            format!("its path is longer than {} bytes.", thousands(LONGEST_PATH as u64)),
+        );
+    }
+    let (places, resolved) = (&situation.places, situation.resolve(path));
+    if let Some(denial) = denial(situation, access, &resolved) {
         return denial;
     }
     if access == Access::Write {
         if situation.mode == Mode::Plan {
-            return Finding::refused_in_plan(&format!("this would change {}", places.show(&spot.real)));
+            return Finding::refused_in_plan(&format!("this would change {}", places.show(&resolved.real)));
         }
-        if let Some(doubt) = protection(situation, &spot) {
+        if let Some(doubt) = protection(situation, &resolved) {
             return Finding::Ask(doubt);
         }
     }
     if situation.mode == Mode::Bypass {
         return Finding::bypassed();
     }
-    if let Some(doubt) = guard(situation, access, &spot) {
+    if let Some(doubt) = guard(situation, access, &resolved) {
         return Finding::Ask(doubt);
     }
     let edits_pass = matches!(situation.mode, Mode::AcceptEdits | Mode::Auto);
-    if situation.trusted && is_within(situation, access, &spot) && (access == Access::Read || edits_pass) {
+    if situation.trusted && is_within(situation, access, &resolved) && (access == Access::Read || edits_pass) {
         return Finding::by_mode("it is inside the folder");
     }
     let for_tool = || situation.rules.allow.iter().find(|rule| rule.names_tool(tool));
-    match situation.grant(access, &spot, false).or_else(for_tool) {
+    match situation.grant(access, &resolved, false).or_else(for_tool) {
         Some(rule) => Finding::allowed_by(rule),
-        None => {
-            Finding::Ask(ordinary(situation, access, &spot, &format!("{} mode asks before a write", situation.mode)))
-        }
+        None => Finding::Ask(ordinary(
+            situation,
+            access,
+            &resolved,
+            &format!("{} mode asks before a write", situation.mode),
+        )),
     }
 }
 
-fn action(situation: &Situation, access: Access, spot: &Spot) -> String {
-    format!("{} {}", if access == Access::Read { "reading" } else { "changing" }, situation.places.show(&spot.real))
+fn action(situation: &Situation, access: Access, resolved: &ResolvedPath) -> String {
+    format!("{} {}", if access == Access::Read { "reading" } else { "changing" }, situation.places.show(&resolved.real))
 }
 
-pub(super) fn denial(situation: &Situation, access: Access, spot: &Spot) -> Option<Finding> {
+pub(super) fn denial(situation: &Situation, access: Access, resolved: &ResolvedPath) -> Option<Finding> {
     // An edit shows what the file holds, so a file that may not be read may not be changed either.
-    let unreadable = || situation.restriction(&situation.rules.deny, Access::Read, spot);
-    let rule = situation.restriction(&situation.rules.deny, access, spot).or_else(unreadable)?;
-    Some(Finding::denied_by(rule, &action(situation, access, spot)))
+    let unreadable = || situation.restriction(&situation.rules.deny, Access::Read, resolved);
+    let rule = situation.restriction(&situation.rules.deny, access, resolved).or_else(unreadable)?;
+    Some(Finding::denied_by(rule, &action(situation, access, resolved)))
 }
 
-pub(super) fn protection(situation: &Situation, spot: &Spot) -> Option<Doubt> {
-    let why = situation.protection(spot)?;
-    let reason = format!("{} is protected: it is {why}", situation.places.show(&spot.real));
-    Some(Doubt::new(Weight::Firm, reason).about(spot.real.clone()))
+pub(super) fn protection(situation: &Situation, resolved: &ResolvedPath) -> Option<Doubt> {
+    let why = situation.protection(resolved)?;
+    let reason = format!("{} is protected: it is {why}", situation.places.show(&resolved.real));
+    Some(Doubt::new(Weight::Firm, reason).about(resolved.real.clone()))
 }
 
 /// The doubt of an ask rule.
-pub(super) fn question(situation: &Situation, access: Access, spot: &Spot) -> Option<Doubt> {
-    let rule = situation.restriction(&situation.rules.ask, access, spot)?;
-    Some(Finding::asked_by(rule, &action(situation, access, spot)).about(spot.real.clone()))
+pub(super) fn question(situation: &Situation, access: Access, resolved: &ResolvedPath) -> Option<Doubt> {
+    let rule = situation.restriction(&situation.rules.ask, access, resolved)?;
+    Some(Finding::asked_by(rule, &action(situation, access, resolved)).about(resolved.real.clone()))
 }
 
 /// The doubt of an ask rule, or about a secret.
-pub(super) fn guard(situation: &Situation, access: Access, spot: &Spot) -> Option<Doubt> {
-    question(situation, access, spot).or_else(|| {
-        (situation.is_secret(spot) && situation.grant(access, spot, true).is_none()).then(|| {
-            let reason = format!("{} may hold secrets", situation.places.show(&spot.real));
-            let always = rule_for(situation, access, &spot.real, "").filter(|_| !spot.real.is_dir());
-            Doubt::new(Weight::Firm, reason).about(spot.real.clone()).settled_by(always)
+pub(super) fn guard(situation: &Situation, access: Access, resolved: &ResolvedPath) -> Option<Doubt> {
+    question(situation, access, resolved).or_else(|| {
+        (situation.is_secret(resolved) && situation.grant(access, resolved, true).is_none()).then(|| {
+            let reason = format!("{} may hold secrets", situation.places.show(&resolved.real));
+            let always = rule_for(situation, access, &resolved.real, "").filter(|_| !resolved.real.is_dir());
+            Doubt::new(Weight::Firm, reason).about(resolved.real.clone()).settled_by(always)
         })
     })
 }
 
-pub(super) fn is_within(situation: &Situation, access: Access, spot: &Spot) -> bool {
+pub(super) fn is_within(situation: &Situation, access: Access, resolved: &ResolvedPath) -> bool {
     match access {
-        Access::Read => situation.places.is_readable(&spot.real),
-        Access::Write => situation.places.is_inside(&spot.real),
+        Access::Read => situation.places.is_readable(&resolved.real),
+        Access::Write => situation.places.is_inside(&resolved.real),
     }
 }
 
 /// The doubt about an access that nothing forbids and nothing allows. `inside` says why, if the folder does not.
-pub(super) fn ordinary(situation: &Situation, access: Access, spot: &Spot, inside: &str) -> Doubt {
-    let (places, real) = (&situation.places, &spot.real);
-    let within = is_within(situation, access, spot);
+pub(super) fn ordinary(situation: &Situation, access: Access, resolved: &ResolvedPath, inside: &str) -> Doubt {
+    let (places, real) = (&situation.places, &resolved.real);
+    let within = is_within(situation, access, resolved);
     let reason = match within {
         true if situation.trusted => inside.to_owned(),
         true => UNTRUSTED.to_owned(),
-        false if places.is_inside(&spot.spelt) => {
-            format!("{} leads to {}, outside the folder", places.show(&spot.spelt), real.display())
+        false if places.is_inside(&resolved.spelt) => {
+            format!("{} leads to {}, outside the folder", places.show(&resolved.spelt), real.display())
         }
         false => format!("{} is outside the folder", real.display()),
     };

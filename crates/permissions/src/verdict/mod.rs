@@ -5,14 +5,17 @@
 mod commands;
 mod files;
 mod tools;
+mod typing;
 
 use std::path::PathBuf;
 
 use agent_core::{Clearance, Effect, Ground, Mode, Verdict};
 
-pub(crate) use commands::judge_line;
+pub(crate) use commands::{Launch, judge_line};
+pub(crate) use typing::granted_job;
 
 use crate::Rule;
+use crate::rule::ToolNames;
 use crate::situation::{Access, Situation};
 
 const MOST_REASONS: usize = 3;
@@ -95,18 +98,22 @@ pub(crate) struct Judgement {
     pub(crate) only_looks: bool,
 }
 
-pub(crate) fn judge(situation: &Situation, tool: &str, effects: &[Effect]) -> Judgement {
-    let mut judgement = Judgement { only_looks: !effects.is_empty(), ..Judgement::default() };
+pub(crate) fn judge(situation: &Situation, tool: &ToolNames, effects: &[Effect]) -> Judgement {
+    let has_terminal = effects.contains(&Effect::Terminal);
+    let mut judgement = Judgement { only_looks: !effects.is_empty() && !has_terminal, ..Judgement::default() };
     judgement.findings.extend(tools::judge_name(situation, tool));
     for effect in effects {
         let finding = match effect {
             Effect::Run(line) | Effect::RunUnsandboxed(line) => {
-                let judged = judge_line(situation, line, matches!(effect, Effect::RunUnsandboxed(_)));
+                let unsandboxed = matches!(effect, Effect::RunUnsandboxed(_));
+                let judged = judge_line(situation, line, Launch { unsandboxed, has_terminal });
                 judgement.findings.extend(judged.parts.into_iter().flat_map(|(_, findings)| findings));
                 judgement.env.extend(judged.env);
                 judgement.only_looks &= judged.only_looks;
                 continue;
             }
+            Effect::Terminal => continue,
+            Effect::Type(typing) => typing::judge_typing(situation, typing),
             Effect::Read(path) => files::judge_file(situation, tool, Access::Read, path),
             Effect::Write(path) => files::judge_file(situation, tool, Access::Write, path),
             Effect::Reach(host) => tools::judge_host(situation, tool, host),
@@ -116,10 +123,23 @@ pub(crate) fn judge(situation: &Situation, tool: &str, effects: &[Effect]) -> Ju
         judgement.only_looks &= matches!(effect, Effect::Read(_));
         judgement.findings.push(finding);
     }
+    judgement.add_failure(situation, effects.iter().any(|effect| matches!(effect, Effect::Write(_))));
     judgement
 }
 
 impl Judgement {
+    /// An error while judging is never a pass. In bypass mode it matters only if a deny rule or a protected path
+    /// could have been missed. Gives the finding that it adds.
+    pub(crate) fn add_failure(&mut self, situation: &Situation, writes_file: bool) -> Option<&Finding> {
+        let failure = situation.disk.first_failure()?;
+        self.only_looks = false;
+        if situation.mode == Mode::Bypass && situation.rules.deny.is_empty() && !writes_file {
+            return None;
+        }
+        self.findings.insert(0, Finding::Ask(Doubt::new(Weight::Firm, failure.reason)));
+        self.findings.first()
+    }
+
     fn doubts(&self) -> impl Iterator<Item = &Doubt> {
         self.findings.iter().filter_map(|finding| if let Finding::Ask(doubt) = finding { Some(doubt) } else { None })
     }

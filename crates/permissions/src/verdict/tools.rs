@@ -4,11 +4,11 @@ use agent_core::{Mode, Origin, ToolUse};
 
 use super::{Doubt, Finding, Weight};
 use crate::Rule;
-use crate::rule::{Subject, host_name};
+use crate::rule::{Subject, ToolNames, host_name};
 use crate::situation::Situation;
 
 /// The finding of an ask or deny rule that names the tool itself.
-pub(super) fn judge_name(situation: &Situation, tool: &str) -> Option<Finding> {
+pub(super) fn judge_name(situation: &Situation, tool: &ToolNames) -> Option<Finding> {
     let names = |rule: &&Rule| rule.names_tool(tool);
     if let Some(rule) = situation.rules.deny.iter().find(names) {
         return Some(Finding::denied_by(rule, "this tool"));
@@ -18,10 +18,10 @@ pub(super) fn judge_name(situation: &Situation, tool: &str) -> Option<Finding> {
     matches!(rule.subject, Subject::Tool).then(|| Finding::Ask(Finding::asked_by(rule, "this tool")))
 }
 
-pub(super) fn judge_host(situation: &Situation, tool: &str, host: &str) -> Finding {
+pub(super) fn judge_host(situation: &Situation, tool: &ToolNames, host: &str) -> Finding {
     let host = host_name(host).unwrap_or_else(|| host.to_owned());
     // A search goes to the engine that the user chose, which a rule about fetching pages does not mean.
-    let for_all = |rule: &Rule| matches!(rule.subject, Subject::Host(None)) && tool != "web_search";
+    let for_all = |rule: &Rule| matches!(rule.subject, Subject::Host(None)) && tool.own != "web_search";
     let covers = |rule: &&Rule| rule.covers_host(&host) || for_all(rule);
     if let Some(rule) = situation.rules.deny.iter().find(covers) {
         return Finding::denied_by(rule, &format!("reaching {host}"));
@@ -41,11 +41,13 @@ pub(super) fn judge_host(situation: &Situation, tool: &str, host: &str) -> Findi
     }
 }
 
-pub(super) fn judge_use(situation: &Situation, tool: &str, usage: &ToolUse) -> Finding {
+pub(super) fn judge_use(situation: &Situation, tool: &ToolNames, usage: &ToolUse) -> Finding {
     // The web tools' scope is a private address. It has rules of its own, so that none for sites ever covers it.
-    let is_private_address = matches!(tool, "web_fetch" | "http_request") && usage.scope.is_some();
-    let tool = if is_private_address && usage.origin == Origin::BuiltIn { "private_address" } else { tool };
-    let covers = |rule: &&Rule| rule.covers_use(tool, usage);
+    let is_private_address = matches!(tool.own.as_str(), "web_fetch" | "http_request") && usage.scope.is_some();
+    let private_address = ToolNames { own: "private_address".into(), aliases: Vec::new() };
+    let names = if is_private_address && usage.origin == Origin::BuiltIn { &private_address } else { tool };
+    let tool = names.own.as_str();
+    let covers = |rule: &&Rule| rule.covers_use(names, usage);
     if let Some(rule) = situation.rules.deny.iter().find(covers) {
         return Finding::denied_by(rule, "this tool");
     }

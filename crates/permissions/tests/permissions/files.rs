@@ -216,3 +216,20 @@ async fn a_worktree_and_a_lent_folder_count_as_inside() {
     );
     gate.expect("allow", &["git status && git diff && cat src/main.rs"]).await;
 }
+
+#[tokio::test]
+async fn secrets_and_protected_paths_are_known_in_any_case() {
+    let scratch = Scratch::new();
+    let gate = Judge::new(scratch.trusted("Read Edit", "", "Bash(rm *) Edit(notes.txt)"), Mode::AcceptEdits);
+    for path in
+        ["../home/.SSH/config", "../HOME/.Aws/credentials", "../home/.ſsh/config", "../Config/x", "a.\u{212a}ey"]
+    {
+        assert!(reason(gate.read(path).await).contains("may hold secrets"), "{path}");
+    }
+    for path in ["../home/.SSH/authorized_keys", "../DATA/kept-rules.json", ".baſhrc"] {
+        assert!(reason(gate.write(path).await).contains("is protected"), "{path}");
+    }
+    gate.expect("deny", &["RM x", "ENV /bin/Rm x", "SH -c 'rm x'", "TEE notes.txt"]).await;
+    gate.expect("ask", &["ENV ls", "CAT README.md"]).await;
+    assert_eq!(word(&gate.write("NOTES.txt").await), "allow", "on this disk it is another file");
+}

@@ -2,12 +2,15 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod failures;
+mod faults;
 mod files;
 mod git;
 mod rules;
 mod sandbox;
 mod sessions;
 mod shell;
+mod terminals;
 
 use std::fs;
 use std::os::unix::fs::symlink;

@@ -141,15 +141,18 @@ fn any_rule_is_refused_or_is_stored_faithfully_and_can_be_applied() {
     ];
     let tokens = ["*", "**/", "?", "\\", "'", ",", "/", "..", ":*", "[!", "]", "plugin "];
     let scratch = Scratch::new();
+    let mut applied = 0;
     Fuzz::new(samples).tokens(&tokens).nesting(&[("{a,", "}"), ("(", ")")]).text(|text| {
         let rules = Rule::parse_list(text).unwrap_or_default().into_iter().chain(text.parse());
         let mut options = scratch.trusted("", "", "");
         options.rules.ask = rules.inspect(|rule| assert_eq!(rule.to_string().parse().as_ref(), Ok(rule))).collect();
+        applied += options.rules.ask.len().min(1);
         options.rules.deny = Rule::parse_list("Bash(make)").unwrap();
         let verdict =
             cxagent_permissions::Policy::new(options).explain("cat ~/src/a/xy.rs src/lib.rs; make", Mode::Plan);
         assert_eq!(verdict.title, "Verdict: deny");
     });
+    assert!(applied > 200, "{applied}");
 }
 
 #[tokio::test]
@@ -158,4 +161,23 @@ async fn the_largest_path_patterns_can_be_applied() {
     let scratch = Scratch::new();
     let gate = Judge::new(scratch.trusted("", "", &rules), Mode::Plan);
     assert_eq!([gate.read("notes.txt").await, gate.read("bba").await].each_ref().map(word), ["allow", "deny"]);
+}
+
+#[tokio::test]
+async fn a_rule_names_a_tool_by_the_aliases_that_it_declares() {
+    let scratch = Scratch::new();
+    let aliases = ["ship_it".to_owned()];
+    let effects = [Effect::Use(ToolUse::default())];
+    for (allow, ask, deny, expected) in [
+        ("ShipIt", "", "", "allow"),
+        ("deploy", "ship-it", "", "ask"),
+        ("deploy", "", "ship_it", "deny"),
+        ("ship", "", "", "ask"),
+    ] {
+        let gate = Judge::new(scratch.trusted(allow, ask, deny), Mode::AcceptEdits);
+        let agent = gate.session.agent();
+        let mut request = GateRequest::new(&agent, "deploy", &effects);
+        request.aliases = &aliases;
+        assert_eq!(word(&gate.policy.judge(&request).await), expected, "{allow} {ask} {deny}");
+    }
 }

@@ -3,17 +3,21 @@
 #![expect(unsafe_code)]
 
 use std::collections::BTreeMap;
+use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::Arc;
 
 use landlock::{ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, path_beneath_rules};
+use rustix::fs::{FileType, Mode, OFlags};
 use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities, set_no_new_privs};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
 use super::checked;
+use super::mounts::c_path;
+use crate::sandbox::overlay::Cover;
 use crate::sandbox::plan::{Layer, Plan};
 
 /// Before this version of Landlock no file could be moved to another folder.
@@ -45,11 +49,15 @@ const REFUSED_CALLS: &[libc::c_long] = &[
 ];
 
 pub(super) struct Limits {
+    landlock: ABI,
     filter: Arc<BpfProgram>,
 }
 
 pub(super) struct CommandLimits {
     ruleset: OwnedFd,
+    /// The writable paths in an overlay. A rule is tied to a file, and these come to be only in the child.
+    covered: Vec<CString>,
+    landlock: ABI,
     filter: Arc<BpfProgram>,
 }
 
@@ -63,13 +71,15 @@ impl Limits {
         }
         let filter =
             filter(version >= LANDLOCK_WITH_SOCKETS).map_err(|error| format!("seccomp cannot be used: {error}"))?;
-        Ok(Self { filter: Arc::new(filter) })
+        Ok(Self { landlock: ABI::from(version.min(LANDLOCK_WITH_SOCKETS) as i32), filter: Arc::new(filter) })
     }
 
     /// Of the newer rights, those that this kernel knows are used.
-    pub(super) fn for_plan(&self, plan: &Plan) -> io::Result<CommandLimits> {
+    pub(super) fn for_plan(&self, plan: &Plan, covers: &[Cover]) -> io::Result<CommandLimits> {
         let rights = AccessFs::from_write(ABI::V9);
         let writable = plan.layers.iter().filter(|(_, layer)| **layer == Layer::Writable).map(|(path, _)| path);
+        let covered = writable.clone().filter(|path| covers.iter().any(|cover| path.starts_with(&cover.folder)));
+        let covered = covered.map(|path| c_path(path)).collect::<io::Result<_>>()?;
         let ruleset = || {
             Ruleset::default()
                 .handle_access(rights)?
@@ -80,13 +90,19 @@ impl Limits {
                 .add_rules(path_beneath_rules(["/dev"], rights & !AccessFs::ResolveUnix))
         };
         let ruleset = Option::from(ruleset().map_err(io::Error::other)?);
-        Ok(CommandLimits { ruleset: ruleset.ok_or(io::ErrorKind::Unsupported)?, filter: self.filter.clone() })
+        Ok(CommandLimits {
+            ruleset: ruleset.ok_or(io::ErrorKind::Unsupported)?,
+            covered,
+            landlock: self.landlock,
+            filter: self.filter.clone(),
+        })
     }
 }
 
 impl CommandLimits {
     /// Runs in the child.
     pub(super) fn apply(&self) -> io::Result<()> {
+        self.covered.iter().try_for_each(|path| self.allow_writing(path))?;
         // This also keeps `exec` from giving root its powers back.
         set_no_new_privs(true)?;
         // SAFETY: the call takes a descriptor that is open, and no pointer.
@@ -97,6 +113,25 @@ impl CommandLimits {
             CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() },
         )?;
         seccompiler::apply_filter(&self.filter).map_err(|_| io::Error::last_os_error())
+    }
+
+    fn allow_writing(&self, path: &CStr) -> io::Result<()> {
+        const PATH_BENEATH: libc::c_int = 1;
+        #[repr(C, packed)]
+        struct Rule {
+            rights: u64,
+            file: libc::c_int,
+        }
+        let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        let mut rights = AccessFs::from_write(self.landlock);
+        if !FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode).is_dir() {
+            rights &= AccessFs::from_file(self.landlock);
+        }
+        let rule = Rule { rights: rights.bits(), file: file.as_raw_fd() };
+        // SAFETY: both descriptors are open, and `rule` has the kernel's layout and outlives the call.
+        checked(unsafe {
+            libc::syscall(libc::SYS_landlock_add_rule, self.ruleset.as_raw_fd(), PATH_BENEATH, &raw const rule, 0)
+        })
     }
 }
 

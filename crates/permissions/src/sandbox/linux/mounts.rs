@@ -9,10 +9,7 @@ use std::path::Path;
 
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::io::Errno;
-use rustix::mount::{
-    MountAttrFlags, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_change, move_mount,
-    open_tree,
-};
+use rustix::mount::{MountAttrFlags, MountFlags, MoveMountFlags, OpenTreeFlags, mount, move_mount, open_tree};
 
 use super::checked;
 use crate::sandbox::plan::{Layer, Plan};
@@ -48,7 +45,7 @@ enum Step {
     HideFile(CString),
 }
 
-fn c_path(path: &Path) -> io::Result<CString> {
+pub(super) fn c_path(path: &Path) -> io::Result<CString> {
     Ok(CString::new(path.as_os_str().as_bytes())?)
 }
 
@@ -90,9 +87,8 @@ impl Mounts {
         Ok(())
     }
 
-    /// Runs in the child, in its own mount namespace.
+    /// Runs in the child, once its mounts are private.
     pub(super) fn apply(&mut self) -> io::Result<()> {
-        mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
         for copy in &mut self.copies {
             copy.tree = Some(copy_tree(&copy.source, copy.limits)?);
         }

@@ -15,8 +15,11 @@ use rustix::thread::{UnshareFlags, move_into_link_name_space, unshare_unsafe};
 
 use super::{checked, shell};
 
-/// In the order in which they are entered.
-pub(super) struct Namespaces(Vec<File>);
+pub(super) struct Namespaces {
+    /// In the order in which they are entered.
+    files: Vec<File>,
+    pub(super) has_own_users: bool,
+}
 
 impl Namespaces {
     pub(super) fn new(network: bool) -> Result<Self, String> {
@@ -57,12 +60,12 @@ impl Namespaces {
             kinds.map(|(_, name, _)| File::open(format!("/proc/{}/ns/{name}", child.id()))).collect::<io::Result<_>>();
         // It may be gone already, and a host that ignores SIGCHLD has nothing to wait for.
         let _ = child.kill().and_then(|()| child.wait());
-        files.map(Self)
+        files.map(|files| Self { files, has_own_users: user })
     }
 
     /// Runs in the child, which also gets mounts of its own.
     pub(super) fn enter(&self) -> io::Result<()> {
-        self.0.iter().try_for_each(|file| move_into_link_name_space(file.as_fd(), None))?;
+        self.files.iter().try_for_each(|file| move_into_link_name_space(file.as_fd(), None))?;
         // SAFETY: the descriptor table is not among what is unshared.
         Ok(unsafe { unshare_unsafe(UnshareFlags::NEWNS) }?)
     }

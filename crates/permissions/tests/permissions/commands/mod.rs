@@ -208,6 +208,7 @@ fn whatever_always_offers_settles_the_question() {
         "./run.sh > out",
     ];
     let tokens = ["'", "\"", "\\", "*", "\\*", ":*", "=", " ", "(", ")", "{", "}", "; ", "/"];
+    let mut offered = 0;
     Fuzz::new(samples).tokens(&tokens).rounds(500).text(|line| {
         runtime.block_on(async {
             let Verdict::Ask { always, .. } = scratch.gate(Mode::AlwaysAsk).run(line).await else { return };
@@ -215,9 +216,11 @@ fn whatever_always_offers_settles_the_question() {
                 let mut options = scratch.trusted("", "", "");
                 options.rules.allow = rules.iter().map(|rule| rule.parse().unwrap()).collect();
                 assert_eq!(word(&Judge::new(options, Mode::AlwaysAsk).run(line).await), "allow", "{rules:?}");
+                offered += 1;
             }
         });
     });
+    assert!(offered > 100, "{offered}");
 }
 
 #[tokio::test]

@@ -7,8 +7,13 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::process::Stdio;
 
+use cxagent_os::Confinement;
+use cxagent_permissions::Overlay;
+use rustix::fs::{CWD, FileType, Mode, mknodat};
+
 use super::{Confined, seen};
 use crate::Scratch;
+use crate::failures::descend;
 
 #[test]
 fn writes_go_only_to_the_folder_the_temporary_folder_and_what_is_named() {
@@ -204,4 +209,63 @@ fn a_command_keeps_its_user_and_loses_the_power_to_undo_the_sandbox() {
     assert_eq!([field("NoNewPrivs:"), field("Seccomp:")], ["1", "2"]);
     assert_eq!(u64::from_str_radix(field("CapPrm:"), 16).unwrap() & !0x40b, 0);
     assert_eq!(confined.sandbox.explain(&confined.run("cat missing").1), None);
+}
+
+#[test]
+fn what_cannot_be_searched_is_hidden() {
+    let scratch = Scratch::new();
+    for (top, levels, length) in [("long", 25, 200), ("deep", 150, 1)] {
+        scratch.sh(&format!("mkdir {top}; cd {top}; {}; echo SECRET > .env", descend(levels, length)));
+    }
+    scratch.sh("mkdir closed listed; echo SECRET | tee closed/.env listed/.env; chmod 0 closed; chmod 400 listed");
+    let confined = Confined::new(&scratch);
+    let (_, output) = confined.run("chmod 700 closed listed; grep -rh SECRE[T] long deep closed listed; cat README.md");
+    scratch.sh("chmod 700 closed listed");
+    assert!(output.contains("Title") && !output.contains("SECRET"), "{output}");
+    assert!(confined.policy.take_warnings()[0].contains("so the sandbox hides it"));
+}
+
+/// A view of the project in which `notes.txt` is older, `README.md` is absent, and a key is back.
+fn overlay(scratch: &Scratch) -> Overlay {
+    let store = scratch.root.join("data/a:b,c\\d");
+    for folder in ["upper", "work", "build-upper", "build-work"] {
+        fs::create_dir_all(store.join(folder)).unwrap();
+    }
+    fs::write(store.join("upper/notes.txt"), "old\n").unwrap();
+    fs::write(store.join("upper/removed.key"), "SECRET\n").unwrap();
+    mknodat(CWD, store.join("upper/README.md"), FileType::CharacterDevice, Mode::empty(), 0).unwrap();
+    scratch.write("../build/binary", "new");
+    let build = scratch.root.join("build");
+    let overlay = Overlay::new(&scratch.project, store.join("upper"), store.join("work"));
+    overlay.and(build, store.join("build-upper"), store.join("build-work"))
+}
+
+#[test]
+fn an_overlay_shows_other_files_at_the_same_path_and_keeps_every_write() {
+    let scratch = Scratch::repository();
+    let overlay = overlay(&scratch);
+    assert_eq!(overlay.check(), Ok(()));
+    let confined = Confined::with(&scratch, scratch.options(), |config| config.writable.push("../build".into()));
+    let sandboxed = confined.policy.confinement_with(overlay.clone()).unwrap();
+    let run = |view: &dyn Confinement, script: &str| {
+        let mut command = scratch.command(script);
+        view.confine(&mut command, &scratch.project).unwrap();
+        seen(command.output().unwrap())
+    };
+    let script =
+        "set -e; cat notes.txt $PWD/notes.txt; test ! -e README.md; echo x | tee -a src/lib.rs made ../build/binary";
+    for view in [&overlay, &*sandboxed] {
+        assert_eq!(run(view, script), (true, "old\nold\nx\n".into()));
+    }
+    assert_eq!(run(&overlay, "cat made"), (true, "x\nx\n".into()));
+    for script in ["cat .env", "cat removed.key", "echo >> .git/config", "touch ../outside/new"] {
+        assert!(run(&overlay, script).0 && !run(&*sandboxed, script).0, "{script}");
+    }
+    let real = seen(scratch.command("cat notes.txt src/lib.rs ../build/binary; test ! -e made").output().unwrap());
+    assert_eq!(real, (true, "b 2\na 1\npub fn foo() {}\nnew".into()));
+
+    let missing = Overlay::new(&scratch.project, scratch.root.join("none"), scratch.root.join("neither"));
+    assert!(missing.check().unwrap_err().contains("overlay mount"));
+    // The kernel leaves a closed folder in each work folder.
+    scratch.sh("chmod -R u+rwx ../data");
 }

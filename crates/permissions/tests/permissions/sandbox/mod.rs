@@ -1,4 +1,5 @@
 //! Commands that really run confined.
+#![cfg(target_os = "linux")]
 
 mod any_user;
 
