@@ -12,6 +12,7 @@ use cxagent_plugins::hooks::{Hook, HookEvent, Hooks};
 
 use crate::Error;
 use crate::config::{ConfigError, Document, Entry, keys};
+use crate::folders::expand_path;
 use crate::project::Project;
 use crate::project_file::{ProjectFile, root_of, show_warnings};
 use crate::start::Parts;
@@ -24,9 +25,9 @@ const LONGEST_TIMEOUT: f64 = 86_400.0;
 pub(crate) fn equip(builder: SessionBuilder, parts: &Parts, transcript: &Path) -> Result<SessionBuilder, Error> {
     let config = &parts.config.document;
     let mut own = read_file(config, &mut |fault| Err(fault))?;
-    let included = config.section("hooks").and_then(|hooks| hooks.get(INCLUDE));
+    let included = config.top().hooks().and_then(|hooks| hooks.get(INCLUDE));
     for entry in included.iter().flat_map(Entry::items) {
-        for path in entry.paths(&parts.folders.config)? {
+        for path in entry.texts()?.iter().map(|path| expand_path(path, &parts.folders.config)) {
             if !path.exists() {
                 entry.warn(format!("{} does not exist.", path.display()));
             }
@@ -38,7 +39,7 @@ pub(crate) fn equip(builder: SessionBuilder, parts: &Parts, transcript: &Path) -
 
     let mut files = Vec::new();
     for name in CLAUDE_FILES {
-        match ProjectFile::find(&parts.folder, name, |file| file.section("hooks"), "hooks") {
+        match ProjectFile::find(&parts.folder, name, |file| file.top().hooks(), "hooks") {
             Ok(found) => files.extend(found),
             Err(fault) => config.warn(format!("{fault} Its hooks are not used.")),
         }
@@ -69,7 +70,7 @@ impl Extension for ProjectHooks {
             }
         }
         for document in agreed {
-            if let Some(include) = document.section("hooks").and_then(|hooks| hooks.get(INCLUDE)) {
+            if let Some(include) = document.top().hooks().and_then(|hooks| hooks.get(INCLUDE)) {
                 include.warn("Only your own config can include a file. This is ignored.");
             }
             self.hooks.add(read_leniently(document));
@@ -91,13 +92,18 @@ type OnFault<'a> = &'a mut dyn FnMut(ConfigError) -> Result<(), ConfigError>;
 
 fn read_file(document: &Document, on_fault: OnFault<'_>) -> Result<Vec<Hook>, ConfigError> {
     let mut hooks = Vec::new();
-    let events = document.root().read("hooks", Entry::members).or_else(|fault| on_fault(fault).map(|()| None))?;
+    let events = document.top().hooks().map(|events| events.members()).transpose();
+    let events = events.or_else(|fault| on_fault(fault).map(|()| None))?;
     for (name, groups) in events.into_iter().flatten().filter(|(name, _)| !name.eq_ignore_ascii_case(INCLUDE)) {
         let Some(event) = read_event(name, &groups) else { continue };
         for group in groups.items() {
-            // A hook without a group around it is a common slip, and its meaning is plain.
-            for entry in group.get("hooks").map_or_else(|| vec![group.clone()], |list| list.items()) {
-                match read_hook(event, &group, &entry, &document.path) {
+            let (entries, matcher) = match keys::HookGroup(group.clone()).hooks() {
+                Some(list) => (list.items(), keys::HookGroup::of(&group)?.matcher()),
+                // A hook without a group around it is a common slip, and its meaning is plain.
+                None => (vec![group], None),
+            };
+            for entry in entries {
+                match read_hook(event, matcher.as_ref(), &entry, &document.path) {
                     Ok(hook) => hooks.extend(hook),
                     Err(fault) => on_fault(fault)?,
                 }
@@ -130,32 +136,36 @@ fn misspelt_tool(matcher: &str) -> Option<(&str, &'static str)> {
 }
 
 /// Strings are taken as written, since `${…}` in a command is for the shell.
-fn read_hook(event: HookEvent, group: &Entry<'_>, entry: &Entry<'_>, file: &Path) -> Result<Option<Hook>, ConfigError> {
-    if entry.read("type", Entry::literal)?.is_some_and(|kind| !kind.trim().eq_ignore_ascii_case("command")) {
+fn read_hook(
+    event: HookEvent,
+    group_matcher: Option<&Entry<'_>>,
+    entry: &Entry<'_>,
+    file: &Path,
+) -> Result<Option<Hook>, ConfigError> {
+    if keys::Hook(entry.clone()).kind()?.is_some_and(|kind| !kind.trim().eq_ignore_ascii_case("command")) {
         entry.warn("Only hooks of the type \"command\" are run. This one is ignored.");
         return Ok(None);
     }
-    if group.get("hooks").is_some() {
-        group.table(keys::HOOK_GROUP)?;
-    }
-    entry.table(keys::HOOK)?;
-    let command = entry.read("command", Entry::literal)?.filter(|command| !command.trim().is_empty());
+    let table = keys::Hook::of(entry)?;
+    let command = table.command()?.filter(|command| !command.trim().is_empty());
     let mut hook = Hook::new(event, command.ok_or_else(|| entry.error("This needs a \"command\"."))?);
     hook.source = file.display().to_string();
-    if let Some(matcher) = entry.get("matcher").or_else(|| group.get("matcher")) {
+    if let Some(matcher) = table.matcher().or_else(|| group_matcher.cloned()) {
         hook.matcher = matcher.literal()?.parse().map_err(|problem| matcher.error(problem))?;
         if let Some((slip, meant)) = misspelt_tool(matcher.literal()?) {
             matcher.warn(format!("No tool is named \"{slip}\", so this hook misses it. Did you mean \"{meant}\"?"));
         }
     }
-    hook.condition = entry.read("if", |it| it.literal()?.parse().map_err(|problem| it.error(problem)))?;
-    hook.arguments =
-        entry.read("args", |list| list.items().iter().map(|it| it.literal().map(String::from)).collect())?;
-    if let Some(seconds) = entry.read("timeout", Entry::number)?.filter(|seconds| *seconds > 0.0) {
+    if let Some(condition) = table.condition() {
+        hook.condition = Some(condition.literal()?.parse().map_err(|problem| condition.error(problem))?);
+    }
+    if let Some(list) = table.args() {
+        hook.arguments = Some(list.items().iter().map(|it| it.literal().map(String::from)).collect::<Result<_, _>>()?);
+    }
+    if let Some(seconds) = table.timeout()?.filter(|seconds| *seconds > 0.0) {
         hook.timeout = Duration::from_secs_f64(seconds.min(LONGEST_TIMEOUT));
     }
-    hook.background =
-        [entry.read("async", Entry::flag)?, entry.read("asyncRewake", Entry::flag)?].contains(&Some(true));
-    hook.status = entry.read("statusMessage", Entry::literal)?.map(String::from);
+    hook.background = [table.is_async()?, table.async_rewake()?].contains(&Some(true));
+    hook.status = table.status_message()?.map(String::from);
     Ok(Some(hook))
 }

@@ -2,17 +2,24 @@
 //!
 //! Fill in [`Options`] and call [`start`]. To add tools or extensions of your own, use [`start_with`].
 //! `examples/equipped_session.rs` runs one goal.
+//!
+//! The Cargo features `grammars`, `pdf`, `mcp`, `plugins` and `local` are on by default. Without one, its dependencies
+//! are not built, and a config that uses it is told so.
 
 mod config;
 pub mod doctor;
+mod equipment;
 mod folders;
 mod hooks;
 pub mod host;
 mod key_mask;
+mod left_out;
+#[cfg(feature = "mcp")]
 pub mod mcp;
 mod models;
 mod notifications;
 mod options;
+#[cfg(feature = "plugins")]
 mod plugins;
 mod project;
 mod project_file;
@@ -22,21 +29,25 @@ pub mod schedule;
 mod settings;
 mod skills;
 mod start;
+mod stop_lock;
 mod web;
 mod workers;
 
 pub use config::ConfigError;
-pub use config::keys::{ConfigKey, config_keys};
+pub use config::schema::{ConfigKey, config_keys};
 pub use folders::Folders;
 pub use options::{Options, Resume};
+#[cfg(feature = "plugins")]
 pub use plugins::plugin_shelf;
 pub use queries::{Appearance, ListedModel, appearance, explain_command, list_models, spawner};
 pub use start::{start, start_with};
+pub use stop_lock::StopLock;
 
 /// Serves a plugin or reads a PDF and exits, if this process was started for that; otherwise returns at once.
 ///
 /// Call it on the first line of `main`, before any runtime or thread is started.
 pub fn run_helper_if_asked() {
+    #[cfg(feature = "plugins")]
     cxagent_plugins::run_helper_if_asked();
     cxagent_tools::read_pdf_if_asked();
 }

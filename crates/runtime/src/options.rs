@@ -2,6 +2,8 @@
 
 use std::mem::take;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use agent_core::{Mode, any_path};
 use serde::{Deserialize, Serialize};
@@ -47,6 +49,8 @@ pub struct Options {
     pub max_steps: Option<u64>,
     /// The shell command that checks a turn's changes. An empty one turns the check off.
     pub verify: Option<String>,
+    /// Always compare the tests with the code from before a turn, however long the check takes.
+    pub require_proof: bool,
     /// Text for the end of the system prompt.
     pub append_system_prompt: Option<String>,
     /// Leave out the `agent` tool, so that there are no workers.
@@ -54,6 +58,7 @@ pub struct Options {
     /// More MCP servers: each is the path of a file, or JSON.
     pub mcp_configs: Vec<String>,
     /// More MCP servers, whose values are taken as they are. They go before any others of the same name.
+    #[cfg(feature = "mcp")]
     #[serde(skip)]
     pub mcp_servers: Vec<crate::mcp::ServerConfig>,
     /// Plugins to load, and approve, for this run.
@@ -74,6 +79,9 @@ pub struct Options {
     /// The session has a process of its own, and so does each that its windows switch to.
     #[serde(skip)]
     pub(crate) is_hosted: bool,
+    /// Tells the host whether the session that it started confines commands, which the config too can ask for.
+    #[serde(skip)]
+    pub(crate) is_sandboxed: Arc<AtomicBool>,
 }
 
 impl Options {

@@ -48,29 +48,29 @@ impl ConfigFile for UserConfig {
 }
 
 fn read(document: &Document) -> Result<Config, ConfigError> {
-    let (root, mut config) = (document.root(), Config::default());
-    let listed = root.read("plugins", Entry::members)?.unwrap_or_default();
-    config.entries = listed.iter().map(|(key, entry)| read_plugin(key, entry)).collect::<Result<_, _>>()?;
-    config.paths = root.read("pluginPaths", Entry::texts)?.into_iter().flatten().map(PathBuf::from).collect();
-    for store in root.get("stores").iter().flat_map(Entry::items) {
-        store.table(keys::STORE)?;
-        if let Err(why) = config.add_store(&required(&store, "name")?, &required(&store, "url")?) {
-            store.warn(format!("This store is ignored. {why}"));
+    let top = document.top();
+    let mut config = Config::default();
+    config.entries = top.plugins()?.iter().map(|(key, entry)| read_plugin(key, entry)).collect::<Result<_, _>>()?;
+    config.paths = top.plugin_paths()?.into_iter().flatten().map(PathBuf::from).collect();
+    for entry in top.stores().iter().flat_map(Entry::items) {
+        let store = keys::Store::of(&entry)?;
+        let name = required(&entry, "name", store.name()?)?;
+        if let Err(why) = config.add_store(&name, &required(&entry, "url", store.url()?)?) {
+            entry.warn(format!("This store is ignored. {why}"));
         }
     }
     Ok(config)
 }
 
 fn read_plugin(key: &str, entry: &Entry<'_>) -> Result<ConfigEntry, ConfigError> {
-    entry.table(keys::PLUGIN)?;
-    let mut plugin = ConfigEntry::new(key, required(entry, "file")?);
-    plugin.enabled = entry.read("enabled", Entry::flag)?.unwrap_or(plugin.enabled);
-    plugin.settings = entry.get("settings").map_or(plugin.settings, |settings| settings.json());
-    plugin.patience = entry.read("timeoutMs", |millis| millis.whole(1..=u64::MAX))?.map(Duration::from_millis);
+    let table = keys::Plugin::of(entry)?;
+    let mut plugin = ConfigEntry::new(key, required(entry, "file", table.file()?)?);
+    plugin.enabled = table.enabled()?.unwrap_or(plugin.enabled);
+    plugin.settings = table.settings().map_or(plugin.settings, |settings| settings.json());
+    plugin.patience = table.timeout_ms()?.map(Duration::from_millis);
     Ok(plugin)
 }
 
-fn required(table: &Entry<'_>, key: &str) -> Result<String, ConfigError> {
-    let text = table.read(key, Entry::text)?.filter(|text| !text.trim().is_empty());
-    text.ok_or_else(|| table.error(format!("This needs \"{key}\".")))
+fn required(table: &Entry<'_>, key: &str, text: Option<String>) -> Result<String, ConfigError> {
+    text.filter(|text| !text.trim().is_empty()).ok_or_else(|| table.error(format!("This needs \"{key}\".")))
 }

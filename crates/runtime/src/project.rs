@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use cxagent_permissions::{ConsentRequest, Policy, Rules};
 use serde_json::{Map, Value};
 
-use crate::config::keys::same_key;
+use crate::config::schema::same_key;
 use crate::config::{ConfigError, Document, read_rules};
 use crate::folders::project_folders;
 
@@ -41,7 +41,7 @@ impl Project {
                 entry.warn(format!("A project may set only {}. This is ignored.", KEYS[1..].join(", ")));
             }
         }
-        let mut rules = document.root().read("permissions", read_rules)?.unwrap_or_default();
+        let mut rules = read_rules(&document.top())?;
         let mut narrowing = Rules::default();
         (narrowing.ask, narrowing.deny) = (std::mem::take(&mut rules.ask), std::mem::take(&mut rules.deny));
         policy.add_rules(narrowing);

@@ -32,6 +32,7 @@ impl ProjectFile {
         }))
     }
 
+    #[cfg(feature = "mcp")]
     pub(crate) fn has_consent(&self, policy: &Policy) -> bool {
         policy.has_consent(&self.request)
     }

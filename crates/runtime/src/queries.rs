@@ -5,7 +5,7 @@ use std::path::Path;
 use agent_core::View;
 use cxagent_os::Spawner;
 
-use crate::config::{Config, Entry, ProviderEntry};
+use crate::config::{Config, ProviderEntry};
 use crate::key_mask::Keys;
 use crate::start::{Parts, real_folder};
 use crate::{Error, Folders, Options};
@@ -90,12 +90,12 @@ pub fn appearance(
 ) -> Result<Appearance, Error> {
     let document = crate::config::Document::load(config_file)?;
     let mut keys = Vec::new();
-    for (action, entry) in document.root().read("keys", Entry::members)?.unwrap_or_default() {
+    for (action, entry) in document.top().keys()? {
         let names = entry.texts()?;
         match names.iter().try_for_each(|key| check_key(action, key)) {
             Ok(()) => keys.push((action.to_owned(), names)),
             Err(problem) => entry.warn(format!("{problem} This binding is ignored.")),
         }
     }
-    Ok(Appearance { theme: document.root().read("theme", Entry::text)?, keys, warnings: document.take_warnings() })
+    Ok(Appearance { theme: document.top().theme()?, keys, warnings: document.take_warnings() })
 }

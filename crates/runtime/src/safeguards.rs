@@ -1,6 +1,5 @@
 //! What lets a user hand over a long job: plans, checks, limits, secrets and memory.
 
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,11 +14,6 @@ use crate::config::{ConfigError, Document, keys};
 use crate::folders::project_folders;
 use crate::project::Project;
 use crate::start::Parts;
-
-pub(crate) const TOOL_CALLS: RangeInclusive<u64> = 1..=500;
-pub(crate) const TOOL_MINUTES: RangeInclusive<u64> = 1..=60;
-/// 0 is no cap.
-pub(crate) const TOKENS: RangeInclusive<u64> = 0..=1_000_000_000_000;
 
 /// The parts that `/settings` can change under way.
 #[derive(Clone)]
@@ -54,6 +48,7 @@ impl Safeguards {
     /// Takes the limits and the check from the user's config.
     pub(crate) fn follow(&self, config: &Document) -> Result<(), ConfigError> {
         self.limiter.set(read_limits(config)?);
+        read_proof(config)?;
         self.verifier.name_check(CheckSource::UserConfig, read_check(config)?);
         Ok(())
     }
@@ -66,26 +61,28 @@ impl Safeguards {
 
 fn read_limits(config: &Document) -> Result<Limits, ConfigError> {
     let mut limits = Limits::default();
-    let Some(entry) = config.section("limits") else { return Ok(limits) };
-    entry.table(keys::LIMITS)?;
-    let whole = |key, range| entry.read(key, |value| value.whole(range));
-    limits.tool_calls = whole("toolCalls", TOOL_CALLS)?.unwrap_or(limits.tool_calls);
-    limits.tool_time = whole("toolMinutes", TOOL_MINUTES)?.map_or(limits.tool_time, |it| Duration::from_secs(it * 60));
-    limits.soft_tokens = whole("softTokens", TOKENS)?.filter(|tokens| *tokens > 0);
-    limits.hard_tokens = whole("hardTokens", TOKENS)?.filter(|tokens| *tokens > 0);
+    let Some(table) = config.top().limits()? else { return Ok(limits) };
+    limits.tool_calls = table.tool_calls()?.unwrap_or(limits.tool_calls);
+    limits.tool_time = table.tool_minutes()?.map_or(limits.tool_time, |minutes| Duration::from_secs(minutes * 60));
+    limits.soft_tokens = table.soft_tokens()?.filter(|tokens| *tokens > 0);
+    limits.hard_tokens = table.hard_tokens()?.filter(|tokens| *tokens > 0);
     if limits.soft_tokens.zip(limits.hard_tokens).is_some_and(|(soft, hard)| soft >= hard) {
-        entry.warn("softTokens is not below hardTokens, so a turn will stop with no chance to wrap up.");
+        table.0.warn("softTokens is not below hardTokens, so a turn will stop with no chance to wrap up.");
     }
     Ok(limits)
 }
 
 /// The command is taken as written: its variables are the shell's to fill in.
 fn read_check(config: &Document) -> Result<Option<&str>, ConfigError> {
-    let Some(entry) = config.section("verify") else { return Ok(None) };
+    let Some(entry) = config.top().verify() else { return Ok(None) };
     if let Ok(command) = entry.literal() {
         return Ok(Some(command));
     }
-    entry.table(keys::VERIFY)?.read("command", |command| command.literal())
+    keys::Verify::of(&entry)?.command()
+}
+
+fn read_proof(config: &Document) -> Result<Option<keys::ProofSetting>, ConfigError> {
+    config.top().verify().map_or(Ok(None), |entry| keys::Verify(entry).proof())
 }
 
 /// Our own folder for this project. It is outside the project, so that a repository cannot bring its own.

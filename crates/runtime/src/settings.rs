@@ -1,10 +1,9 @@
 //! `/settings`: the config's simple values in a searchable list, each checked before it is saved.
 
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use agent_core::text::{nearest, thousands};
+use agent_core::text::nearest;
 use agent_core::{
     Block, Field, FieldKind, Form, Item, Level, Picker, Session, SessionBuilder, SlashCommand, SlashError, SlashSpec,
     Suggestion, View,
@@ -12,47 +11,29 @@ use agent_core::{
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::config::{self, Config, Document};
+use crate::config::schema::{Key, Section, Takes};
+use crate::config::{self, Config, Document, keys, whole_number_in};
 use crate::models::Models;
-use crate::safeguards::{Safeguards, TOKENS, TOOL_CALLS, TOOL_MINUTES};
+use crate::project_file::show_warnings;
+use crate::safeguards::Safeguards;
 use crate::start::Parts;
 
 /// Typed in place of a value, it removes the key.
 const UNSET: &str = "default";
 
 struct Setting {
-    key: &'static str,
-    section: &'static str,
-    takes: Takes,
-    /// It does not wait for the next start.
-    at_once: bool,
+    /// Such as `limits.toolCalls`.
+    path: String,
+    section: Section,
+    key: &'static Key,
 }
 
-enum Takes {
-    /// A number if it reads as one.
-    Text,
-    Command,
-    Flag,
-    Provider,
-    Whole(RangeInclusive<u64>),
+fn settings() -> Vec<Setting> {
+    let listed = keys::all().into_iter().filter_map(|(path, key)| Some(Setting { path, section: key.section?, key }));
+    let mut settings: Vec<_> = listed.collect();
+    settings.sort_by_key(|setting| setting.section);
+    settings
 }
-
-#[rustfmt::skip]
-const SETTINGS: &[Setting] = &[
-    Setting { section: "Models", key: "defaultProvider", takes: Takes::Provider, at_once: false },
-    Setting { section: "Models", key: "classifier", takes: Takes::Provider, at_once: false },
-    Setting { section: "Turns", key: "orchestrator.maxTurns", takes: Takes::Whole(0..=1_000_000), at_once: true },
-    Setting { section: "Turns", key: "orchestrator.contextCompressThreshold", takes: Takes::Text, at_once: true },
-    Setting { section: "Limits", key: "limits.toolCalls", takes: Takes::Whole(TOOL_CALLS), at_once: true },
-    Setting { section: "Limits", key: "limits.toolMinutes", takes: Takes::Whole(TOOL_MINUTES), at_once: true },
-    Setting { section: "Limits", key: "limits.softTokens", takes: Takes::Whole(TOKENS), at_once: true },
-    Setting { section: "Limits", key: "limits.hardTokens", takes: Takes::Whole(TOKENS), at_once: true },
-    Setting { section: "Check", key: "verify.command", takes: Takes::Command, at_once: true },
-    Setting { section: "Sandbox", key: "sandbox.enabled", takes: Takes::Flag, at_once: false },
-    Setting { section: "Sandbox", key: "sandbox.network", takes: Takes::Flag, at_once: false },
-    Setting { section: "Screen", key: "theme", takes: Takes::Text, at_once: false },
-    Setting { section: "Screen", key: "notifications", takes: Takes::Flag, at_once: false },
-];
 
 pub(crate) fn equip(builder: SessionBuilder, parts: &Parts, safeguards: Safeguards) -> SessionBuilder {
     let (file, models) = (parts.folders.config_file(), parts.models.clone());
@@ -75,21 +56,22 @@ impl SlashCommand for SettingsCommand {
         match arguments.split_once(char::is_whitespace) {
             Some((key, value)) => {
                 let setting = find(key)?;
-                self.set(session, setting, value.trim())?;
+                self.set(session, &setting, value.trim())?;
                 // The app sends the theme here after it has put it on the screen.
-                if setting.key != "theme" {
-                    session.show(View::text(saved(setting)));
+                if setting.path != "theme" {
+                    session.show(View::text(saved(&setting)));
                 }
             }
             None if arguments.is_empty() => self.browse(session).await?,
-            None => drop(self.edit(session, find(arguments)?).await?),
+            None => drop(self.edit(session, &find(arguments)?).await?),
         }
         Ok(())
     }
 
     async fn complete(&self, _: &Session, typed: &str) -> Vec<Suggestion> {
-        let matching = SETTINGS.iter().filter(|setting| setting.key.to_lowercase().contains(&typed.to_lowercase()));
-        matching.map(|setting| Suggestion::new(setting.key, setting.help())).collect()
+        let matching =
+            settings().into_iter().filter(|setting| setting.path.to_lowercase().contains(&typed.to_lowercase()));
+        matching.map(|setting| Suggestion::new(setting.path, setting.key.meaning)).collect()
     }
 }
 
@@ -100,15 +82,15 @@ impl SettingsCommand {
         loop {
             let document = Document::load(&self.file)?;
             let item = |setting: &Setting| {
-                let mut item = Item::new(setting.key, setting.key, setting.help());
-                item.badge = setting.written(&document).unwrap_or_else(|| setting.default_value().into());
-                item.section = setting.section.into();
+                let mut item = Item::new(&setting.path, &setting.path, setting.key.meaning);
+                item.badge = setting.written(&document).unwrap_or_else(|| setting.key.default.into());
+                item.section = format!("{:?}", setting.section);
                 item
             };
-            picker.items = SETTINGS.iter().map(item).collect();
+            picker.items = settings().iter().map(item).collect();
             let Some((key, _)) = session.pick(picker.clone()).await else { return Ok(()) };
-            if self.edit(session, find(&key)?).await? {
-                picker.hint = saved(find(&key)?);
+            if self.edit(session, &find(&key)?).await? {
+                picker.hint = saved(&find(&key)?);
             }
             picker.selected = Some(key);
         }
@@ -119,7 +101,7 @@ impl SettingsCommand {
         let mut value = setting.written(&Document::load(&self.file)?).unwrap_or_default();
         let mut complaint = None;
         loop {
-            let mut form = Form::new(setting.key, vec![self.field(setting).initial(&value)]);
+            let mut form = Form::new(&setting.path, vec![self.field(setting).initial(&value)]);
             form.intro.extend(complaint.map(Block::Text));
             let Some(answers) = session.form(form).await else { return Ok(false) };
             value = answers[0].concat().trim().to_owned();
@@ -131,59 +113,54 @@ impl SettingsCommand {
     }
 
     fn field(&self, setting: &Setting) -> Field {
-        let choices = match &setting.takes {
+        let choices = match setting.key.takes {
             Takes::Flag => vec!["true".to_owned(), "false".to_owned()],
+            Takes::OneOf(words) => words().into_iter().map(String::from).collect(),
             Takes::Provider => self.models.entries().into_iter().map(|entry| entry.name).collect(),
-            Takes::Text | Takes::Command | Takes::Whole(_) => {
+            Takes::Text | Takes::Literal | Takes::Whole(..) => {
                 return Field::new(
                     FieldKind::Text,
                     "Value",
-                    format!("{} (empty: {})", setting.help(), setting.default_value()),
+                    format!("{} (empty: {})", setting.key.meaning, setting.key.default),
                 );
             }
         };
-        let field = Field::new(FieldKind::Single, "Value", setting.help());
-        choices.into_iter().fold(field, |field, choice| field.option(choice, "")).option(UNSET, setting.default_value())
+        let field = Field::new(FieldKind::Single, "Value", setting.key.meaning);
+        choices.into_iter().fold(field, |field, choice| field.option(choice, "")).option(UNSET, setting.key.default)
     }
 
     fn set(&self, session: &Session, setting: &Setting, text: &str) -> Result<(), SlashError> {
-        let keys: Vec<_> = setting.key.split('.').collect();
+        let keys: Vec<_> = setting.path.split('.').collect();
         config::save(&self.file, &[(&keys, setting.parse(text)?)])?;
         let config = Config::load(&self.file, session.folder())?;
-        if matches!(keys[0], "limits" | "verify") {
-            // The start of the session has told of the rest of the file.
-            config.document.take_warnings();
-            self.safeguards.follow(&config.document)?;
-            config.document.take_warnings().into_iter().for_each(|text| session.passing_notice(Level::Warning, text));
-            if keys[0] == "verify" && self.safeguards.is_check_overruled() {
-                session.passing_notice(Level::Info, "This project keeps its own check. /verify COMMAND changes that.");
+        match setting.section {
+            Section::Limits | Section::Check => {
+                // The start of the session has told of the rest of the file.
+                config.document.take_warnings();
+                self.safeguards.follow(&config.document)?;
+                show_warnings(&config.document, session);
+                if setting.path == "verify.command" && self.safeguards.is_check_overruled() {
+                    let text = "This project keeps its own check. /verify COMMAND changes that.";
+                    session.passing_notice(Level::Info, text);
+                }
             }
-            return Ok(());
-        }
-        let (saved, mut settings) = (config.settings, session.settings());
-        match setting.key {
-            "orchestrator.maxTurns" => settings.max_steps = saved.max_steps,
-            _ => {
-                (settings.compact_at_share, settings.compact_at_tokens) =
-                    (saved.compact_at_share, saved.compact_at_tokens)
+            Section::Turns => {
+                let mut settings = config.settings;
+                // --max-turns holds until that very key is set.
+                if setting.path != "orchestrator.maxTurns" {
+                    settings.max_steps = session.settings().max_steps;
+                }
+                session.set_settings(settings);
             }
+            Section::Models | Section::Sandbox | Section::Screen => {}
         }
-        session.set_settings(settings);
         Ok(())
     }
 }
 
 impl Setting {
-    fn help(&self) -> &'static str {
-        config::keys::find(self.key).map_or("", |key| key.meaning)
-    }
-
-    fn default_value(&self) -> &'static str {
-        config::keys::find(self.key).map_or("", |key| key.default)
-    }
-
     fn written(&self, document: &Document) -> Option<String> {
-        let value = self.key.split('.').try_fold(document.root(), |entry, key| entry.get(key))?.json();
+        let value = self.path.split('.').try_fold(document.root(), |entry, key| entry.get(key))?.json();
         Some(value.as_str().map_or_else(|| value.to_string(), String::from))
     }
 
@@ -191,41 +168,62 @@ impl Setting {
     fn parse(&self, text: &str) -> Result<Option<Value>, String> {
         if text.is_empty()
             || text == UNSET
-            || (text == "none" && self.default_value() == "none" && !matches!(self.takes, Takes::Provider))
+            || (text == "none" && self.key.default == "none" && !matches!(self.key.takes, Takes::Provider))
         {
             return Ok(None);
         }
         let number = text.replace([',', '_'], "").parse::<u64>().ok();
-        let value = match &self.takes {
+        let value = match self.key.takes {
             Takes::Text => Ok(number.map_or_else(|| text.into(), Value::from)),
-            Takes::Provider | Takes::Command => Ok(text.into()),
+            Takes::Provider | Takes::Literal => Ok(text.into()),
             Takes::Flag => text.to_lowercase().parse::<bool>().map(Value::from).map_err(|_| "true or false".to_owned()),
-            Takes::Whole(range) => number.filter(|number| range.contains(number)).map(Value::from).ok_or_else(|| {
-                format!("a whole number from {} to {}", thousands(*range.start()), thousands(*range.end()))
-            }),
+            Takes::OneOf(words) => {
+                let word = words().into_iter().find(|word| word.eq_ignore_ascii_case(text));
+                word.map(Value::from).ok_or_else(|| format!("one of: {}", words().join(", ")))
+            }
+            Takes::Whole(least, most) => {
+                let number = number.filter(|number| (least..=most).contains(number));
+                number.map(Value::from).ok_or_else(|| whole_number_in(least..=most))
+            }
         };
-        value.map(Some).map_err(|wanted| format!("{} must be {wanted}.", self.key))
+        value.map(Some).map_err(|wanted| format!("{} must be {wanted}.", self.path))
     }
 }
 
-fn find(key: &str) -> Result<&'static Setting, String> {
-    SETTINGS.iter().find(|setting| setting.key.eq_ignore_ascii_case(key)).ok_or_else(|| {
-        let near = nearest(key, SETTINGS.iter().map(|setting| setting.key));
+fn find(path: &str) -> Result<Setting, String> {
+    settings().into_iter().find(|setting| setting.path.eq_ignore_ascii_case(path)).ok_or_else(|| {
+        let settings = settings();
+        let near = nearest(path, settings.iter().map(|setting| setting.path.as_str()));
         let hint = near.map_or("/settings lists them.".into(), |near| format!("Did you mean {near}?"));
-        format!("There is no setting '{key}'. {hint}")
+        format!("There is no setting '{path}'. {hint}")
     })
 }
 
 fn saved(setting: &Setting) -> String {
-    format!("Saved {}.{}", setting.key, if setting.at_once { "" } else { " It holds from the next session." })
+    let when = match setting.section {
+        Section::Turns | Section::Limits | Section::Check => "",
+        Section::Models | Section::Sandbox | Section::Screen => " It holds from the next session.",
+    };
+    format!("Saved {}.{when}", setting.path)
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn every_setting_is_a_key_of_the_config() {
-        for setting in super::SETTINGS {
-            assert!(!setting.help().is_empty() && !setting.default_value().is_empty(), "{}", setting.key);
+        for setting in super::settings() {
+            assert!(!setting.key.meaning.is_empty() && !setting.key.default.is_empty(), "{}", setting.path);
         }
+    }
+
+    #[test]
+    fn a_setting_takes_what_its_key_does() {
+        let parse = |path, text| super::find(path).unwrap().parse(text);
+        assert_eq!(parse("verify.proof", "Always"), Ok(Some("always".into())));
+        assert_eq!(parse("verify.proof", "yes").unwrap_err(), "verify.proof must be one of: auto, always, never.");
+        assert_eq!(
+            parse("limits.toolCalls", "0").unwrap_err(),
+            "limits.toolCalls must be a whole number from 1 to 500."
+        );
     }
 }

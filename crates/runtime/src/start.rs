@@ -2,19 +2,19 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use agent_core::{Connection, Extension, Level, Mode, Session, SessionBuilder, SlashError, Store, SystemPrompt};
+use agent_core::{Connection, Level, Mode, Session, SessionBuilder, SlashError, SystemPrompt};
 use async_trait::async_trait;
 use cxagent_os::Spawner;
 use cxagent_permissions::{Policy, PolicyOptions, Rule};
-use cxagent_sessions::{Log, Sessions, Switch, Undo, UndoLimits};
+use cxagent_sessions::{Log, Sessions, Switch};
 
 use crate::config::Config;
 use crate::key_mask::Keys;
 use crate::models::Models;
 use crate::project::Project;
-use crate::safeguards::Safeguards;
-use crate::{Error, Folders, Options, Resume, settings, workers};
+use crate::{Error, Folders, Options, Resume, equipment};
 
 type Customise = Arc<dyn Fn(SessionBuilder) -> SessionBuilder + Send + Sync>;
 
@@ -49,10 +49,26 @@ pub async fn start_with(
     options: Options,
     customise: impl Fn(SessionBuilder) -> SessionBuilder + Send + Sync + 'static,
 ) -> Result<(Session, Connection), Error> {
-    assemble(options, Arc::new(customise)).await
+    assemble(options, Arc::new(customise)).await.map_err(|failure| failure.error)
 }
 
-async fn assemble(mut options: Options, customise: Customise) -> Result<(Session, Connection), Error> {
+/// Why a session did not start.
+pub(crate) struct StartFailure {
+    pub(crate) error: Error,
+    /// The model's API key was not found, or no model was.
+    pub(crate) lacks_key: bool,
+}
+
+impl<E: Into<Error>> From<E> for StartFailure {
+    fn from(error: E) -> Self {
+        Self { error: error.into(), lacks_key: false }
+    }
+}
+
+pub(crate) async fn assemble(
+    mut options: Options,
+    customise: Customise,
+) -> Result<(Session, Connection), StartFailure> {
     let folders = Folders::locate(options.config_dir.as_deref())?;
     let sessions = Sessions::new(&folders.data);
     let here = real_folder(&options.folder)?;
@@ -72,30 +88,9 @@ async fn assemble(mut options: Options, customise: Customise) -> Result<(Session
     notices.extend(chosen.announcement.clone().map(|text| (Level::Info, text)));
 
     let builder = parts.base(Session::builder(chosen.provider.clone())).store(log.clone());
-    // Extensions open in this order: trust comes before a model, and consent before all that a project may add.
-    let builder = parts.policy.equip(builder.extension(Arc::new(Reaping(parts.spawner.clone()))));
-    let builder = parts.models.equip(builder, &chosen).extension(parts.project.clone());
-    let builder = cxagent_tools::equip(builder, parts.tool_options(&log.id()));
-    let builder = crate::web::equip(builder, &parts)?;
-    let builder = crate::plugins::equip(builder, &parts)?;
-    let builder = crate::mcp::equip(builder, &parts, sessions.scratch_folder(&log.id()))?;
-    let builder = crate::hooks::equip(builder, &parts, log.path())?;
-    // After hooks, which may reformat what a tool wrote, and before whatever reads a turn's changed files.
-    let undo = Undo::new(&log, UndoLimits::default());
-    let safeguards = Safeguards::new(&parts, undo.clone())?;
-    let builder = safeguards.equip(undo.equip(builder), &parts);
-    let builder = workers::equip(builder, &parts)?;
-    let builder = crate::skills::equip(builder, &parts);
-    let builder = crate::schedule::equip(builder, &parts, safeguards.limiter.clone());
-    let switcher = Switcher {
-        options: given,
-        customise: customise.clone(),
-        models: parts.models.clone(),
-        is_configured: !parts.config.providers.is_empty(),
-    };
-    let builder = sessions.equip(builder, Arc::new(switcher));
-    let builder = settings::equip(builder, &parts, safeguards).extension(parts.keys.clone());
-    let builder = crate::notifications::equip(builder, &parts);
+    let switcher = Switcher::new(&parts, given, customise.clone());
+    let builder = equipment::equip(builder, &parts, &log, switcher, chosen.needs_setup)?;
+    parts.options.is_sandboxed.store(parts.policy.rights().sandboxed, Ordering::SeqCst);
 
     let (session, connection) = customise(builder).start()?;
     notices.extend(parts.config.document.take_warnings().into_iter().map(|warning| (Level::Warning, warning)));
@@ -145,10 +140,9 @@ impl Parts {
             .attended(self.options.attended)
     }
 
-    fn tool_options(&self, session: &str) -> cxagent_tools::Options {
-        let scratch = Sessions::new(&self.folders.data).scratch_folder(session);
-        self.policy.allow_reading(&scratch);
-        let mut options = cxagent_tools::Options::new(self.spawner.clone(), scratch);
+    pub(crate) fn tool_options(&self, scratch: &Path) -> cxagent_tools::Options {
+        self.policy.allow_reading(scratch);
+        let mut options = cxagent_tools::Options::new(self.spawner.clone(), scratch.to_owned());
         options.confinement = self.policy.confinement();
         options
     }
@@ -226,23 +220,20 @@ fn policy_options(
     Ok(policy)
 }
 
-/// Ends every child that is left. It is the first extension, so it closes last.
-struct Reaping(Spawner);
-
-#[async_trait]
-impl Extension for Reaping {
-    async fn closing(&self, _: &Session) {
-        self.0.shutdown().await;
-    }
-}
-
 /// Starts the session that `/new` or `/sessions` asks for, and moves the front ends to it.
-struct Switcher {
+pub(crate) struct Switcher {
     options: Options,
     customise: Customise,
     models: Arc<Models>,
     /// Without providers in the config, `--model` is an id at a discovered endpoint.
     is_configured: bool,
+}
+
+impl Switcher {
+    pub(crate) fn new(parts: &Parts, options: Options, customise: Customise) -> Arc<Self> {
+        let is_configured = !parts.config.providers.is_empty();
+        Arc::new(Self { options, customise, models: parts.models.clone(), is_configured })
+    }
 }
 
 #[async_trait]
@@ -267,7 +258,7 @@ impl Switch for Switcher {
             return Ok(());
         }
         options.resume = to.map_or(Resume::New, Resume::Id);
-        let (next, connection) = assemble(options, self.customise.clone()).await?;
+        let (next, connection) = assemble(options, self.customise.clone()).await.map_err(|failure| failure.error)?;
         session.hand_over(&next, connection);
         Ok(())
     }

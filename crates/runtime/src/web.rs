@@ -8,25 +8,26 @@ use crate::config::{ConfigError, Document, Entry, keys};
 use crate::start::Parts;
 
 pub(crate) fn equip(builder: SessionBuilder, parts: &Parts) -> Result<SessionBuilder, Error> {
-    let engine = parts.config.document.root().read("webSearch", |entry| read_engine(entry, parts))?.flatten();
+    let engine = parts.config.document.top().web_search()?.map_or(Ok(None), |table| read_engine(&table, parts))?;
     Ok(cxagent_tools::equip_web(builder, parts.spawner.clone(), engine))
 }
 
 /// The one that `engine` names, or else the first that is set up.
-fn read_engine(table: &Entry<'_>, parts: &Parts) -> Result<Option<SearchEngine>, ConfigError> {
-    table.table(keys::WEB_SEARCH)?;
-    let value = |name| read_value(table, name, &parts.config.document);
-    let searxng = value("searxngUrl")?.map(|url| SearchEngine::searxng(&url));
-    let keyed = |key_name, url_name, engine: fn(&str, Option<&str>) -> Result<SearchEngine, String>| {
-        let (key, url) = (value(key_name)?.inspect(|key| parts.keys.add(key)), value(url_name)?);
+fn read_engine(table: &keys::WebSearch<'_>, parts: &Parts) -> Result<Option<SearchEngine>, ConfigError> {
+    let value = |entry| read_value(entry, &parts.config.document);
+    let searxng = value(table.searxng_url())?.map(|url| SearchEngine::searxng(&url));
+    let keyed = |key, url: Option<_>, engine: fn(&str, Option<&str>) -> Result<SearchEngine, String>| {
+        let key = value(key)?.inspect(|key| parts.keys.add(key));
+        let names_url = url.is_some();
+        let url = value(url)?;
         // A key that is meant for another server must not go to the usual one.
-        let lacks_url = url.is_none() && table.get(url_name).is_some();
+        let lacks_url = names_url && url.is_none();
         Ok::<_, ConfigError>(key.filter(|_| !lacks_url).map(|key| engine(&key, url.as_deref())))
     };
-    let brave = keyed("braveApiKey", "braveUrl", SearchEngine::brave)?;
-    let tavily = keyed("tavilyApiKey", "tavilyUrl", SearchEngine::tavily)?;
+    let brave = keyed(table.brave_api_key(), table.brave_url(), SearchEngine::brave)?;
+    let tavily = keyed(table.tavily_api_key(), table.tavily_url(), SearchEngine::tavily)?;
     let mut engines = [("searxng", searxng), ("brave", brave), ("tavily", tavily)].into_iter();
-    let chosen = match table.get("engine") {
+    let chosen = match table.engine() {
         None => engines.find(|(_, engine)| engine.is_some()),
         Some(entry) => {
             let wanted = entry.text()?;
@@ -39,12 +40,12 @@ fn read_engine(table: &Entry<'_>, parts: &Parts) -> Result<Option<SearchEngine>,
         }
     };
     let Some((name, Some(engine))) = chosen else { return Ok(None) };
-    engine.map(Some).map_err(|problem| table.error(format!("{name}: {problem}")))
+    engine.map(Some).map_err(|problem| table.0.error(format!("{name}: {problem}")))
 }
 
 /// A variable that is not set is only a warning, since most sessions never search.
-fn read_value(table: &Entry<'_>, name: &str, document: &Document) -> Result<Option<String>, ConfigError> {
-    let Some(entry) = table.get(name) else { return Ok(None) };
+fn read_value(entry: Option<Entry<'_>>, document: &Document) -> Result<Option<String>, ConfigError> {
+    let Some(entry) = entry else { return Ok(None) };
     entry.literal()?;
     let text = entry.text().map_err(|error| document.warn(format!("{error} Until then, this engine is not used.")));
     Ok(text.ok().filter(|text| !text.trim().is_empty()))

@@ -19,11 +19,11 @@ pub(crate) fn equip(builder: SessionBuilder, parts: &Parts) -> Result<SessionBui
     let worktrees = parts.folders.data.join("worktrees");
     let mut options = WorkerOptions::new(Arc::new(config), parts.policy.clone(), parts.spawner.clone(), worktrees);
     options.delegation = !parts.options.single_agent;
-    for (program, entry) in parts.config.document.root().read("otherAgents", Entry::members)?.unwrap_or_default() {
-        entry.table(keys::OTHER_AGENT)?;
+    for (program, entry) in parts.config.document.top().other_agents()? {
+        let table = keys::OtherAgent::of(&entry)?;
         let mut chat = ChatCommands::default();
-        chat.list = entry.read("list", read_command)?.unwrap_or_default();
-        chat.open = entry.read("open", read_command)?.unwrap_or_default();
+        chat.list = read_command(table.list())?;
+        chat.open = read_command(table.open())?;
         options.chats.insert(program.into(), chat);
     }
     Ok(cxagent_tools::equip_workers(builder, options))
@@ -58,22 +58,23 @@ impl WorkerConfig for FromConfig {
 }
 
 /// A list of words, or one string for a shell.
-fn read_command(entry: &Entry<'_>) -> Result<Vec<String>, ConfigError> {
+fn read_command(entry: Option<Entry<'_>>) -> Result<Vec<String>, ConfigError> {
+    let Some(entry) = entry else { return Ok(Vec::new()) };
     entry.literal().map(|line| vec!["sh".into(), "-c".into(), line.into()]).or_else(|_| entry.texts())
 }
 
 fn read_agents(document: &Document, from_project: bool) -> Result<Vec<ConfiguredAgent>, ConfigError> {
     let read = |(name, entry): (&str, Entry<'_>)| {
-        entry.table(keys::AGENT)?;
+        let table = keys::Agent::of(&entry)?;
         let mut agent = ConfiguredAgent::default();
         (agent.name, agent.file, agent.from_project) = (name.into(), document.path.clone(), from_project);
-        agent.briefing = entry.read("briefing", Entry::text)?;
-        agent.description = entry.read("description", Entry::text)?;
+        agent.briefing = table.briefing()?;
+        agent.description = table.description()?;
         // The .NET cxagent takes a list, of which the first is the default.
-        agent.provider = entry.read("provider", Entry::texts)?.and_then(|names| names.into_iter().next());
-        agent.max_steps = entry.read("maxTurns", |value| value.whole(0..=u64::MAX))?;
-        agent.tools = entry.read("tools", read_tool_terms)?;
+        agent.provider = table.provider()?.and_then(|names| names.into_iter().next());
+        agent.max_steps = table.max_turns()?;
+        agent.tools = table.tools().as_ref().map(read_tool_terms).transpose()?;
         Ok(agent)
     };
-    document.root().read("agents", Entry::members)?.unwrap_or_default().into_iter().map(read).collect()
+    document.top().agents()?.into_iter().map(read).collect()
 }

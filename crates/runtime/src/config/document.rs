@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use agent_core::lock;
-use jsonc_parser::common::Ranged;
-use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
-use serde_json::Value;
+use agent_core::text::thousands;
+use cxagent_os::jsonc::{self, Content, DEEPEST, ErrorKind, Node, Syntax};
 
 use super::Entry;
+use super::keys::Top;
 
-const DEEPEST: usize = 64;
+/// In one list or object. Far above real use, and it bounds what a project's rules can cost each verdict.
+const MOST_ENTRIES: usize = 10_000;
+const MOST_WARNINGS: usize = 100;
 
 /// A fault in a settings file. Its text names the file, and the line and key where there are any.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -24,19 +26,6 @@ pub(crate) struct Document {
     warnings: Mutex<Vec<String>>,
 }
 
-#[derive(Clone)]
-pub(super) struct Node {
-    pub(super) line: usize,
-    pub(super) content: Content,
-}
-
-#[derive(Clone)]
-pub(super) enum Content {
-    Scalar(Value),
-    List(Vec<Node>),
-    Table(Vec<(String, Node)>),
-}
-
 impl Document {
     /// A file that does not exist is an empty table.
     pub(crate) fn load(path: &Path) -> Result<Self, ConfigError> {
@@ -46,20 +35,21 @@ impl Document {
     /// `path` is only for messages and for `{file:…}`.
     pub(crate) fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
         let fault = |line: usize, what: &str| ConfigError(format!("{}:{line}: {what}", path.display()));
-        let ends = text.match_indices(['\n', '\r']).filter(|(at, _)| !text[*at..].starts_with("\r\n"));
-        let starts: Vec<usize> = std::iter::once(0).chain(ends.map(|(at, _)| at + 1)).collect();
-        let line_of = |offset: usize| starts.partition_point(|start| *start <= offset);
-        let parsed = parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default()).map_err(|error| {
-            let line = line_of(error.range().start);
-            let hint = way_out(text[starts[line - 1]..].split(['\n', '\r']).next().unwrap_or_default());
-            fault(line, &format!("{}, in column {}. {hint}", error.kind(), error.column_display()))
-        })?;
-        let root = match parsed.value {
-            None => Node { line: 1, content: Content::Table(Vec::new()) },
-            Some(value @ ast::Value::Object(_)) => convert(value, &line_of, 1)
-                .map_err(|line| fault(line, &format!("This is nested more than {DEEPEST} deep.")))?,
-            Some(other) => return Err(fault(line_of(other.start()), "The file must hold one object, in { and }.")),
-        };
+        let parsed = jsonc::parse(text, Syntax::Lenient).map_err(|error| {
+            let problem = match &error.kind {
+                ErrorKind::Syntax(what) => format!("{what}, in column {}. {}", error.column, error.hint()),
+                ErrorKind::TooDeep => format!("This is nested more than {DEEPEST} deep."),
+                _ => error.to_string(),
+            };
+            fault(error.line, &problem)
+        });
+        let root = parsed?.unwrap_or_default();
+        if !matches!(root.content, Content::Table(_)) {
+            return Err(fault(root.line, "The file must hold one object, in { and }."));
+        }
+        if let Some(line) = too_long(&root) {
+            return Err(fault(line, &format!("This has more than {} entries.", thousands(MOST_ENTRIES as u64))));
+        }
         Ok(Self { path: path.into(), root, warnings: Mutex::default() })
     }
 
@@ -81,6 +71,11 @@ impl Document {
         Self { path: self.path.clone(), root, warnings: Mutex::default() }
     }
 
+    /// Its keys, with no check for unknown ones.
+    pub(crate) fn top(&self) -> Top<'_> {
+        Top(self.root())
+    }
+
     /// A top-level key's value.
     pub(crate) fn section(&self, key: &str) -> Option<Entry<'_>> {
         self.root().get(key)
@@ -93,22 +88,14 @@ impl Document {
 
     pub(crate) fn warn(&self, warning: String) {
         let mut warnings = lock(&self.warnings);
-        if !warnings.contains(&warning) {
+        if warnings.len() == MOST_WARNINGS {
+            warnings.push(format!(
+                "{}: There are more than {MOST_WARNINGS} warnings. Mend these first.",
+                self.path.display()
+            ));
+        } else if warnings.len() < MOST_WARNINGS && !warnings.contains(&warning) {
             warnings.push(warning);
         }
-    }
-}
-
-/// For a line that is not JSON, by the slips that come with pasting.
-fn way_out(line: &str) -> &'static str {
-    if line.contains(['“', '”', '‘', '’']) {
-        "Replace the curly quotes with plain ones."
-    } else if line.trim_start().starts_with("```") {
-        "Remove the lines with ```."
-    } else if line.trim_start().starts_with('#') {
-        "A comment begins with //."
-    } else {
-        "Mend the JSON there."
     }
 }
 
@@ -117,27 +104,16 @@ pub(super) fn read(path: &Path) -> Result<Option<String>, ConfigError> {
     match cxagent_os::read_settings_text(path) {
         Ok(text) => Ok(Some(text)),
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
-        Err(error) if error.to_string().contains(&*path.to_string_lossy()) => Err(ConfigError(error.to_string())),
-        Err(error) => Err(ConfigError(format!("{}: {error}", path.display()))),
+        Err(error) => Err(ConfigError(error.to_string())),
     }
 }
 
-/// The error is the line at which the nesting gets too deep.
-fn convert(value: ast::Value<'_>, line_of: &dyn Fn(usize) -> usize, depth: usize) -> Result<Node, usize> {
-    let line = line_of(value.start());
-    let content = match value {
-        ast::Value::Object(_) | ast::Value::Array(_) if depth > DEEPEST => return Err(line),
-        ast::Value::Object(object) => {
-            let member = |property: ast::ObjectProp<'_>| {
-                Ok((property.name.into_string(), convert(property.value, line_of, depth + 1)?))
-            };
-            Content::Table(object.properties.into_iter().map(member).collect::<Result<_, usize>>()?)
-        }
-        ast::Value::Array(array) => {
-            let items = array.elements.into_iter().map(|item| convert(item, line_of, depth + 1));
-            Content::List(items.collect::<Result<_, _>>()?)
-        }
-        scalar => Content::Scalar(scalar.into()),
+/// The line of the first list or object with too many entries.
+fn too_long(node: &Node) -> Option<usize> {
+    let inside: Vec<_> = match &node.content {
+        Content::Scalar(_) => return None,
+        Content::List(items) => items.iter().collect(),
+        Content::Table(members) => members.iter().map(|(_, member)| member).collect(),
     };
-    Ok(Node { line, content })
+    if inside.len() > MOST_ENTRIES { Some(node.line) } else { inside.into_iter().find_map(too_long) }
 }

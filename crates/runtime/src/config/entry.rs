@@ -1,16 +1,16 @@
 //! Reading typed values from a settings file. No message ever quotes a string's value, since it may be a key.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use agent_core::text::{headline, nearest, thousands};
+use cxagent_os::jsonc::{Content, Node};
 use serde_json::Value;
 
-use super::document::{Content, Node};
-use super::keys::{Key, same_key};
 use super::placeholders::expand;
+use super::schema::{Key, same_key};
 use super::{ConfigError, Document};
-use crate::folders::expand_path;
 
 type Result<T> = std::result::Result<T, ConfigError>;
 
@@ -35,43 +35,40 @@ impl<'a> Entry<'a> {
     /// A member of a table, however its name is spelt. `null` counts as absent, and the last of several counts.
     pub(crate) fn get(&self, name: &str) -> Option<Entry<'a>> {
         let (name, node) = self.last_named(name)?;
-        (!matches!(node.content, Content::Scalar(Value::Null))).then(|| self.member(name, node))
-    }
-
-    /// The member with this name, read by `read`, if it is there.
-    pub(crate) fn read<T>(&self, name: &str, read: impl FnOnce(&Entry<'a>) -> Result<T>) -> Result<Option<T>> {
-        self.get(name).as_ref().map(read).transpose()
+        (!is_null(node)).then(|| self.member(name, node))
     }
 
     /// A table's members, in order. Keys that begin with `//` are comments, as in the .NET cxagent's sample.
     pub(crate) fn members(&self) -> Result<Vec<(&'a str, Entry<'a>)>> {
         let Content::Table(all) = &self.node.content else { return Err(self.must_be("an object, in { and }")) };
-        let mut members: Vec<(&str, Entry)> = Vec::new();
-        for (name, node) in all.iter().filter(|(name, _)| !name.starts_with("//")) {
-            if let Some(index) = members.iter().position(|(earlier, _)| earlier == name) {
-                members.remove(index).1.warn_of_repeat(node);
-            }
-            if !matches!(node.content, Content::Scalar(Value::Null)) {
-                members.push((name, self.member(name, node)));
+        let last: HashMap<_, _> = all.iter().map(|(name, node)| (name.as_str(), node)).collect();
+        let mut members = Vec::new();
+        for (name, node) in all.iter().filter(|(name, node)| !name.starts_with("//") && !is_null(node)) {
+            let counting = last[name.as_str()];
+            if std::ptr::eq(counting, node) {
+                members.push((name.as_str(), self.member(name, node)));
+            } else {
+                self.member(name, node).warn_of_repeat(counting);
             }
         }
         Ok(members)
     }
 
     /// Checks that this is a table, and warns of each key that is not `known` or is there in two spellings.
-    pub(crate) fn table(&self, known: &[Key]) -> Result<&Self> {
-        let known = || known.iter().map(|key| key.name);
+    pub(super) fn check_keys(&self, known: &[Key]) -> Result<()> {
+        let counting: Vec<_> = known.iter().map(|key| self.last_named(key.name)).collect();
         for (name, member) in self.members()? {
-            if !known().any(|key| same_key(key, name)) {
-                let hint = nearest(name, known()).map(|near| format!(" Did you mean \"{near}\"?"));
-                member.warn(format!("This key is unknown, and is ignored.{}", hint.unwrap_or_default()));
-            } else if let Some((_, last)) = self.last_named(name)
-                && !std::ptr::eq(last, member.node)
-            {
+            let Some(index) = known.iter().position(|key| same_key(key.name, name)) else {
+                let near = nearest(name, known.iter().map(|key| key.name));
+                let hint = near.map(|near| format!(" Did you mean \"{near}\"?")).unwrap_or_default();
+                member.warn(format!("This key is unknown, and is ignored.{hint}"));
+                continue;
+            };
+            if let Some((_, last)) = counting[index].filter(|(_, last)| !std::ptr::eq(last, member.node)) {
                 member.warn_of_repeat(last);
             }
         }
-        Ok(self)
+        Ok(())
     }
 
     /// A list's items. A lone value stands for a list of one.
@@ -99,11 +96,6 @@ impl<'a> Entry<'a> {
         self.items().iter().map(Entry::text).collect()
     }
 
-    /// A list of paths. A relative one starts at `base`.
-    pub(crate) fn paths(&self, base: &Path) -> Result<Vec<PathBuf>> {
-        Ok(self.texts()?.iter().map(|path| expand_path(path, base)).collect())
-    }
-
     pub(crate) fn flag(&self) -> Result<bool> {
         let quoted = || self.text().ok()?.trim().to_lowercase().parse().ok();
         self.scalar().and_then(Value::as_bool).or_else(quoted).ok_or_else(|| self.must_be("true or false"))
@@ -117,15 +109,12 @@ impl<'a> Entry<'a> {
 
     pub(crate) fn whole(&self, range: RangeInclusive<u64>) -> Result<u64> {
         let number = self.number().ok().filter(|number| number.fract() == 0.0).map(|number| number as u64);
-        number.filter(|number| range.contains(number)).ok_or_else(|| match range.into_inner() {
-            (least, u64::MAX) => self.must_be(&format!("a whole number, {} or more", thousands(least))),
-            (least, most) => self.must_be(&format!("a whole number from {} to {}", thousands(least), thousands(most))),
-        })
+        number.filter(|number| range.contains(number)).ok_or_else(|| self.must_be(&whole_number_in(range)))
     }
 
     /// The value as it is written, without comments.
     pub(crate) fn json(&self) -> Value {
-        json_of(self.node)
+        self.node.clone().into()
     }
 
     fn last_named(&self, name: &str) -> Option<&'a (String, Node)> {
@@ -155,10 +144,13 @@ impl<'a> Entry<'a> {
     }
 }
 
-fn json_of(node: &Node) -> Value {
-    match &node.content {
-        Content::Scalar(value) => value.clone(),
-        Content::List(items) => items.iter().map(json_of).collect(),
-        Content::Table(members) => members.iter().map(|(name, node)| (name.clone(), json_of(node))).collect(),
+pub(crate) fn whole_number_in(range: RangeInclusive<u64>) -> String {
+    match range.into_inner() {
+        (least, u64::MAX) => format!("a whole number, {} or more", thousands(least)),
+        (least, most) => format!("a whole number from {} to {}", thousands(least), thousands(most)),
     }
+}
+
+fn is_null(node: &Node) -> bool {
+    matches!(node.content, Content::Scalar(Value::Null))
 }

@@ -44,6 +44,7 @@ fn any_config_is_read_or_refused_with_its_line() {
 fn saving_one_value_leaves_every_other() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("config.json");
+    let mut saved = 0;
     Fuzz::new(SAMPLES).tokens(TOKENS).rounds(3_000).text(|text| {
         fs::write(&path, text).unwrap();
         let Ok(before) = Document::load(&path) else { return };
@@ -51,18 +52,22 @@ fn saving_one_value_leaves_every_other() {
         let mut expected = before.root().json();
         expected["verify"] = json!({"command": "make \"all\""});
         assert_eq!(Document::parse(&path, &after).unwrap().root().json(), expected);
+        saved += 1;
     });
+    assert!(saved > 300, "{saved}");
 }
 
 #[test]
 fn text_outside_placeholders_stays_and_what_is_filled_in_is_not_searched() {
     let folder = tempfile::tempdir().unwrap();
     let samples = ["Bearer ${CARGO_PKG_NAME}", "{env:CARGO_PKG_NAME}{env: A }$${B}", "${CXAGENT_NEVER_SET:-é} $5 {x}"];
+    let mut filled_in = 0;
     Fuzz::new(samples).tokens(&["$", "$${", ":-", "=", "${env:"]).nesting(&[("${", "}"), ("{env:", "}")]).text(
         |text| {
             if let Ok(expanded) = expand(text, folder.path()) {
                 assert!(expanded.starts_with(text.split(['$', '{']).next().unwrap()));
                 assert!(expanded.ends_with(text.rsplit(['$', '{', '}']).next().unwrap()));
+                filled_in += 1;
             }
             if !text.contains("{env:") {
                 assert_eq!(expand(&text.replace("${", "$${"), folder.path()).as_deref(), Ok(text));
@@ -73,4 +78,5 @@ fn text_outside_placeholders_stays_and_what_is_filled_in_is_not_searched() {
             }
         },
     );
+    assert!(filled_in > 200, "{filled_in}");
 }

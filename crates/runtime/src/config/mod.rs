@@ -8,9 +8,11 @@ pub(crate) mod keys;
 mod placeholders;
 mod providers;
 mod save;
+pub(crate) mod schema;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use agent_core::text::nearest;
@@ -20,9 +22,13 @@ use unicode_normalization::UnicodeNormalization;
 
 pub use document::ConfigError;
 pub(crate) use document::Document;
-pub(crate) use entry::Entry;
+pub(crate) use entry::{Entry, whole_number_in};
 pub(crate) use providers::ProviderEntry;
-pub(crate) use save::{changed, save};
+#[cfg(any(test, feature = "mcp"))]
+pub(crate) use save::changed;
+pub(crate) use save::save;
+
+use crate::folders::expand_path;
 
 pub(crate) struct Config {
     pub(crate) document: Document,
@@ -45,21 +51,20 @@ impl Config {
     }
 
     pub(crate) fn read(document: Document, folder: &Path) -> Result<Self, ConfigError> {
-        let root = document.root();
-        root.table(keys::TOP)?;
-        let listed = root.read("providers", Entry::members)?.unwrap_or_default();
+        let top = keys::Top::of(&document.root())?;
         let providers: Vec<_> =
-            listed.iter().map(|(name, entry)| providers::read(name, entry)).collect::<Result<_, _>>()?;
-        let provider_name = |key| Ok(root.read(key, |entry| read_provider_name(entry, &providers))?.flatten());
-        let (sandbox_enabled, sandbox) = root.read("sandbox", |entry| read_sandbox(entry, folder))?.unwrap_or_default();
+            top.providers()?.iter().map(|(name, entry)| providers::read(name, entry)).collect::<Result<_, _>>()?;
+        let provider_name = |entry: Option<Entry<'_>>| entry.map_or(Ok(None), |it| read_provider_name(&it, &providers));
+        let sandbox = top.sandbox()?.map(|table| read_sandbox(&table, folder));
+        let (sandbox_enabled, sandbox) = sandbox.transpose()?.unwrap_or_default();
         Ok(Self {
-            default_provider: provider_name("defaultProvider")?,
-            classifier: provider_name("classifier")?,
-            settings: root.read("orchestrator", read_orchestrator)?.unwrap_or_default(),
-            rules: root.read("permissions", read_rules)?.unwrap_or_default(),
-            notifications: root.read("notifications", Entry::flag)?.unwrap_or(true),
-            pass_env: root.read("passEnv", Entry::texts)?.unwrap_or_default(),
-            tools: root.read("llmAgent", read_tools)?.unwrap_or_default(),
+            default_provider: provider_name(top.default_provider())?,
+            classifier: provider_name(top.classifier())?,
+            settings: read_orchestrator(&top)?,
+            rules: read_rules(&top)?,
+            notifications: top.notifications()?.unwrap_or(true),
+            pass_env: top.pass_env()?.unwrap_or_default(),
+            tools: read_tools(&top)?,
             sandbox_enabled,
             sandbox,
             providers,
@@ -84,11 +89,11 @@ fn read_provider_name(entry: &Entry<'_>, providers: &[ProviderEntry]) -> Result<
     }
 }
 
-fn read_orchestrator(entry: &Entry<'_>) -> Result<Settings, ConfigError> {
-    entry.table(keys::ORCHESTRATOR)?;
+fn read_orchestrator(top: &keys::Top<'_>) -> Result<Settings, ConfigError> {
     let mut settings = Settings::default();
-    settings.max_steps = entry.read("maxTurns", |value| value.whole(0..=u64::MAX))?.unwrap_or(settings.max_steps);
-    if let Some(threshold) = entry.get("contextCompressThreshold") {
+    let Some(table) = top.orchestrator()? else { return Ok(settings) };
+    settings.max_steps = table.max_turns()?.unwrap_or(settings.max_steps);
+    if let Some(threshold) = table.context_compress_threshold() {
         let percent = threshold.text().ok().and_then(|text| text.trim().strip_suffix('%')?.trim().parse::<f64>().ok());
         match percent.map_or_else(|| threshold.number(), |percent| Ok(percent / 100.0)) {
             Ok(share @ 0.05..=1.0) => settings.compact_at_share = share,
@@ -106,40 +111,43 @@ fn read_orchestrator(entry: &Entry<'_>) -> Result<Settings, ConfigError> {
     Ok(settings)
 }
 
-pub(crate) fn read_rules(entry: &Entry<'_>) -> Result<Rules, ConfigError> {
-    entry.table(keys::PERMISSIONS)?;
+pub(crate) fn read_rules(top: &keys::Top<'_>) -> Result<Rules, ConfigError> {
+    let Some(table) = top.permissions()? else { return Ok(Rules::default()) };
     let rule = |item: &Entry<'_>| item.literal()?.parse::<Rule>().map_err(|error| item.error(error.to_string()));
-    let list = |key| entry.get(key).map_or(Ok(Vec::new()), |list| list.items().iter().map(rule).collect());
-    let mut rules = Rules::default();
-    (rules.allow, rules.ask, rules.deny) = (list("allow")?, in_both_forms(list("ask")?), in_both_forms(list("deny")?));
-    Ok(rules)
+    let list = |list: Option<Entry<'_>>| list.map_or(Ok(Vec::new()), |list| list.items().iter().map(rule).collect());
+    Ok(Rules {
+        allow: list(table.allow())?,
+        ask: in_both_forms(list(table.ask())?),
+        deny: in_both_forms(list(table.deny())?),
+    })
 }
 
 /// `é` is one character or two, by the system that it was typed on. A rule that guards a file must meet either.
 pub(crate) fn in_both_forms(mut rules: Vec<Rule>) -> Vec<Rule> {
     let written: Vec<_> = rules.iter().map(Rule::to_string).filter(|text| !text.is_ascii()).collect();
+    let known: HashSet<_> = written.iter().collect();
     let forms = written.iter().flat_map(|text| [text.nfc().collect::<String>(), text.nfd().collect()]);
-    rules.extend(forms.filter(|form| !written.contains(form)).flat_map(|form| form.parse()));
+    rules.extend(forms.filter(|form| !known.contains(form)).flat_map(|form| form.parse()));
     rules
 }
 
-fn read_sandbox(entry: &Entry<'_>, folder: &Path) -> Result<(bool, SandboxConfig), ConfigError> {
-    entry.table(keys::SANDBOX)?;
+fn read_sandbox(table: &keys::Sandbox<'_>, folder: &Path) -> Result<(bool, SandboxConfig), ConfigError> {
+    let paths = |texts: Option<Vec<String>>| texts.iter().flatten().map(|path| expand_path(path, folder)).collect();
     let mut sandbox = SandboxConfig::default();
-    sandbox.network = entry.read("network", Entry::flag)?.unwrap_or(false);
-    sandbox.writable = entry.read("writable", |list| list.paths(folder))?.unwrap_or_default();
-    sandbox.hidden = entry.read("hidden", |list| list.paths(folder))?.unwrap_or_default();
-    let enabled = entry.read("enabled", Entry::flag)?;
+    sandbox.network = table.network()?.unwrap_or(false);
+    sandbox.writable = paths(table.writable()?);
+    sandbox.hidden = paths(table.hidden()?);
+    let enabled = table.enabled()?;
     // The .NET cxagent, which shares the file, confines by default.
-    if enabled.is_none() && !entry.members()?.is_empty() {
-        entry.warn("Without \"enabled\": true, commands are confined only with --sandbox. Set it to true or false.");
+    if enabled.is_none() && !table.0.members()?.is_empty() {
+        table.0.warn("Without \"enabled\": true, commands are confined only with --sandbox. Set it to true or false.");
     }
     Ok((enabled.unwrap_or(false), sandbox))
 }
 
-fn read_tools(entry: &Entry<'_>) -> Result<ToolFilter, ConfigError> {
-    let terms = entry.table(keys::MAIN_AGENT)?.read("tools", read_tool_terms)?;
-    Ok(terms.map(|terms| ToolFilter::parse(&terms, &ToolFilter::default())).unwrap_or_default())
+fn read_tools(top: &keys::Top<'_>) -> Result<ToolFilter, ConfigError> {
+    let Some(terms) = top.llm_agent()?.and_then(|agent| agent.tools()) else { return Ok(ToolFilter::default()) };
+    Ok(ToolFilter::parse(&read_tool_terms(&terms)?, &ToolFilter::default()))
 }
 
 /// A list of tool names and the like, also as one string with commas. A near miss of a built-in name is a warning;

@@ -4,14 +4,18 @@ use std::path::Path;
 
 use crate::folders::expand_path;
 
+const LONGEST: usize = 2 << 20;
+
 /// What is filled in is not searched again. A relative file starts at `base`.
 pub(super) fn expand(text: &str, base: &Path) -> Result<String, String> {
     let mut expanded = String::new();
     let mut rest = text;
+    // Looking for an end that is not there, from each opening, would take quadratic time.
+    let unclosed = text.rsplit('}').next().map_or(0, str::len);
     while let Some(start) = rest.find(['$', '{']) {
         expanded.push_str(&rest[..start]);
         rest = &rest[start..];
-        let inside = |opening: &str| rest.strip_prefix(opening)?.split_once('}');
+        let inside = |opening: &str| rest.strip_prefix(opening).filter(|rest| rest.len() > unclosed)?.split_once('}');
         let (value, after) = if let Some(after) = rest.strip_prefix("$${") {
             ("${".to_owned(), after)
         } else if let Some((name, after)) = inside("{env:").or(inside("${env:")).or(inside("${")) {
@@ -22,6 +26,9 @@ pub(super) fn expand(text: &str, base: &Path) -> Result<String, String> {
             (rest[..1].to_owned(), &rest[1..])
         };
         expanded.push_str(&value);
+        if expanded.len() > LONGEST {
+            return Err("With its placeholders filled in, this is longer than 2 MiB.".into());
+        }
         rest = after;
     }
     Ok(expanded + rest)

@@ -6,8 +6,11 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
-use super::keys::{is_known, same_key};
-use super::{Config, ConfigError, Document, document};
+use super::schema::same_key;
+use super::{Config, ConfigError, Document, document, keys};
+
+/// The reader takes no more.
+const LARGEST_FILE: usize = 1 << 20;
 
 /// Sets the value at each path of keys, or removes it for `None`, all at once. A change that the next start would
 /// refuse is not saved.
@@ -30,7 +33,14 @@ pub(crate) fn changed(path: &Path, changes: &[(&[&str], Option<Value>)]) -> Resu
     for (keys, value) in changes {
         change(&root.object_value_or_set(), keys, value.as_ref());
     }
-    Ok(root.to_string())
+    let after = root.to_string();
+    if after.len() > LARGEST_FILE {
+        return Err(ConfigError(format!(
+            "{} would be larger than the limit of 1 MiB. Nothing was saved.",
+            path.display()
+        )));
+    }
+    Ok(after)
 }
 
 fn change(table: &CstObject, keys: &[&str], value: Option<&Value>) {
@@ -50,7 +60,8 @@ fn property_named(table: &CstObject, key: &str) -> Option<CstObjectProp> {
     let last = |fits: fn(&str, &str) -> bool| {
         table.properties().into_iter().rfind(|property| property.decoded_name().is_some_and(|name| fits(&name, key)))
     };
-    if is_known(key) { last(same_key) } else { last(str::eq).or_else(|| last(str::eq_ignore_ascii_case)) }
+    let is_known = keys::all().iter().any(|(_, known)| known.name == key);
+    if is_known { last(same_key) } else { last(str::eq).or_else(|| last(str::eq_ignore_ascii_case)) }
 }
 
 fn input(value: &Value) -> CstInputValue {

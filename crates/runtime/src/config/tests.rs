@@ -149,3 +149,67 @@ fn the_defaults_in_the_reference_are_those_of_an_empty_config() {
         assert_eq!(keys::find(path).unwrap().default, actual, "{path}");
     }
 }
+
+#[test]
+fn what_a_file_can_cost_is_bounded() {
+    let rules = |count| format!("{{\"permissions\": {{\"deny\":\n[{}]}}}}", "\"grep\",".repeat(count));
+    assert_eq!(parse(&rules(10_000)).unwrap().rules.deny.len(), 10_000);
+    assert_eq!(parse(&rules(10_001)).err().unwrap(), "config.json:2: This has more than 10,000 entries.");
+
+    let unknown: String = (0..5_000).map(|index| format!("k{index}: 1,")).collect();
+    let warnings = parse(&format!("{{{unknown}}}")).unwrap().document.take_warnings();
+    assert_eq!(warnings[100..], ["config.json: There are more than 100 warnings. Mend these first."]);
+
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("big"), "x".repeat(1 << 20)).unwrap();
+    assert!(placeholders::expand(&"{file:big}".repeat(100_000), folder.path()).unwrap_err().contains("2 MiB"));
+    let unclosed = "${".repeat(500_000);
+    assert_eq!(placeholders::expand(&unclosed, folder.path()), Ok(unclosed));
+
+    let path = folder.path().join("config.json");
+    assert!(save(&path, &[(&["theme"], Some(json!("x".repeat(1 << 20))))]).unwrap_err().0.contains("1 MiB"));
+    assert!(!path.exists());
+}
+
+#[test]
+fn saves_at_once_lose_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = &folder.path().join("config.json");
+    std::thread::scope(|threads| {
+        for index in 0..10 {
+            threads.spawn(move || save(path, &[(&["keys", &format!("a{index}")], Some(json!("f1")))]).unwrap());
+        }
+    });
+    assert_eq!(Document::load(path).unwrap().top().keys().unwrap().len(), 10);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_save_that_fails_says_so_and_leaves_the_file_whole() {
+    use cxagent_testkit::faults;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("config.json");
+    let text = |theme| format!("{{ /* mine */ \"theme\": \"{theme}\" }}");
+    let mut test = |trial: &mut faults::Trial| {
+        fs::write(&path, text("dark")).unwrap();
+        let saved = trial.run(folder.path(), || save(&path, &[(&["theme"], Some(json!("light")))]));
+        assert_eq!(fs::read_to_string(&path).unwrap(), text(if saved.is_ok() { "light" } else { "dark" }), "{trial}");
+    };
+    faults::each(&mut test);
+    faults::each_lasting(&mut test);
+}
+
+#[test]
+fn a_keys_one_definition_checks_it_and_corrects_its_spelling() {
+    let read = |table: &str| {
+        let document = Document::parse(Path::new("config.json"), &format!("{{verify: {table}}}")).unwrap();
+        let proof = keys::Verify::of(&document.top().verify().unwrap()).unwrap().proof().map_err(|error| error.0);
+        (proof.map(|proof| format!("{proof:?}")), document.take_warnings().concat())
+    };
+    assert_eq!(read("{proof: 'Never'}"), (Ok("Some(Never)".into()), String::new()));
+    assert_eq!(
+        read("{proof: true}").0.unwrap_err(),
+        "config.json:1: verify.proof: This must be one of: auto, always, never."
+    );
+    assert!(read("{prof: 'never'}").1.ends_with("Did you mean \"proof\"?"));
+}

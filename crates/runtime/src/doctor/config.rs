@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use agent_core::text::shell_quote;
 use agent_core::{Scripted, Session};
-use cxagent_sessions::{Sessions, Undo, UndoLimits};
+use cxagent_permissions::WarningTopic;
+use cxagent_sessions::Sessions;
 
 use super::{Checkup, Finding};
-use crate::config::keys::same_key;
+use crate::config::schema::same_key;
 use crate::config::{Config, Document, Entry};
 use crate::project::Project;
-use crate::safeguards::Safeguards;
 use crate::schedule::Timetable;
-use crate::start::Parts;
+use crate::start::{Parts, Switcher};
 use crate::{Error, Folders};
 
 const AREA: &str = "Config";
@@ -115,12 +115,8 @@ fn pieces(document: &Document) -> Vec<Piece> {
 /// Each feature reads its section as it equips a session. This session never starts, so nothing runs.
 fn read_sections(parts: &Parts) -> Result<(), Error> {
     let log = Sessions::new(&parts.folders.data).create(&parts.folder);
-    let builder = crate::web::equip(Session::builder(Arc::new(Scripted::new())), parts)?;
-    let builder = crate::plugins::equip(builder, parts)?;
-    let builder = crate::mcp::equip(builder, parts, parts.folders.data.clone())?;
-    let builder = crate::hooks::equip(builder, parts, log.path())?;
-    Safeguards::new(parts, Undo::new(&log, UndoLimits::default()))?;
-    crate::workers::equip(builder, parts).map(drop)
+    let switcher = Switcher::new(parts, parts.options.clone(), Arc::new(|builder| builder));
+    crate::equipment::equip(Session::builder(Arc::new(Scripted::new())), parts, &log, switcher, false).map(drop)
 }
 
 fn open_keys(document: &Document) -> Option<Finding> {
@@ -163,14 +159,8 @@ fn data(parts: &Parts) -> Vec<Finding> {
         }
     };
     let mut findings = vec![first];
-    findings.extend(
-        parts
-            .policy
-            .take_warnings()
-            .iter()
-            .filter(|warning| !warning.contains("sandbox"))
-            .map(|warning| Finding::warning(AREA, CHECK, warning, "Mend the file, or move it away.")),
-    );
+    let of_stores = parts.policy.take_warnings_about(WarningTopic::Stores);
+    findings.extend(of_stores.iter().map(|it| Finding::warning(AREA, CHECK, it, "Mend the file, or move it away.")));
     let jobs = Timetable::new(&parts.folders).check().err();
     findings.extend(jobs.map(|fault| Finding::failed(AREA, CHECK, &fault.to_string(), "Check the file's rights.")));
     findings

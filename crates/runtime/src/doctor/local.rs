@@ -12,10 +12,10 @@ use super::{Finding, within};
 
 /// Agrees to nothing, and keeps what was offered.
 #[derive(Default)]
-struct Declining(OnceLock<Offer>);
+struct NoDownloads(OnceLock<Offer>);
 
 #[async_trait]
-impl Attendant for Declining {
+impl Attendant for NoDownloads {
     async fn consider(&self, offer: &Offer) -> Consent {
         self.0.get_or_init(|| offer.clone());
         Consent::Declined
@@ -25,7 +25,7 @@ impl Attendant for Declining {
 /// The finding on its server, which is the error if that does not run. `None` for a model that is not local.
 pub(super) async fn start(area: &str, model: &ModelInfo, patience: Duration) -> Option<Result<Finding, Finding>> {
     const CHECK: &str = "server";
-    let (server, attendant, began) = (LocalServer::behind(model)?, Declining::default(), Instant::now());
+    let (server, attendant, began) = (LocalServer::behind(model)?, NoDownloads::default(), Instant::now());
     let started = within(patience, server.start(&attendant)).await;
     let started = started.and_then(|started| started.map_err(|error| error.to_string()));
     Some(match (started, attendant.0.get().and_then(|offer| offer.choices.first())) {

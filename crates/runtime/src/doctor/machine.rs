@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use agent_core::text::{headline, shell_quote};
 use cxagent_os::{Finished, RunOptions};
-use cxagent_permissions::{Policy, PolicyOptions};
+use cxagent_permissions::{Policy, PolicyOptions, WarningTopic};
 
 use super::{Finding, blocking};
 use crate::start::Parts;
@@ -27,8 +27,7 @@ pub(super) async fn sandbox(parts: Arc<Parts>, patience: Duration) -> Vec<Findin
         let mut command = Command::new("/bin/sh");
         command.args(["-c", ":"]).current_dir(&folder);
         let arranged = policy.confinement().map(|sandbox| sandbox.confine(&mut command, &folder));
-        let mut warnings = policy.take_warnings();
-        warnings.retain(|warning| warning.contains("sandbox"));
+        let warnings = policy.take_warnings_about(WarningTopic::Sandbox);
         arranged.ok_or_else(|| warnings.join(" "))?.map_err(|error| format!("It cannot be set up: {error}."))?;
         Ok((policy, command, warnings))
     };

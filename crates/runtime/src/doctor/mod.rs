@@ -3,11 +3,14 @@
 //! It changes nothing, downloads nothing, and runs nothing that a session would have to ask about.
 
 mod config;
-mod extensions;
 mod finding;
 mod local;
 mod machine;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod model;
+#[cfg(feature = "plugins")]
+mod plugins;
 mod secrets;
 mod terminal;
 mod trial;
@@ -56,6 +59,7 @@ impl Checkup {
             let secrets = Secrets::gather(&self.options, &folders, &folder);
             config::examine(&self, &folders, &folder).map(|examined| (examined, secrets))
         };
+        #[cfg_attr(not(feature = "mcp"), expect(unused_variables))]
         let (config::Examined { parts, findings, warnings, has_every_provider }, secrets) =
             match blocking(patience, reading).await {
                 Ok(read) => read?,
@@ -73,8 +77,10 @@ impl Checkup {
         let parts = Arc::new(parts);
         let mut checks = model::checks(&parts, has_every_provider, patience).await;
         checks.extend([
-            tokio::spawn(extensions::servers(parts.clone(), warnings, patience)),
-            tokio::spawn(extensions::plugins(parts.clone(), patience)),
+            #[cfg(feature = "mcp")]
+            tokio::spawn(mcp::servers(parts.clone(), warnings, patience)),
+            #[cfg(feature = "plugins")]
+            tokio::spawn(plugins::plugins(parts.clone(), patience)),
             tokio::spawn(machine::sandbox(parts.clone(), patience)),
             tokio::spawn(machine::git(parts.clone(), patience)),
             tokio::spawn(terminal::examine(parts.spawner.clone(), patience)),

@@ -17,7 +17,7 @@
 //! # }
 //! ```
 
-mod changes;
+mod flag_commands;
 mod flags;
 mod reach;
 mod serve;

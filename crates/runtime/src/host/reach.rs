@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -26,14 +26,18 @@ pub(super) enum IfRunning {
     TakeAsItIs,
 }
 
-pub(super) struct Reached {
+pub(super) struct HostConnection {
     pub(super) wire: Wire,
     /// The host was started for this window, and so has all of its options.
     pub(super) is_own: bool,
     pub(super) protections: Protections,
 }
 
-pub(super) async fn reach(options: &Options, arguments: &[String], if_running: IfRunning) -> Result<Reached, Error> {
+pub(super) async fn reach(
+    options: &Options,
+    arguments: &[String],
+    if_running: IfRunning,
+) -> Result<HostConnection, Error> {
     if let Some(reached) = attach(options, if_running).await? {
         return Ok(reached);
     }
@@ -56,7 +60,7 @@ pub async fn stop(data_folder: &Path, id: &str) -> Result<bool, Error> {
 }
 
 /// `None` also if the options name no session; the host that is then started says why.
-async fn attach(options: &Options, if_running: IfRunning) -> Result<Option<Reached>, Error> {
+async fn attach(options: &Options, if_running: IfRunning) -> Result<Option<HostConnection>, Error> {
     let data = Folders::locate(options.config_dir.as_deref())?.data;
     let id = match &options.resume {
         Resume::New => None,
@@ -80,9 +84,9 @@ async fn attach(options: &Options, if_running: IfRunning) -> Result<Option<Reach
 }
 
 /// The host inherits this process's environment and folder.
-async fn start_host(options: &Options, arguments: &[String]) -> Result<Reached, Error> {
+async fn start_host(options: &Options, arguments: &[String]) -> Result<HostConnection, Error> {
     let (ours, theirs) = UnixStream::pair()?;
-    let mut command = tokio::process::Command::new(own_program());
+    let mut command = tokio::process::Command::new(cxagent_os::own_program()?);
     command
         .args([super::ROLE])
         .args(arguments)
@@ -106,11 +110,6 @@ async fn start_host(options: &Options, arguments: &[String]) -> Result<Reached, 
     }
 }
 
-/// After an update the old file has no name, but can still be run.
-fn own_program() -> PathBuf {
-    std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "/proc/self/exe".into())
-}
-
 fn greeting(options: &Options) -> io::Result<Greeting> {
     Ok(Greeting { version: VERSION, stop: false, options: serde_json::to_value(options)? })
 }
@@ -121,9 +120,9 @@ async fn greet(wire: &mut Wire, greeting: &Greeting) -> Option<Welcome> {
     wire.incoming.next().await
 }
 
-fn admitted(welcome: Welcome, wire: Wire, is_own: bool) -> Result<Reached, Error> {
+fn admitted(welcome: Welcome, wire: Wire, is_own: bool) -> Result<HostConnection, Error> {
     match welcome.refusal {
-        None => Ok(Reached { wire, is_own, protections: welcome.protections }),
+        None => Ok(HostConnection { wire, is_own, protections: welcome.protections }),
         Some(text) if welcome.is_usage => Err(Error::Usage(text)),
         Some(text) => Err(io::Error::other(text).into()),
     }

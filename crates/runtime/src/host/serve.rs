@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use super::changes::Changes;
+use super::flag_commands::FlagCommands;
 use super::flags;
 use super::socket::{self, Listener};
 use super::wire::{Greeting, VERSION, Welcome, Wire};
@@ -19,9 +19,9 @@ use crate::{Error, Folders, Options};
 
 /// With no window, the host looks this often whether anything is left to do.
 const IDLE_CHECK: Duration = Duration::from_millis(500);
-const GREETING_PATIENCE: Duration = Duration::from_secs(5);
+const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a stalled window may hold up the exit.
-const PARTING_PATIENCE: Duration = Duration::from_secs(2);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 const TERMINATED: i32 = 143;
 const LARGEST_BATCH: usize = 64 * 1024;
 
@@ -52,8 +52,9 @@ pub async fn serve(start: impl AsyncFnOnce(Options) -> Result<(Session, Connecti
     });
     options.withdraw_grants_outside(session.folder());
     let (options, mut windows) = (Arc::new(options), JoinSet::new());
-    let arrival = Arrival { changes: Changes::start(&connection, Vec::new()), connection, early: Vec::new() };
-    windows.spawn(relay(first, Welcome::admitting(&options), arrival));
+    let window =
+        NewWindow { flag_commands: FlagCommands::start(&connection, Vec::new()), connection, early: Vec::new() };
+    windows.spawn(relay(first, Welcome::admitting(&options), window));
 
     let (mut terminate, closing) = (signal(SignalKind::terminate())?, session.closing());
     loop {
@@ -80,7 +81,7 @@ pub async fn serve(start: impl AsyncFnOnce(Options) -> Result<(Session, Connecti
     // A window that comes meanwhile waits at the socket until the log is free, and then starts a host of its own.
     session.close().await;
     drop(listener);
-    let _ = timeout(PARTING_PATIENCE, async { while windows.join_next().await.is_some() {} }).await;
+    let _ = timeout(EXIT_TIMEOUT, async { while windows.join_next().await.is_some() {} }).await;
     socket::sweep(&data);
     Ok(())
 }
@@ -104,29 +105,29 @@ fn read_options(greeting: Greeting) -> Result<Option<Options>, Error> {
 }
 
 async fn admit(mut wire: Wire, session: Session, own: Arc<Options>) {
-    let Ok(Some(greeting)) = timeout(GREETING_PATIENCE, wire.incoming.next::<Greeting>()).await else { return };
+    let Ok(Some(greeting)) = timeout(GREETING_TIMEOUT, wire.incoming.next::<Greeting>()).await else { return };
     if greeting.stop {
         return session.close().await;
     }
-    let arrival = async { arrive(&session, &own, &read_options(greeting)?.unwrap_or_default()).await }.await;
+    let window = async { arrive(&session, &own, &read_options(greeting)?.unwrap_or_default()).await }.await;
     if session.closing().is_cancelled() {
-        drop(arrival);
+        drop(window);
         return session.closed().await;
     }
-    match arrival {
-        Ok(arrival) => relay(wire, Welcome::admitting(&own), arrival).await,
+    match window {
+        Ok(window) => relay(wire, Welcome::admitting(&own), window).await,
         Err(error) => wire.outgoing.send(&Welcome::refusing(&error)).await,
     }
 }
 
 /// A window's connection, with the events that were read from it before the welcome.
-struct Arrival {
+struct NewWindow {
     connection: Connection,
     early: Vec<Event>,
-    changes: Changes,
+    flag_commands: FlagCommands,
 }
 
-async fn arrive(session: &Session, own: &Options, asked: &Options) -> Result<Arrival, Error> {
+async fn arrive(session: &Session, own: &Options, asked: &Options) -> Result<NewWindow, Error> {
     let warning = flags::check(session, own, asked)?;
     if session.closing().is_cancelled() {
         return Err(io::Error::other("The session is closing.").into());
@@ -134,19 +135,19 @@ async fn arrive(session: &Session, own: &Options, asked: &Options) -> Result<Arr
     let mut connection = session.connect()?;
     let mut early: Vec<_> = std::iter::from_fn(|| connection.try_next()).collect();
     early.extend(warning.map(|text| Event::Notice(Notice::new(Level::Warning, text))));
-    let mut changes = Changes::start(&connection, flags::commands(session, asked));
-    changes.settle(&mut connection, &mut early).await?;
+    let mut flag_commands = FlagCommands::start(&connection, flags::commands(session, asked));
+    flag_commands.settle(&mut connection, &mut early).await?;
     asked.mode.inspect(|mode| session.set_mode(*mode));
-    Ok(Arrival { connection, early, changes })
+    Ok(NewWindow { connection, early, flag_commands })
 }
 
 /// While a window does not read, its events wait in its connection, where they hold up nobody.
-async fn relay(Wire { mut incoming, mut outgoing }: Wire, welcome: Welcome, arrival: Arrival) {
-    let Arrival { mut connection, early, changes } = arrival;
-    let changes = Mutex::new(changes);
+async fn relay(Wire { mut incoming, mut outgoing }: Wire, welcome: Welcome, window: NewWindow) {
+    let NewWindow { mut connection, early, flag_commands } = window;
+    let flag_commands = Mutex::new(flag_commands);
     let hearing = async {
         while let Some(command) = incoming.next().await {
-            lock(&changes).pass_on(command);
+            lock(&flag_commands).pass_on(command);
         }
     };
     let telling = async {
@@ -165,7 +166,7 @@ async fn relay(Wire { mut incoming, mut outgoing }: Wire, welcome: Welcome, arri
             }
             while let Some(event) = next {
                 let size = outgoing.add(&event);
-                for returned in lock(&changes).follow(&event) {
+                for returned in lock(&flag_commands).follow(&event) {
                     outgoing.add(&returned);
                 }
                 next = if size < LARGEST_BATCH { connection.try_next() } else { None };

@@ -1,13 +1,16 @@
 //! A window's end of the socket. It gives the front end one [`Connection`], whichever host is behind it.
 
 use agent_core::{
-    Command, Connection, Destination, Endpoint, Event, Level, Mode, Notice, Presence, SessionInfo, Status,
+    Command, Connection, Destination, Endpoint, Event, Idle, Level, Mode, Notice, Presence, SessionInfo, SlashEnd,
+    Status,
 };
 use cxagent_sessions::Sessions;
 
-use super::reach::{IfRunning, Reached, reach};
+use super::reach::{HostConnection, IfRunning, reach};
 use super::wire::{Protections, Wire};
 use crate::{Error, Folders, Options, Resume};
+
+const HOST_IS_GONE: &str = "The session's process is gone. Resume the session first.";
 
 /// Attaches to the session that `options` name if a host has it, and otherwise starts a host for it, with
 /// `arguments` after its own. Dropping the connection leaves the session to finish what it is doing.
@@ -18,6 +21,7 @@ use crate::{Error, Folders, Options, Resume};
 /// As [`start`](crate::start); also if the host is of another version, or runs without a protection that `options`
 /// ask for.
 pub async fn open(options: Options, arguments: &[&str]) -> Result<Connection, Error> {
+    #[cfg(feature = "mcp")]
     if !options.mcp_servers.is_empty() {
         return Err(Error::Usage(
             "mcp_servers cannot be sent to a host. Use mcp_configs, or set them in its start.".into(),
@@ -26,7 +30,7 @@ pub async fn open(options: Options, arguments: &[&str]) -> Result<Connection, Er
     let arguments: Vec<_> = arguments.iter().map(|word| (*word).to_owned()).collect();
     let host = reach(&options, &arguments, IfRunning::ApplyOptions).await?;
     let (connection, endpoint) = Connection::pair();
-    let seen = Seen::of(&host);
+    let seen = HostState::of(&host);
     let window = Window { options, arguments, endpoint, host: Some(host), left: None, presence: None, seen };
     tokio::spawn(window.relay());
     Ok(connection)
@@ -37,16 +41,16 @@ struct Window {
     arguments: Vec<String>,
     endpoint: Endpoint,
     /// `None` after its death.
-    host: Option<Reached>,
+    host: Option<HostConnection>,
     /// The session before a switch, with its id, until it has let go.
     left: Option<(Wire, String)>,
     presence: Option<Presence>,
-    seen: Seen,
+    seen: HostState,
 }
 
 /// What has passed between the front end and its present host.
 #[derive(Default)]
-struct Seen {
+struct HostState {
     session: SessionInfo,
     is_caught_up: bool,
     /// What a successor would start with.
@@ -58,8 +62,8 @@ struct Seen {
     unconfirmed: Vec<String>,
 }
 
-impl Seen {
-    fn of(host: &Reached) -> Self {
+impl HostState {
+    fn of(host: &HostConnection) -> Self {
         Self { protections: host.protections.clone(), ..Self::default() }
     }
 }
@@ -114,8 +118,18 @@ impl Window {
             (None, Command::Reconnect) => self.resume().await,
             (None, Command::Send(input)) => self.endpoint.emit(Event::Returned(input.text)),
             (None, Command::Slash(line)) => {
-                let error = Some("The session's process is gone. Resume the session first.".into());
-                self.endpoint.emit(Event::SlashDone { line, error });
+                self.endpoint.emit(Event::SlashDone { line, error: Some(HOST_IS_GONE.into()) });
+            }
+            (None, Command::RunSlash(request)) => {
+                let mut end = SlashEnd::default();
+                end.id = request.id;
+                end.error = Some(HOST_IS_GONE.into());
+                self.endpoint.emit(Event::SlashEnded(end));
+            }
+            (None, Command::AwaitIdle(request)) => {
+                let mut idle = Idle::default();
+                idle.id = request.id;
+                self.endpoint.emit(Event::Idle(idle));
             }
             (None, _) => {}
         }
@@ -200,7 +214,7 @@ impl Window {
         }
         (self.options.model, self.options.thinking, self.options.local) =
             (options.model, options.thinking, options.local);
-        let id = std::mem::replace(&mut self.seen, Seen::of(&next)).session.id;
+        let id = std::mem::replace(&mut self.seen, HostState::of(&next)).session.id;
         if let Some(mut old) = self.host.replace(next) {
             old.wire.outgoing.send(&Command::Leave).await;
             self.left = Some((old.wire, id));

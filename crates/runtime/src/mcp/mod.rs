@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use agent_core::{Extension, Session, SessionBuilder};
 use async_trait::async_trait;
+use cxagent_os::EditLock;
 use cxagent_permissions::Policy;
 use cxagent_plugins::mcp;
 pub use cxagent_plugins::mcp::{Local, Mcp, Remote, Report, ServerConfig, SignIn, Transport, overview};
@@ -142,24 +143,34 @@ pub enum Scope {
 }
 
 /// A file of servers, and the keys that lead to them.
-struct Place {
+struct ServerFile {
     scope: Scope,
     document: Document,
     keys: Vec<&'static str>,
 }
 
-impl Place {
+impl Scope {
+    fn file(self, options: &Options) -> Result<PathBuf, Error> {
+        if self == Self::User {
+            return Ok(Folders::locate(options.config_dir.as_deref())?.config_file());
+        }
+        let folder = real_folder(&options.folder)?;
+        let found = project_folders(&folder).map(|above| above.join(PROJECT_FILE)).find(|path| path.exists());
+        Ok(found.unwrap_or_else(|| project_folders(&folder).last().unwrap_or(&folder).join(PROJECT_FILE)))
+    }
+}
+
+/// Hold it from reading the files until the change is saved, so that two processes never lose each other's servers.
+fn lock(options: &Options, scopes: &[Scope]) -> Result<EditLock, Error> {
+    let files: Vec<_> = scopes.iter().map(|scope| scope.file(options)).collect::<Result<_, _>>()?;
+    Ok(EditLock::acquire(files)?)
+}
+
+impl ServerFile {
     /// Of several sections it takes the one that has `name`.
     fn of(options: &Options, scope: Scope, name: &str) -> Result<Self, Error> {
-        let (path, keys) = match scope {
-            Scope::User => (Folders::locate(options.config_dir.as_deref())?.config_file(), &read::CONFIG_SECTIONS[..]),
-            Scope::Project => {
-                let folder = real_folder(&options.folder)?;
-                let found = project_folders(&folder).map(|above| above.join(PROJECT_FILE)).find(|path| path.exists());
-                let root = project_folders(&folder).last().unwrap_or(&folder);
-                (found.unwrap_or_else(|| root.join(PROJECT_FILE)), &read::SECTIONS[..])
-            }
-        };
+        let path = scope.file(options)?;
+        let keys = if scope == Scope::User { &read::CONFIG_SECTIONS[..] } else { &read::SECTIONS[..] };
         let document = Document::load(&path)?;
         let sections = keys.iter().filter_map(|key| Some((*key, document.section(key)?)));
         let keys = match sections.min_by_key(|(_, section)| section.get(name).is_none()) {
@@ -197,9 +208,10 @@ pub fn add(options: &Options, scope: Scope, name: &str, mut server: Value) -> Re
     if name.is_empty() || name.contains("__") || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
         return Err(Error::Usage(format!("'{name}' cannot name a server. Use letters, digits, - and single _.")));
     }
-    let place = Place::of(options, scope, name)?;
-    if place.has(name) {
-        let path = place.document.path.display();
+    let _lock = lock(options, &[scope])?;
+    let file = ServerFile::of(options, scope, name)?;
+    if file.has(name) {
+        let path = file.document.path.display();
         return Err(Error::Usage(format!(
             "{path} has a server '{name}' already. Run `cxagent mcp remove {name}` first."
         )));
@@ -210,7 +222,7 @@ pub fn add(options: &Options, scope: Scope, name: &str, mut server: Value) -> Re
     {
         server["command"] = [server["command"].take()].into_iter().chain(arguments).collect();
     }
-    Ok(place.set(name, Some(server))?)
+    Ok(file.set(name, Some(server))?)
 }
 
 /// Removes a server from the file that has it, and tells which that was.
@@ -218,13 +230,35 @@ pub fn add(options: &Options, scope: Scope, name: &str, mut server: Value) -> Re
 /// # Errors
 /// If no file has it, both do and `scope` does not say which, or the file cannot be saved.
 pub fn remove(options: &Options, scope: Option<Scope>, name: &str) -> Result<PathBuf, Error> {
-    let scopes = [Scope::User, Scope::Project].into_iter().filter(|it| scope.is_none_or(|scope| scope == *it));
-    let places = scopes.map(|scope| Place::of(options, scope, name)).collect::<Result<Vec<_>, _>>()?;
-    let paths: Vec<_> = places.iter().map(|place| place.document.path.display().to_string()).collect();
-    let mut holders = places.into_iter().filter(|place| place.has(name));
+    let scopes = scope.map_or(vec![Scope::User, Scope::Project], |scope| vec![scope]);
+    let _lock = lock(options, &scopes)?;
+    let files = scopes.into_iter().map(|scope| ServerFile::of(options, scope, name)).collect::<Result<Vec<_>, _>>()?;
+    let paths: Vec<_> = files.iter().map(|file| file.document.path.display().to_string()).collect();
+    let mut holders = files.into_iter().filter(|file| file.has(name));
     match (holders.next(), holders.next()) {
-        (Some(place), None) => Ok(place.set(name, None)?),
+        (Some(file), None) => Ok(file.set(name, None)?),
         (None, _) => Err(Error::Usage(format!("There is no server '{name}' in {}.", paths.join(" or ")))),
         _ => Err(Error::Usage(format!("'{name}' is in both {}. Choose one with --scope.", paths.join(" and ")))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn servers_that_are_added_at_once_are_all_kept_and_a_name_goes_to_one() {
+        for scope in [Scope::Project, Scope::User] {
+            let folder = tempfile::tempdir().unwrap();
+            let options = &Options { config_dir: Some(folder.path().join("config")), ..Options::new(folder.path()) };
+            let server = || serde_json::json!({"command": "true"});
+            let added = std::thread::scope(|threads| {
+                let start = |index| threads.spawn(move || add(options, scope, &format!("s{}", index % 10), server()));
+                let threads: Vec<_> = (0..20).map(start).collect();
+                threads.into_iter().filter_map(|thread| thread.join().unwrap().ok()).count()
+            });
+            assert_eq!(added, 10);
+            (0..10).for_each(|index| drop(remove(options, None, &format!("s{index}")).unwrap()));
+        }
     }
 }

@@ -22,7 +22,8 @@ pub(super) const SECTIONS: [&str; 3] = ["mcpServers", "mcp", "servers"];
 pub(super) const CONFIG_SECTIONS: [&str; 2] = ["mcp", "mcpServers"];
 
 pub(super) fn config_servers(document: &Document, folder: &Path) -> Result<Vec<ServerConfig>> {
-    let [own, pasted] = CONFIG_SECTIONS.map(|key| servers(document.section(key), &document.path, folder));
+    let top = document.top();
+    let [own, pasted] = [top.mcp(), top.mcp_servers()].map(|section| servers(section, &document.path, folder));
     Ok([pasted?, own?].concat())
 }
 
@@ -42,41 +43,42 @@ fn servers(section: Option<Entry<'_>>, source: &Path, folder: &Path) -> Result<V
     let server = |(name, entry): (&str, Entry<'_>)| {
         let mut server = ServerConfig::new(name, Err(String::new()));
         (server.source, server.target) = (source.display().to_string(), target(&entry));
-        server.transport =
-            settings(&entry, &mut server).and_then(|()| transport(&entry, folder)).map_err(|fault| fault.0);
+        let transport = keys::McpServer::of(&entry).and_then(|table| {
+            settings(&table, &mut server)?;
+            transport(&table, folder)
+        });
+        server.transport = transport.map_err(|fault| fault.0);
         server
     };
     Ok(members.into_iter().filter(|(name, _)| *name != "$schema").map(server).collect())
 }
 
-fn settings(entry: &Entry<'_>, server: &mut ServerConfig) -> Result<()> {
-    entry.table(keys::MCP_SERVER)?;
-    server.enabled =
-        entry.read("enabled", Entry::flag)? != Some(false) && entry.read("disabled", Entry::flag)? != Some(true);
-    let loose = entry.read("timeout", Entry::number)?;
+fn settings(table: &keys::McpServer<'_>, server: &mut ServerConfig) -> Result<()> {
+    server.enabled = table.enabled()? != Some(false) && table.disabled()? != Some(true);
+    let loose = table.timeout()?;
     let loose = loose.map(|time| if time < SMALLEST_MILLISECOND_TIMEOUT { time * 1000.0 } else { time } as u64);
-    let millis = entry.read("timeoutMs", |it| it.whole(0..=u64::MAX))?.or(loose).filter(|millis| *millis > 0);
+    let millis = table.timeout_ms()?.or(loose).filter(|millis| *millis > 0);
     server.timeout = millis.map(|millis| Duration::from_millis(millis.min(LONGEST_TIMEOUT_MILLIS)));
     Ok(())
 }
 
-fn transport(entry: &Entry<'_>, folder: &Path) -> Result<Transport> {
-    let kind = entry.read("type", Entry::text)?.map(|kind| kind.to_lowercase().replace(['-', '_', ' '], ""));
-    match (kind.as_deref(), entry.get("command"), entry.get("url")) {
-        (None, Some(_), Some(_)) => Err(entry.error("This has both a \"command\" and a \"url\". Keep one.")),
-        (None | Some("stdio" | "local"), Some(command), _) => local(entry, &command, folder).map(Transport::Local),
+fn transport(table: &keys::McpServer<'_>, folder: &Path) -> Result<Transport> {
+    let kind = table.kind()?.map(|kind| kind.to_lowercase().replace(['-', '_', ' '], ""));
+    match (kind.as_deref(), table.command(), table.url()) {
+        (None, Some(_), Some(_)) => Err(table.0.error("This has both a \"command\" and a \"url\". Keep one.")),
+        (None | Some("stdio" | "local"), Some(command), _) => local(table, &command, folder).map(Transport::Local),
         (None | Some("http" | "streamablehttp" | "remote" | "sse"), _, Some(url)) => {
-            let mut remote = remote(entry, &url)?;
+            let mut remote = remote(table, &url)?;
             remote.sse = kind.as_deref() == Some("sse");
             Ok(Transport::Remote(remote))
         }
-        _ => Err(entry.error("This needs a \"command\" (type stdio) or a \"url\" (type http or sse).")),
+        _ => Err(table.0.error("This needs a \"command\" (type stdio) or a \"url\" (type http or sse).")),
     }
 }
 
-fn local(entry: &Entry<'_>, command: &Entry<'_>, folder: &Path) -> Result<Local> {
+fn local(table: &keys::McpServer<'_>, command: &Entry<'_>, folder: &Path) -> Result<Local> {
     let mut words = words(command)?;
-    let arguments = entry.read("args", self::words)?;
+    let arguments = table.args().as_ref().map(self::words).transpose()?;
     if let Some(program) = words.first_mut() {
         *program = program.trim().to_owned();
     }
@@ -95,21 +97,20 @@ fn local(entry: &Entry<'_>, command: &Entry<'_>, folder: &Path) -> Result<Local>
     let at_home =
         |word: String| if word.starts_with("~/") { expand_path(&word, folder).display().to_string() } else { word };
     let mut local = Local::new(words.into_iter().map(at_home));
-    local.env =
-        entry.get("env").or_else(|| entry.get("environment")).as_ref().map(pairs).transpose()?.unwrap_or_default();
-    local.folder = Some(entry.read("cwd", Entry::text)?.map_or_else(|| folder.into(), |cwd| expand_path(&cwd, folder)));
+    local.env = pairs(table.env().or_else(|| table.environment()))?;
+    local.folder = Some(table.cwd()?.map_or_else(|| folder.into(), |cwd| expand_path(&cwd, folder)));
     Ok(local)
 }
 
-fn remote(entry: &Entry<'_>, url: &Entry<'_>) -> Result<Remote> {
+fn remote(table: &keys::McpServer<'_>, url: &Entry<'_>) -> Result<Remote> {
     let mut remote = Remote::new(&url.text()?).map_err(|problem| url.error(problem))?;
-    remote.headers = entry.read("headers", pairs)?.unwrap_or_default();
-    if let Some(oauth) = entry.get("oauth").filter(|oauth| !oauth.json().is_boolean()) {
-        oauth.table(keys::OAUTH)?;
-        remote.client_id = oauth.read("clientId", Entry::text)?;
-        remote.client_secret = oauth.read("clientSecret", Entry::text)?;
-        remote.callback_port = oauth.read("callbackPort", |port| port.whole(0..=u16::MAX.into()))?.unwrap_or(0) as u16;
-        let scopes = oauth.read("scopes", Entry::texts)?.unwrap_or_default();
+    remote.headers = pairs(table.headers())?;
+    if let Some(oauth) = table.oauth().filter(|oauth| !oauth.json().is_boolean()) {
+        let oauth = keys::OAuth::of(&oauth)?;
+        remote.client_id = oauth.client_id()?;
+        remote.client_secret = oauth.client_secret()?;
+        remote.callback_port = oauth.callback_port()?.unwrap_or(0) as u16;
+        let scopes = oauth.scopes()?.unwrap_or_default();
         remote.scopes = scopes.iter().flat_map(|list| list.split_whitespace()).map(String::from).collect();
     }
     Ok(remote)
@@ -126,7 +127,8 @@ fn words(entry: &Entry<'_>) -> Result<Vec<String>> {
     entry.items().iter().map(word).collect()
 }
 
-fn pairs(entry: &Entry<'_>) -> Result<Vec<(String, String)>> {
+fn pairs(entry: Option<Entry<'_>>) -> Result<Vec<(String, String)>> {
+    let Some(entry) = entry else { return Ok(Vec::new()) };
     entry.members()?.iter().map(|(name, value)| Ok(((*name).to_owned(), word(value)?))).collect()
 }
 

@@ -10,35 +10,35 @@ use cxagent_providers::local::{Attendant, Consent, LocalServer, Offer, Progress,
 const NO: &str = "Not now";
 
 /// The servers that only workers use, which would otherwise load their model anew for each worker.
-type Tenancy = Mutex<Vec<LocalServer>>;
+type KeptServers = Mutex<Vec<LocalServer>>;
 
 /// Shared by the open sessions of this process. The last to close lets go of the servers.
-static TENANCY: Mutex<Weak<Tenancy>> = Mutex::new(Weak::new());
+static KEPT_SERVERS: Mutex<Weak<KeptServers>> = Mutex::new(Weak::new());
 
-pub(super) struct Starter {
+pub(super) struct LocalModelStarter {
     allow_download: bool,
-    tenancy: Mutex<Option<Arc<Tenancy>>>,
+    kept_servers: Mutex<Option<Arc<KeptServers>>>,
     /// Why the main agent's model did not start for this turn.
     failure: Mutex<Option<String>>,
 }
 
-impl Starter {
+impl LocalModelStarter {
     pub(super) fn new(allow_download: bool) -> Self {
-        let mut shared = lock(&TENANCY);
-        let tenancy = shared.upgrade().unwrap_or_default();
-        *shared = Arc::downgrade(&tenancy);
-        Self { allow_download, tenancy: Mutex::new(Some(tenancy)), failure: Mutex::default() }
+        let mut shared = lock(&KEPT_SERVERS);
+        let kept_servers = shared.upgrade().unwrap_or_default();
+        *shared = Arc::downgrade(&kept_servers);
+        Self { allow_download, kept_servers: Mutex::new(Some(kept_servers)), failure: Mutex::default() }
     }
 }
 
 /// Does nothing for a model that is not local, or is running.
 pub(super) async fn start(session: &Session, model: &ModelInfo, allow_download: bool) -> Result<(), StartError> {
     let Some(server) = LocalServer::behind(model) else { return Ok(()) };
-    server.start(&InSession { session, allow_download }).await
+    server.start(&SessionPrompts { session, allow_download }).await
 }
 
 #[async_trait]
-impl Extension for Starter {
+impl Extension for LocalModelStarter {
     /// In the app the model loads while the user types.
     async fn opened(&self, session: &Session) {
         let agent = session.agent();
@@ -67,9 +67,9 @@ impl Extension for Starter {
             *lock(&self.failure) = failure.map(|failure| failure.to_string());
         } else if let Some(server) = LocalServer::behind(&agent.model())
             && agent.model().endpoint != agent.session().agent().model().endpoint
-            && let Some(tenancy) = lock(&self.tenancy).as_ref()
+            && let Some(kept_servers) = lock(&self.kept_servers).as_ref()
         {
-            let mut kept = lock(tenancy);
+            let mut kept = lock(kept_servers);
             kept.retain(|other| *other != server);
             kept.push(server);
         }
@@ -81,20 +81,20 @@ impl Extension for Starter {
     }
 
     async fn closing(&self, _: &Session) {
-        let is_last = lock(&self.tenancy).take().and_then(Arc::into_inner).is_some();
+        let is_last = lock(&self.kept_servers).take().and_then(Arc::into_inner).is_some();
         if is_last {
             LocalServer::release_all().await;
         }
     }
 }
 
-struct InSession<'a> {
+struct SessionPrompts<'a> {
     session: &'a Session,
     allow_download: bool,
 }
 
 #[async_trait]
-impl Attendant for InSession<'_> {
+impl Attendant for SessionPrompts<'_> {
     async fn consider(&self, offer: &Offer) -> Consent {
         if self.allow_download {
             return Consent::Chose(0);

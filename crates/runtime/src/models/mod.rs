@@ -14,6 +14,7 @@ use cxagent_providers::{Discovered, Kind, Mock, ProviderConfig};
 
 use crate::config::{Config, ProviderEntry};
 use crate::key_mask::Keys;
+use crate::start::StartFailure;
 use crate::{Error, Folders, Options};
 
 pub(crate) struct Models {
@@ -30,7 +31,7 @@ pub(crate) struct Chosen {
     pub(crate) provider: Arc<dyn Provider>,
     /// How it was found, if the user did not name it.
     pub(crate) announcement: Option<String>,
-    needs_setup: bool,
+    pub(crate) needs_setup: bool,
 }
 
 impl Models {
@@ -132,7 +133,7 @@ impl Models {
         options: &Options,
         config: &Config,
         resumed: Option<(String, Option<String>)>,
-    ) -> Result<Chosen, Error> {
+    ) -> Result<Chosen, StartFailure> {
         let chosen = |provider, announcement| Chosen { provider, announcement, needs_setup: false };
         if options.mock {
             return Ok(chosen(Arc::new(Mock::new()), None));
@@ -146,7 +147,8 @@ impl Models {
                 return Ok(Chosen { provider: Arc::new(NoModel), announcement: None, needs_setup: true });
             }
             let found = cxagent_providers::discover_first(&variable).await;
-            let mut found = found.ok_or_else(|| Error::Usage(self.ways_to_get_a_model()))?;
+            let none_found = || StartFailure { error: Error::Usage(self.ways_to_get_a_model()), lacks_key: true };
+            let mut found = found.ok_or_else(none_found)?;
             found.config.model = options.model.clone().unwrap_or(found.config.model);
             let (provider, announcement) = self.adopt(found, options.thinking.as_deref()).map_err(Error::Usage)?;
             return Ok(chosen(provider, Some(announcement)));
@@ -157,9 +159,11 @@ impl Models {
             (None, Some(resumed)) => resumed,
             (None, None) => (config.default_provider.clone().unwrap_or(first.name.clone()), None),
         };
-        let provider =
-            self.connect(&name, options.thinking.as_deref().or(thinking.as_deref())).map_err(Error::Usage)?;
-        Ok(chosen(provider, None))
+        let entry = self.find(&name).map_err(Error::Usage)?;
+        match self.connect_entry(&entry, options.thinking.as_deref().or(thinking.as_deref())) {
+            Ok(provider) => Ok(chosen(provider, None)),
+            Err(why) => Err(StartFailure { error: Error::Usage(why), lacks_key: entry.unusable.is_some() }),
+        }
     }
 
     /// The local model that the flags or the resumed session ask for, if they do, and its effort.
@@ -183,14 +187,14 @@ impl Models {
         }
     }
 
-    pub(crate) fn equip(self: &Arc<Self>, builder: SessionBuilder, chosen: &Chosen) -> SessionBuilder {
+    pub(crate) fn equip(self: &Arc<Self>, builder: SessionBuilder, needs_setup: bool) -> SessionBuilder {
         let setup = Arc::new(setup::Setup(self.clone()));
         let builder = builder
             .command(Arc::new(commands::ModelCommand(self.clone())))
             .command(Arc::new(commands::EffortCommand(self.clone())))
             .command(setup.clone())
-            .extension(Arc::new(local::Starter::new(self.allow_download)));
-        if chosen.needs_setup { builder.extension(setup) } else { builder }
+            .extension(Arc::new(local::LocalModelStarter::new(self.allow_download)));
+        if needs_setup { builder.extension(setup) } else { builder }
     }
 
     /// Uses a discovered endpoint for this session, and gives the line that says so.

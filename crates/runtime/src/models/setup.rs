@@ -13,7 +13,7 @@ use cxagent_providers::{Discovered, Kind, ProviderConfig};
 use serde_json::{Value, json};
 
 use super::{Models, commands, local, variable};
-use crate::config::{self, ProviderEntry};
+use crate::config::{self, Document, ProviderEntry};
 
 /// A local server may have to load its model first.
 const TEST_PATIENCE: Duration = Duration::from_secs(120);
@@ -83,17 +83,22 @@ impl SlashCommand for Setup {
 }
 
 impl Setup {
+    /// Another process may have saved a provider since this session read the config.
     fn free_name(&self, wanted: &str) -> String {
-        let taken = self.0.entries();
+        let document = Document::load(&self.0.config_file).ok();
+        let saved = document.iter().flat_map(|document| document.top().providers().unwrap_or_default());
+        let mut taken: Vec<_> = saved.map(|(name, _)| name.to_owned()).collect();
+        taken.extend(self.0.entries().into_iter().map(|entry| entry.name));
         let mut names = std::iter::once(wanted.to_owned()).chain((2..).map(|number| format!("{wanted}{number}")));
-        names.find(|name| !taken.iter().any(|entry| entry.name.eq_ignore_ascii_case(name))).unwrap_or_default()
+        names.find(|name| !taken.iter().any(|other| other.eq_ignore_ascii_case(name))).unwrap_or_default()
     }
 
     /// The model is used even if it cannot be saved.
-    async fn keep(&self, session: &Session, Draft { entry, saved_key }: Draft) -> Result<(), SlashError> {
+    async fn keep(&self, session: &Session, Draft { mut entry, saved_key }: Draft) -> Result<(), SlashError> {
+        let lock = cxagent_os::EditLock::acquire([&self.0.config_file]);
+        entry.name = self.free_name(&entry.name);
         let is_first = self.0.entries().is_empty();
         self.0.add(entry.clone());
-        commands::switch(session, self.0.connect_entry(&entry, None)?).await;
 
         let ProviderConfig { kind, model, base_url, .. } = &entry.config;
         let mut saved = json!({"kind": kind.name(), "model": model, "baseUrl": base_url, "apiKey": saved_key});
@@ -101,7 +106,11 @@ impl Setup {
         let key = ["providers", &entry.name];
         let mut changes: Vec<(&[&str], _)> = vec![(&key, Some(saved))];
         changes.extend(is_first.then(|| (&["defaultProvider"][..], Some(Value::from(entry.name.as_str())))));
-        config::save(&self.0.config_file, &changes)?;
+        let stored = config::save(&self.0.config_file, &changes);
+        drop(lock);
+
+        commands::switch(session, self.0.connect_entry(&entry, None)?).await;
+        stored?;
         let (file, model) = (self.0.config_file.display(), session.agent().model().model);
         session.passing_notice(Level::Info, format!("{model} answered. It is saved as '{}' in {file}.", entry.name));
         Ok(())

@@ -47,12 +47,12 @@ pub(crate) fn equip(builder: SessionBuilder, parts: &Parts, limiter: Limiter) ->
         return builder;
     };
     let (timetable, changed) = (Timetable::new(&parts.folders), Arc::new(Notify::new()));
-    let source = terms::Source::new(parts, limiter);
+    let source = terms::TermsSource::new(parts, limiter);
     let builder = tools::equip(builder, &timetable, source, changed.clone())
         .command(Arc::new(slash::ScheduleCommand(timetable.clone())));
     if !parts.options.attended {
         return builder;
     }
     let launcher = Launcher::new(program, &parts.folders, parts.options.config_dir.is_some());
-    builder.extension(Arc::new(watch::Watch { timetable, launcher, changed }))
+    builder.extension(Arc::new(watch::JobWatcher { timetable, launcher, changed }))
 }

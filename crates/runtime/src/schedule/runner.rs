@@ -1,5 +1,6 @@
 //! One run of a goal, in the process that was started for it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use agent_core::text::{clip, count, headline};
@@ -9,7 +10,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::job::{Job, RunResult, State};
 use super::{Timetable, notify};
 use crate::config::Config;
-use crate::{Error, Folders, Options};
+use crate::start::{StartFailure, assemble};
+use crate::{Error, Folders, Options, StopLock};
 
 /// The exit code of a process that found nothing to run.
 pub(super) const NOT_DUE: u8 = 75;
@@ -39,8 +41,10 @@ pub async fn run_job(options: &Options, id: &str) -> Result<u8, Error> {
         }
     };
     let mut opened = None;
+    let mut _stop_lock = None;
     let work = async {
         let (session, connection) = start(job, options, &folders).await.map_err(with_way_out)?;
+        _stop_lock = StopLock::take(&folders.data, &session.id()).ok();
         pursue(&timetable, job, opened.insert(session), connection).await
     };
     let result = tokio::select! {
@@ -58,24 +62,22 @@ pub async fn run_job(options: &Options, id: &str) -> Result<u8, Error> {
     Ok(0)
 }
 
-async fn start(job: &Job, own: &Options, folders: &Folders) -> Result<(Session, Connection), Error> {
+async fn start(job: &Job, own: &Options, folders: &Folders) -> Result<(Session, Connection), StartFailure> {
     let goal = job.goal.as_ref().ok_or_else(|| Error::Usage("It is a reminder, with nothing to run.".into()))?;
     // A link in its place would lead the run to a folder that nobody agreed to.
     if !job.folder.canonicalize().is_ok_and(|real| real == job.folder && real.is_dir()) {
         let folder = job.folder.display();
-        return Err(Error::Usage(format!("The folder {folder} is gone. Bring it back, or remove the job.")));
+        return Err(Error::Usage(format!("The folder {folder} is gone. Bring it back, or remove the job.")).into());
     }
     let mut options = Options { config_dir: own.config_dir.clone(), ..Options::new(&job.folder) };
     goal.terms.apply_to(&mut options, !Config::load(&folders.config_file(), &job.folder)?.providers.is_empty());
-    crate::start(options).await
+    assemble(options, Arc::new(|builder| builder)).await
 }
 
-fn with_way_out(error: Error) -> String {
-    let text = error.to_string();
-    let lacks_key = text.contains("is not set") || text.starts_with("No model is configured");
+fn with_way_out(StartFailure { error, lacks_key }: StartFailure) -> String {
     let hint =
         "\nA run has only the keys of whoever fires it, and cron has none. Name a file in the config: {file:PATH}.";
-    text + if lacks_key { hint } else { "" }
+    error.to_string() + if lacks_key { hint } else { "" }
 }
 
 async fn pursue(

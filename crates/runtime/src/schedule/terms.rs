@@ -64,14 +64,14 @@ pub(super) struct Model {
 }
 
 /// Where a session's present terms are read from.
-pub(super) struct Source {
+pub(super) struct TermsSource {
     options: Options,
     policy: Arc<Policy>,
     sandbox: SandboxConfig,
     limiter: Limiter,
 }
 
-impl Source {
+impl TermsSource {
     pub(super) fn new(parts: &Parts, limiter: Limiter) -> Self {
         let (options, policy, sandbox) = (parts.options.clone(), parts.policy.clone(), parts.config.sandbox.clone());
         Self { options, policy, sandbox, limiter }

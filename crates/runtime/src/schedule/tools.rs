@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use super::job::{Goal, Job};
-use super::terms::Source;
+use super::terms::TermsSource;
 use super::timetable::find;
 use super::when::{When, Zone};
 use super::{Error, Timetable, environment, report};
@@ -23,7 +23,7 @@ const LONGEST_TEXT: usize = 4000;
 pub(super) fn equip(
     builder: SessionBuilder,
     timetable: &Timetable,
-    source: Source,
+    source: TermsSource,
     changed: Arc<Notify>,
 ) -> SessionBuilder {
     let create = Arc::new(Create { timetable: timetable.clone(), source, changed, shown: Mutex::default() });
@@ -56,7 +56,7 @@ impl From<Error> for ToolError {
 
 struct Create {
     timetable: Timetable,
-    source: Source,
+    source: TermsSource,
     changed: Arc<Notify>,
     /// The job in the open question, by its call. The mode may change meanwhile, and what was shown must count.
     shown: Mutex<Option<(String, Job)>>,
@@ -107,7 +107,14 @@ impl Tool for Create {
             "reminder": text("A text to show the user"),
             "goal": text("A task to carry out in a new session, which knows nothing of this one"),
         }});
+        let string = json!({"type": "string"});
+        let other_names = json!({
+            "schedule": string, "time": string, "in": string, "message": string, "prompt": string,
+            "recurring": {"type": "boolean"},
+        });
         spec(CREATE, include_str!("prompts/cron_create.txt"), parameters)
+            .also_takes(other_names)
+            .hook_names(&["CronCreate"])
     }
 
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {
@@ -155,7 +162,7 @@ struct List(Timetable);
 impl Tool for List {
     fn spec(&self) -> ToolSpec {
         let parameters = json!({"type": "object", "properties": {}});
-        spec("cron_list", include_str!("prompts/cron_list.txt"), parameters).read_only()
+        spec("cron_list", include_str!("prompts/cron_list.txt"), parameters).read_only().hook_names(&["CronList"])
     }
 
     async fn intent(&self, _: &Value, _: &CallContext) -> Result<Intent, ToolError> {
@@ -182,7 +189,7 @@ impl Delete {
 impl Tool for Delete {
     fn spec(&self) -> ToolSpec {
         let parameters = json!({"type": "object", "required": ["id"], "properties": {"id": {"type": "string"}}});
-        spec("cron_delete", include_str!("prompts/cron_delete.txt"), parameters)
+        spec("cron_delete", include_str!("prompts/cron_delete.txt"), parameters).hook_names(&["CronDelete"])
     }
 
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {

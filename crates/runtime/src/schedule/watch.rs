@@ -17,7 +17,7 @@ use super::{Error, Timetable, notify, report};
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
-pub(super) struct Watch {
+pub(super) struct JobWatcher {
     pub(super) timetable: Timetable,
     pub(super) launcher: Launcher,
     /// This session has added a job, or a run that it started has ended.
@@ -28,13 +28,13 @@ pub(super) struct Watch {
 type Started = Arc<Mutex<HashSet<String>>>;
 
 #[async_trait]
-impl Extension for Watch {
+impl Extension for JobWatcher {
     async fn opened(&self, session: &Session) {
         tokio::spawn(session.closing().run_until_cancelled_owned(self.clone().keep(session.clone())));
     }
 }
 
-impl Watch {
+impl JobWatcher {
     async fn keep(self, session: Session) {
         let (started, mut complaint) = (Started::default(), None);
         loop {

@@ -103,3 +103,19 @@ fn a_job_in_a_folder_that_is_not_utf8_is_kept_and_listed() {
     assert_eq!(rig.timetable.contents().unwrap().jobs[0].folder, job.folder);
     assert!(rig.timetable.json().unwrap()["jobs"][0]["folder"].as_str().unwrap().ends_with("caf\u{fffd}"));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_reminder_fires_once_whichever_call_fails() {
+    use cxagent_testkit::faults;
+    let mut test = |trial: &mut faults::Trial| {
+        let rig = Rig::at("2026-03-02T09:30Z");
+        rig.reminder(hourly());
+        rig.set_clock("2026-03-02T10:00Z");
+        let first = trial.run(rig.folder.path(), || rig.timetable.round()).map_or(0, |round| round.ended.len());
+        assert_eq!(first + rig.timetable.round().unwrap().ended.len(), 1, "{trial}");
+        assert_eq!(rig.timetable.contents().unwrap().jobs.len(), 1, "{trial}");
+    };
+    faults::each(&mut test);
+    faults::each_lasting(&mut test);
+}

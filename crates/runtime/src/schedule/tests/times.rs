@@ -115,9 +115,12 @@ fn a_schedule_is_put_in_words() {
 fn whatever_a_model_writes_is_refused_or_lies_in_the_future() {
     let (now, here) = (moment("2025-03-29T14:00:00+01"), zone(CENTRAL_EUROPE));
     let samples = ["30 9 * * 1-5", "*/5 1,2 L JAN FRI#2", "0 0 15W * +5L", "2030-01-31 09:00", "3:15 PM", "1h 30m"];
+    let mut accepted = 0;
     Fuzz::new(samples).tokens(&["*", "/", "-", ",", "#", "L", "W", "?", "0", "99999999999", "@", " "]).text(|text| {
         for when in [When::cron, When::at, When::after].into_iter().flat_map(|read| read(text, now, &here)) {
             assert!(when.next(now, &here).unwrap() >= now && !when.words(&here).is_empty());
+            accepted += 1;
         }
     });
+    assert!(accepted > 40, "{accepted}");
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::super::launch::Launcher;
 use super::super::sleep::Sleep;
-use super::super::watch::Watch;
+use super::super::watch::JobWatcher;
 use super::{Rig, When, hourly, moment};
 use crate::Folders;
 
@@ -39,7 +39,7 @@ async fn an_open_session_tells_what_it_missed_and_goes_by_the_wall_clock() {
     rig.timetable.remove(&repeating).unwrap();
 
     let launcher = Launcher::new("unused".into(), &Folders::locate(Some(rig.folder.path())).unwrap(), true);
-    let watch = Watch { timetable: rig.timetable.clone(), launcher, changed: Arc::default() };
+    let watch = JobWatcher { timetable: rig.timetable.clone(), launcher, changed: Arc::default() };
     let builder = Session::builder(Arc::new(Scripted::new())).folder(rig.folder.path()).extension(Arc::new(watch));
     let (_session, mut connection) = builder.start().unwrap();
     assert_eq!(notice(&mut connection).await, "Reminder: Stretch.\n/schedule has 2 earlier runs.");

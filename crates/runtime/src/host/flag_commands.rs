@@ -10,9 +10,9 @@ use tokio::time::{Instant, timeout_at};
 use crate::Error;
 
 /// How long the window's start waits for a command that shows nothing.
-const QUIET_PATIENCE: Duration = Duration::from_secs(3);
+const QUIET_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub(super) struct Changes {
+pub(super) struct FlagCommands {
     sender: Sender,
     /// The first is running.
     lines: VecDeque<String>,
@@ -20,18 +20,18 @@ pub(super) struct Changes {
     is_stopped: bool,
 }
 
-impl Changes {
+impl FlagCommands {
     pub(super) fn start(connection: &Connection, lines: Vec<String>) -> Self {
-        let mut changes =
+        let mut commands =
             Self { sender: connection.sender(), lines: lines.into(), held: Vec::new(), is_stopped: false };
-        changes.go_on();
-        changes
+        commands.go_on();
+        commands
     }
 
     /// Waits until the commands are over or have something to show, and adds what happens meanwhile to `events`.
     /// A failure up to then is the flag's fault, and refuses the window.
     pub(super) async fn settle(&mut self, connection: &mut Connection, events: &mut Vec<Event>) -> Result<(), Error> {
-        let deadline = Instant::now() + QUIET_PATIENCE;
+        let deadline = Instant::now() + QUIET_TIMEOUT;
         while !self.lines.is_empty()
             && let Ok(Some(event)) = timeout_at(deadline, connection.next()).await
         {

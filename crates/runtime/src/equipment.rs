@@ -1,0 +1,61 @@
+//! Everything that a session is equipped with, in order. `doctor` goes through the same list.
+
+use std::sync::Arc;
+
+use agent_core::{Extension, Session, SessionBuilder, Store};
+use async_trait::async_trait;
+use cxagent_os::Spawner;
+use cxagent_sessions::{Log, Sessions, Switch, Undo, UndoLimits};
+
+use crate::Error;
+use crate::safeguards::Safeguards;
+use crate::start::Parts;
+
+/// Extensions open in the order of this list and close in reverse. Each feature reads its part of the config here,
+/// and nothing runs until the session starts.
+pub(crate) fn equip(
+    builder: SessionBuilder,
+    parts: &Parts,
+    log: &Arc<Log>,
+    switch: Arc<dyn Switch>,
+    needs_setup: bool,
+) -> Result<SessionBuilder, Error> {
+    let sessions = Sessions::new(&parts.folders.data);
+    let scratch = sessions.scratch_folder(&log.id());
+    let undo = Undo::new(log, UndoLimits::default());
+    let safeguards = Safeguards::new(parts, undo.clone())?;
+    crate::left_out::check(parts)?;
+
+    let builder = builder.extension(Arc::new(ChildReaper(parts.spawner.clone())));
+    // Trust comes before a model, and consent before all that a project may add.
+    let builder = parts.policy.equip(builder);
+    let builder = parts.models.equip(builder, needs_setup);
+    let builder = builder.extension(parts.project.clone());
+    let builder = cxagent_tools::equip(builder, parts.tool_options(&scratch));
+    let builder = crate::web::equip(builder, parts)?;
+    #[cfg(feature = "plugins")]
+    let builder = crate::plugins::equip(builder, parts)?;
+    #[cfg(feature = "mcp")]
+    let builder = crate::mcp::equip(builder, parts, scratch)?;
+    let builder = crate::hooks::equip(builder, parts, log.path())?;
+    // After hooks, which may reformat what a tool wrote, and before whatever reads a turn's changed files.
+    let builder = undo.equip(builder);
+    let builder = safeguards.equip(builder, parts);
+    let builder = crate::workers::equip(builder, parts)?;
+    let builder = crate::skills::equip(builder, parts);
+    let builder = crate::schedule::equip(builder, parts, safeguards.limiter.clone());
+    let builder = sessions.equip(builder, switch);
+    let builder = crate::settings::equip(builder, parts, safeguards);
+    let builder = builder.extension(parts.keys.clone());
+    Ok(crate::notifications::equip(builder, parts))
+}
+
+/// Ends every child that is left. It is the first extension, so it closes last.
+struct ChildReaper(Spawner);
+
+#[async_trait]
+impl Extension for ChildReaper {
+    async fn closing(&self, _: &Session) {
+        self.0.shutdown().await;
+    }
+}
