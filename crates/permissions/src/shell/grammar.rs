@@ -2,6 +2,7 @@
 
 use agent_core::text::headline;
 
+use super::layout::Layout;
 use super::redirects::PendingHeredoc;
 use super::syntax::{Body, Chain, Command, List, Piece, Pipeline, Redirect, Word};
 use super::words::{ends_word, is_name};
@@ -20,6 +21,8 @@ pub(super) struct Parser<'a> {
     /// Those whose text begins on the next line.
     pub(super) heredocs: Vec<PendingHeredoc>,
     pub(super) in_substitution: bool,
+    /// Whether `text` is the whole line, and not the inside of backticks or of a heredoc.
+    is_whole_line: bool,
 }
 
 pub(crate) fn parse_list(line: &str) -> Parsed<List> {
@@ -38,7 +41,7 @@ pub(super) fn refuse<T>(why: impl Into<String>) -> Parsed<T> {
 
 impl<'a> Parser<'a> {
     pub(super) fn new(text: &'a str, depth: usize) -> Self {
-        Self { text, at: 0, depth, heredocs: Vec::new(), in_substitution: false }
+        Self { text, at: 0, depth, heredocs: Vec::new(), in_substitution: false, is_whole_line: depth == 0 }
     }
 
     pub(super) fn whole(mut self) -> Parsed<List> {
@@ -176,6 +179,7 @@ impl<'a> Parser<'a> {
         while !self.rest().starts_with("||") && self.eat("|") {
             if let Some(last) = commands.last_mut().filter(|_| self.eat("&")) {
                 last.redirects.push(Redirect::Duplicate(Word(vec![Piece::Bare("1".into())])));
+                last.layout.pipes_errors = true;
             }
             self.blank_lines()?;
             commands.push(self.command()?);
@@ -186,18 +190,20 @@ impl<'a> Parser<'a> {
     fn command(&mut self) -> Parsed<Command> {
         let start = self.at;
         let mut redirects = Vec::new();
+        let mut layout = Layout::default();
         let body = match self.compound()? {
             Some(body) => body,
-            None => self.simple(&mut redirects)?,
+            None => self.simple(&mut redirects, &mut layout)?,
         };
         let mut end = self.at;
         self.blanks();
-        while let Some(redirect) = self.redirect()? {
+        while let Some(redirect) = self.redirect(&mut layout)? {
             redirects.push(redirect);
             end = self.at;
             self.blanks();
         }
-        Ok(Command { body, redirects, source: self.text[start..end].trim().to_owned() })
+        layout.span = self.is_whole_line.then_some(start..end);
+        Ok(Command { body, redirects, source: self.text[start..end].trim().to_owned(), layout })
     }
 
     fn compound(&mut self) -> Parsed<Option<Body>> {
@@ -301,7 +307,7 @@ impl<'a> Parser<'a> {
         Ok(Body::Simple { assignments: Vec::new(), words })
     }
 
-    fn simple(&mut self, redirects: &mut Vec<Redirect>) -> Parsed<Body> {
+    fn simple(&mut self, redirects: &mut Vec<Redirect>, layout: &mut Layout) -> Parsed<Body> {
         let (mut assignments, mut words) = (Vec::new(), Vec::new());
         // Without bash, `&>` ends the command, and a word after it begins another.
         let mut ambiguous = false;
@@ -309,10 +315,11 @@ impl<'a> Parser<'a> {
             let before = self.at;
             self.blanks();
             ambiguous |= self.rest().starts_with("&>");
-            if let Some(redirect) = self.redirect()? {
+            if let Some(redirect) = self.redirect(layout)? {
                 redirects.push(redirect);
                 continue;
             }
+            let start = self.at;
             let rest = self.rest();
             let (name, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(0));
             let may_assign = words.is_empty() && is_name(name);
@@ -337,6 +344,7 @@ impl<'a> Parser<'a> {
                 self.at = before;
                 return Ok(Body::Simple { assignments, words });
             }
+            layout.words.push(start..self.at);
             if ambiguous {
                 return refuse("a word follows `&>`");
             }

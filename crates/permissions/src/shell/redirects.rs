@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::grammar::{Parsed, Parser, refuse};
+use super::layout::Layout;
 use super::syntax::{Piece, Redirect, Word};
 
 /// Longest first.
@@ -17,7 +18,7 @@ pub(super) struct PendingHeredoc {
 }
 
 impl Parser<'_> {
-    pub(super) fn redirect(&mut self) -> Parsed<Option<Redirect>> {
+    pub(super) fn redirect(&mut self, layout: &mut Layout) -> Parsed<Option<Redirect>> {
         let rest = self.rest().trim_start_matches(|c: char| c.is_ascii_digit());
         let digits = self.rest().len() - rest.len();
         let operator = OPERATORS.iter().find(|operator| rest.starts_with(**operator));
@@ -28,8 +29,11 @@ impl Parser<'_> {
         }
         // `>/dev/stdout` opens for writing whatever file is behind the descriptor, however that was opened.
         let is_output = self.rest().starts_with(['1', '2']);
+        let descriptor = self.rest()[..digits].parse().ok();
         self.at += digits + operator.len();
+        let start = self.at;
         let word = self.needed_word()?;
+        layout.redirect(descriptor, operator, &word, self.since(start));
         Ok(Some(match operator {
             "<" if !is_output => Redirect::Read(word),
             "<<<" => Redirect::HereString(word),

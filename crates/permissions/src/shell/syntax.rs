@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::Operator;
+use super::layout::Layout;
 
 pub(crate) type List = Vec<Chain>;
 
@@ -23,6 +24,7 @@ pub(crate) struct Command {
     pub(crate) body: Body,
     pub(crate) redirects: Vec<Redirect>,
     pub(crate) source: String,
+    pub(super) layout: Layout,
 }
 
 pub(crate) enum Body {

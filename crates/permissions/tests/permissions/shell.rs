@@ -93,3 +93,26 @@ fn any_line_is_refused_or_gives_words_that_survive_quoting() {
         }
     });
 }
+
+#[test]
+fn commands_come_with_their_place_and_where_their_output_goes() {
+    use cxagent_permissions::shell::Output::{File, Null, Pipe, Stderr, Stdout, Unknown};
+
+    let line = "(A='é b' one 2>&1 x >'a log'; two) | three >>f 2>/dev/null; four |& five `six` &";
+    let commands = parse(line).unwrap();
+    let texts: Vec<_> = commands[0].word_spans.iter().map(|span| &line[span.clone()]).collect();
+    assert_eq!(texts, ["A='é b'", "one", "x"]);
+    let seen: Vec<_> = commands
+        .into_iter()
+        .map(|c| (c.span.map(|span| &line[span]), c.outputs.stdout, c.outputs.stderr, c.in_background))
+        .collect();
+    let expected = [
+        (Some("A='é b' one 2>&1 x >'a log'"), File("'a log'".into()), Pipe(1), false),
+        (Some("two"), Pipe(1), Stderr, false),
+        (Some("three >>f 2>/dev/null"), Unknown, Null, false),
+        (Some("four"), Pipe(2), Pipe(2), true),
+        (None, Pipe(3), Stderr, true),
+        (Some("five `six`"), Stdout, Stderr, true),
+    ];
+    assert_eq!(seen, expected);
+}

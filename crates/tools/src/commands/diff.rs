@@ -1,7 +1,7 @@
 //! `/diff`: what git sees as changed. The repository may be a stranger's, so nothing that it configures is run.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -48,8 +48,7 @@ impl SlashCommand for Diff {
     }
 
     async fn run(&self, session: &Session, path: &str) -> Result<(), SlashError> {
-        let settings = SETTINGS.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
-        let mut git = Git { spawner: &self.0, folder: session.agent().folder(), settings };
+        let mut git = Git::new(&self.0, session.agent().folder());
         let probe = git.attempt(&["rev-parse", "--is-inside-work-tree"]).await?;
         if String::from_utf8_lossy(&probe.stderr).contains("not a git repository") {
             session.show(View::text("This folder is not in a git repository, so there is no diff."));
@@ -70,7 +69,29 @@ impl SlashCommand for Diff {
     }
 }
 
-impl Git<'_> {
+/// What git prints, if it succeeds within `timeout`. Nothing that the repository configures is run for `status`,
+/// `ls-files` or the like; a `diff` or `status` must itself be told to stay out of submodules.
+#[allow(dead_code)]
+pub(crate) async fn git_output(
+    spawner: &Spawner,
+    folder: &Path,
+    arguments: &[&str],
+    timeout: Duration,
+) -> Option<String> {
+    let mut git = Git::new(spawner, folder.to_owned());
+    let run = async {
+        git.disable_filters().await?;
+        git.run(arguments).await
+    };
+    let finished = tokio::time::timeout(timeout, run).await.ok()?.ok()?;
+    Some(String::from_utf8_lossy(&finished.stdout).into_owned())
+}
+
+impl<'a> Git<'a> {
+    fn new(spawner: &'a Spawner, folder: PathBuf) -> Self {
+        Self { spawner, folder, settings: SETTINGS.map(|(key, value)| (key.to_owned(), value.to_owned())).into() }
+    }
+
     /// No flag turns filters off, so each that the repository defines is emptied. The user's own, such as LFS, stay.
     async fn disable_filters(&mut self) -> Result<(), SlashError> {
         let listed = self.run(&["config", "--list", "--name-only", "--show-scope", "-z"]).await?;

@@ -3,10 +3,11 @@
 use cxagent_testkit::fuzz::Fuzz;
 
 use super::recognise::recognise;
-use super::{reply, without_notes};
+use super::reply;
 
 #[test]
 fn a_launch_names_a_program_of_the_line_and_a_prompt_with_words() {
+    let mut launches = 0;
     Fuzz::new([
         "P=a; ssh -p 22 me@big \"timeout 5 sh -c 'codex exec resume 1 -c model=b -'\" <<EOF\nc\nEOF",
         "P=$(printf '%s' a); echo b | env -u C perl -e 'alarm shift; exec @ARGV' 9 claude -p \"$P\"",
@@ -17,8 +18,10 @@ fn a_launch_names_a_program_of_the_line_and_a_prompt_with_words() {
     .text(|line| {
         if let Some(launch) = recognise(line) {
             assert!(line.replace(['"', '\'', '\\', '\n'], "").contains(launch.program));
+            launches += 1;
         }
     });
+    assert!(launches > 100, "{launches}");
 }
 
 #[test]
@@ -26,6 +29,6 @@ fn a_reply_is_made_of_the_lines_of_the_output() {
     Fuzz::new(["a\ntokens used\n1,234\nb\nc\n[The command ended.]", "tokens used: 5"])
         .tokens(&["tokens used", "\n[", ".]", "\n", "7"])
         .text(|output| {
-            assert!(reply("codex", without_notes(output)).lines().all(|line| output.contains(line)));
+            assert!(reply("codex", output).lines().all(|line| output.contains(line)));
         });
 }

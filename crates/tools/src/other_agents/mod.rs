@@ -58,7 +58,7 @@ struct Card {
 #[async_trait]
 impl Extension for OtherAgents {
     async fn before_run(&self, call: &CallContext, intent: &Intent) {
-        let [Effect::Run(command) | Effect::RunUnsandboxed(command)] = intent.effects.as_slice() else { return };
+        let [Effect::Run(command) | Effect::RunUnsandboxed(command), ..] = intent.effects.as_slice() else { return };
         let Some(launch) = recognise(command) else { return };
         let described = if let Some(agent_core::Detail::Text(text)) = &intent.preview { Some(text) } else { None };
         let title = launch.prompt.as_ref().or(described).or(launch.session.as_ref()).unwrap_or(command);
@@ -96,7 +96,9 @@ impl Extension for OtherAgents {
             } else {
                 Outcome::Answered
             };
-            card.end(outcome, without_notes(&output.text));
+            let lines = output.facts.content_lines.clone().unwrap_or(0..usize::MAX);
+            let printed: String = output.text.split_inclusive('\n').take(lines.end).skip(lines.start).collect();
+            card.end(outcome, &printed);
             return card.look_for_chat().await;
         };
         card.update(|info| info.background = true);
@@ -156,16 +158,6 @@ impl Card {
             self.update(|info| info.open_chat = filled(&chat.open));
         }
     }
-}
-
-/// A command's output without the lines in brackets that `run_shell` adds at its end.
-fn without_notes(mut output: &str) -> &str {
-    while let Some((before, _)) =
-        output.rsplit_once("\n[").filter(|(_, note)| note.ends_with(".]") && !note.contains('\n'))
-    {
-        output = before;
-    }
-    output
 }
 
 /// Codex prints its answer after the count of tokens that it used. For the others, the end of the output has to do.

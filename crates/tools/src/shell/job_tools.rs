@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use agent_core::text::{count, headline};
-use agent_core::{CallContext, Intent, Tool, ToolError, ToolOutput, ToolSpec, async_trait};
+use agent_core::{CallContext, Intent, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, async_trait};
 use serde_json::{Value, json};
 
-use super::jobs::{Job, Jobs};
-use super::{timeout_argument, with_notes};
+use super::jobs::{Job, JobEnd, Jobs};
+use super::{report_checks, result_of, timeout_argument, with_notes};
 use crate::support::{body_limit, text};
 
 /// How long a look at a silent job waits for news, so that a model that polls does not spin.
@@ -18,14 +18,20 @@ pub(crate) struct TaskOutput;
 pub(crate) struct TaskStop;
 
 pub(super) fn usage(id: &str) -> String {
-    format!("You will be told when it ends. task_output and task_stop take {{\"task_id\": \"{id}\"}}.")
+    format!(
+        "If it ends while you work, you will be told, but that does not wake you once you have answered. \
+         To wait for it, call task_output with {{\"task_id\": \"{id}\", \"timeout_seconds\": N}}. task_stop ends it."
+    )
 }
 
 #[async_trait]
 impl Tool for TaskList {
     fn spec(&self) -> ToolSpec {
         let schema = json!({"type": "object", "properties": {}});
-        ToolSpec::new("task_list", include_str!("../descriptions/task_list.txt"), schema).read_only().on_demand()
+        ToolSpec::new("task_list", include_str!("../descriptions/task_list.txt"), schema)
+            .kind(ToolKind::Read)
+            .read_only()
+            .on_demand()
     }
 
     async fn intent(&self, _: &Value, _: &CallContext) -> Result<Intent, ToolError> {
@@ -44,7 +50,11 @@ impl Tool for TaskOutput {
         let schema = json!({"type": "object", "properties": {
             "task_id": {"type": "string"}, "timeout_seconds": {"type": "integer"},
         }});
-        ToolSpec::new("task_output", include_str!("../descriptions/task_output.txt"), schema).read_only().on_demand()
+        ToolSpec::new("task_output", include_str!("../descriptions/task_output.txt"), schema)
+            .kind(ToolKind::Read)
+            .hook_names(&["TaskOutput", "BashOutput"])
+            .read_only()
+            .on_demand()
     }
 
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {
@@ -72,7 +82,9 @@ impl Tool for TaskOutput {
 impl Tool for TaskStop {
     fn spec(&self) -> ToolSpec {
         let schema = json!({"type": "object", "properties": {"task_id": {"type": "string"}}});
-        ToolSpec::new("task_stop", include_str!("../descriptions/task_stop.txt"), schema).on_demand()
+        ToolSpec::new("task_stop", include_str!("../descriptions/task_stop.txt"), schema)
+            .hook_names(&["TaskStop", "KillShell"])
+            .on_demand()
     }
 
     /// No effects: it only ends what this session was allowed to start.
@@ -114,12 +126,19 @@ fn listing(jobs: &[Job]) -> String {
 }
 
 fn report(job: &Job, call: &CallContext) -> ToolOutput {
-    let (end, text) = (job.end(), job.running.unread_output(body_limit(call.agent())));
+    let end = job.end();
+    let checks = job.running.take_checks();
+    let mut output = result_of(job.running.unread_output(body_limit(call.agent()), &checks));
     let state = end.map_or("is still running".into(), |end| end.to_string());
-    let mut notes = vec![format!("{}{} {state}.", if text.is_empty() { "No new output. " } else { "" }, job.id())];
-    notes.extend(job.running.explain(&text));
-    let mut output =
-        ToolOutput::new(with_notes(text, &notes)).summary(end.map_or("running".into(), |end| end.summary()));
+    let lead = if output.text.is_empty() { "No new output. " } else { "" };
+    let mut notes = vec![format!("{lead}{} {state}.", job.id())];
+    output.summary = end.map_or("running".into(), |end| end.summary());
+    if end != Some(JobEnd::Stopped) {
+        report_checks(&checks, &mut output, &mut notes);
+    }
+    notes.extend(job.running.explain(&output.text));
+    output.text = with_notes(output.text, &notes);
+    output.facts.exit_code = end.and_then(JobEnd::exit_code);
     output.polling = end.is_none();
     output.data = json!({"taskId": job.id(), "exitCode": end.and_then(|end| end.exit_code())});
     output

@@ -8,7 +8,9 @@ use agent_core::text::{duration, headline};
 use agent_core::{Agent, Note, Session, ToolError, lock};
 use serde_json::json;
 
+use super::checks::report;
 use super::running::Running;
+use super::with_notes;
 
 /// One fact for each job, so that an id is never given twice, even after a resume.
 const FACT_OWNER: &str = "jobs";
@@ -26,6 +28,8 @@ pub struct Job {
     id: String,
     command: Arc<str>,
     pub(super) running: Arc<Running>,
+    /// The worker that started it.
+    worker: Option<String>,
     /// How many calls are about to tell the model of its end, which a note would only repeat.
     reporters: Arc<AtomicUsize>,
 }
@@ -65,6 +69,15 @@ impl Jobs {
         Err(format!("{MOST_RUNNING} background jobs are running already. Stop one with task_stop first.").into())
     }
 
+    /// The jobs that still run, for a model whose history was summarised. A worker hears only of its own.
+    pub(super) fn reminder(&self, agent: &Agent) -> Option<Note> {
+        let is_relevant = |job: &Job| agent.worker().is_none_or(|worker| job.worker.as_ref() == Some(&worker.id));
+        let running = self.all().into_iter().filter(|job| job.end().is_none() && is_relevant(job));
+        let lines: String = running.map(|job| format!("\n{}: {}", job.id, headline(&job.command, 120))).collect();
+        let lead = "These background jobs are still running. task_output reads one, and task_stop ends it.";
+        (!lines.is_empty()).then(|| Note::new(format!("{lead}{lines}")))
+    }
+
     pub(super) fn was_started_earlier(session: &Session, id: &str) -> bool {
         session.facts(FACT_OWNER).iter().any(|fact| fact["id"] == id)
     }
@@ -75,7 +88,9 @@ impl Jobs {
         let mut ids = (owner.session().facts(FACT_OWNER).len() + 1..).map(|number| format!("job-{number}"));
         let id = ids.find(|id| jobs.iter().all(|job| job.id != *id)).unwrap_or_default();
         owner.session().keep_fact(FACT_OWNER, json!({"version": FACT_VERSION, "id": id}));
-        let job = Job { id: id.clone(), command: command.into(), running, reporters: Arc::default() };
+        running.is_job.store(true, Ordering::Relaxed);
+        let worker = owner.worker().map(|worker| worker.id.clone());
+        let job = Job { id: id.clone(), command: command.into(), running, worker, reporters: Arc::default() };
         jobs.push(job.clone());
         tokio::spawn(owner.session().closing().run_until_cancelled_owned(job.note_its_end(owner.clone())));
         id
@@ -141,8 +156,11 @@ impl Job {
         }
         let (id, command, output) = (&self.id, headline(&self.command, 80), self.output(NOTE_OUTPUT));
         let lead = if output.trim().is_empty() { "It printed nothing." } else { "Its output:\n" };
-        let mut note = Note::new(format!("Background job {id} ({command}) {end}. {lead}{}", output.trim_end()));
-        note.title = format!("{id} · {command} · {}", end.summary());
+        let checks = self.running.take_checks();
+        let text = format!("Background job {id} ({command}) {end}. {lead}{}", output.trim_end());
+        let mut note = Note::new(with_notes(text, &report::notes(&checks)));
+        let title = [id.clone(), command, end.summary()].into_iter().chain(report::summary(&checks));
+        note.title = title.collect::<Vec<_>>().join(" · ");
         let session = owner.session();
         let has_left = |id: &str| session.workers().iter().any(|(worker, end)| worker.id == id && end.is_some());
         if owner.worker().is_some_and(|worker| has_left(&worker.id)) { session.agent() } else { owner.clone() }

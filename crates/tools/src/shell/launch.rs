@@ -2,19 +2,23 @@
 
 use std::ffi::OsStr;
 use std::io;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use agent_core::{CallContext, ToolError};
+use cxagent_os::Confinement;
 use tokio::net::unix::pipe::Receiver;
 
-use super::running::Running;
+use super::checks::plan::Plan;
+use super::checks::watcher::{Origin, Watcher};
+use super::running::{Running, Started};
+use super::spill::Spills;
 use super::transcript::Transcript;
 use crate::Options;
 use crate::secrets::Vault;
-use crate::support::body_limit;
+use crate::support::{body_limit, call_key};
 
 const NON_INTERACTIVE: [(&str, &str); 13] = [
     ("TERM", "dumb"),
@@ -33,54 +37,72 @@ const NON_INTERACTIVE: [(&str, &str); 13] = [
     ("CXAGENT", "1"),
 ];
 
+static BASH: LazyLock<Option<PathBuf>> =
+    LazyLock::new(|| cxagent_os::find_program("bash").or_else(|| cxagent_os::find_program("/bin/bash")));
+
 /// The shell, and the flags that come before a script.
-static SHELL: LazyLock<(PathBuf, &[&str])> = LazyLock::new(|| {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute()).chain(["/bin".into()]);
-    match folders.map(|folder| folder.join("bash")).find(|bash| bash.is_file()) {
+fn shell() -> (&'static Path, &'static [&'static str]) {
+    match &*BASH {
         // Over SSH, bash would read ~/.bashrc even for -c.
         Some(bash) => (bash, &["--norc", "-c", "--"]),
-        None => ("/bin/sh".into(), &["-c", "--"]),
+        None => (Path::new("/bin/sh"), &["-c", "--"]),
     }
-});
+}
 
-/// Starts `script`, and gives it with what the model must be told about the start.
+/// What to start, and how.
+pub(super) struct Launch<'a> {
+    pub(super) script: &'a str,
+    pub(super) confinement: Option<Arc<dyn Confinement>>,
+    /// The line that counts as the project's check.
+    pub(super) configured: Option<String>,
+}
+
+/// Starts the script, and gives it with what the model must be told about the start.
 pub(super) fn launch(
     options: &Options,
-    script: &str,
-    unsandboxed: bool,
+    Launch { script, confinement, configured }: Launch<'_>,
     call: &CallContext,
 ) -> Result<(Arc<Running>, Vec<String>), ToolError> {
-    static SERIAL: AtomicU64 = AtomicU64::new(1);
     let (folder, note) = working_folder(call.agent().folder(), &options.scratch_folder).map_err(not_started)?;
-    let confinement = options.confinement.clone().filter(|_| !unsandboxed);
+    let plan = Plan::new(script, configured.as_deref(), BASH.is_some());
+    let marked = plan.as_ref().and_then(Plan::marked_line);
 
     // One pipe for both streams keeps their order.
-    let (reader, writer) = io::pipe().map_err(not_started)?;
-    let pipe = Receiver::from_owned_fd(reader.into()).map_err(not_started)?;
-    let (shell, flags) = &*SHELL;
-    let arguments = [flags, &[script][..]].concat();
+    let (output, writer) = pipe().map_err(not_started)?;
+    let (copies, copy_writer) = marked.map(|_| pipe()).transpose().map_err(not_started)?.unzip();
+    let (shell, flags) = shell();
+    let arguments = [flags, &[marked.unwrap_or(script)][..]].concat();
     let secrets = Vault::granted(call, script);
     let cleared = call.clearance().into_iter().flat_map(|clearance| &clearance.env);
     let cleared = cleared.chain(&secrets).map(|(name, value)| (&**name, &**value));
     let variables = NON_INTERACTIVE.into_iter().chain(cleared).map(|(name, value)| (name.as_ref(), value.as_ref()));
     let variables: Vec<_> = variables.chain([(OsStr::new("PWD"), folder.as_os_str())]).collect();
-    let child = match &confinement {
-        None => options.spawner.spawn_plain(shell, &arguments, &variables, &folder, writer.into()),
-        Some(confinement) => {
-            let mut command = Command::new(shell);
-            command.args(arguments).envs(variables).current_dir(&folder);
-            command.stdin(Stdio::null()).stdout(writer.try_clone().map_err(not_started)?).stderr(writer);
+    let child = if confinement.is_none() && copy_writer.is_none() {
+        options.spawner.spawn_plain(shell, &arguments, &variables, &folder, writer.into())
+    } else {
+        let mut command = Command::new(shell);
+        command.arg0(shell.file_name().unwrap_or_default()).args(arguments).envs(variables).current_dir(&folder);
+        command.stdin(copy_writer.map_or(Stdio::null(), Stdio::from));
+        command.stdout(writer.try_clone().map_err(not_started)?).stderr(writer);
+        if let Some(confinement) = &confinement {
             let refuse = |error| format!("The command was not run, because the sandbox could not be set up: {error}");
             confinement.confine(&mut command, &folder).map_err(refuse)?;
-            options.spawner.spawn(command)
         }
+        options.spawner.spawn(command)
     };
     let child = child.map_err(not_started)?;
 
-    let spill = options.scratch_folder.join(format!("output-{}.log", SERIAL.fetch_add(1, Ordering::Relaxed)));
+    let origin = Origin { folder, authority: call.authority(), confined: confinement.is_some(), call: call_key(call) };
+    let watcher = plan.map(|plan| Watcher::new(plan, origin));
+    let spill = Spills::of(call.session()).next(&options.scratch_folder);
     let transcript = Transcript::new(spill, body_limit(call.agent()));
-    Ok((Running::watch(child, pipe, transcript, confinement, call.session()), Vec::from_iter(note)))
+    let started = Started { child, output, copies, watcher, transcript, confinement };
+    Ok((Running::watch(started, call.session()), Vec::from_iter(note)))
+}
+
+fn pipe() -> io::Result<(Receiver, io::PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    Ok((Receiver::from_owned_fd(reader.into())?, writer))
 }
 
 /// When the folder is gone, an empty one stands in. A parent would not do: the command was judged for this folder.

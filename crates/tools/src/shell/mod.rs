@@ -1,31 +1,37 @@
 //! `run_shell`, and the background jobs that it starts.
 
+pub(crate) mod checks;
 #[cfg(test)]
 mod fuzz;
 mod hints;
 pub(crate) mod job_tools;
 pub(crate) mod jobs;
 mod launch;
-mod plain_text;
+pub(crate) mod plain_text;
 mod running;
+mod spill;
 mod transcript;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use agent_core::text::duration;
 use agent_core::{
-    Authority, CallContext, Detail, Effect, Extension, Intent, Session, Tool, ToolError, ToolOutput, ToolSpec,
-    async_trait,
+    Agent, Authority, CallContext, Detail, Effect, Extension, Intent, Note, Session, Tool, ToolError, ToolKind,
+    ToolOutput, ToolSpec, async_trait, lock,
 };
+use cxagent_os::Confinement;
 use serde_json::{Value, json};
 
 use crate::Options;
 use crate::secrets::{self, Vault};
 use crate::support::{body_limit, text};
+use checks::{CheckRun, CheckRuns, report};
 use jobs::{JobEnd, Jobs};
+use launch::Launch;
 use running::Running;
+use transcript::Excerpt;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 pub(crate) const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
@@ -33,6 +39,24 @@ pub(crate) const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 const LIVE_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(crate) struct RunShell(pub(crate) Options);
+
+/// A check that is run again on other files, to prove a change. It is the user's call whose `description` is `token`.
+#[allow(dead_code)]
+pub(crate) struct Rerun {
+    pub(crate) token: String,
+    pub(crate) confinement: Arc<dyn Confinement>,
+}
+
+/// An agent's [`Rerun`], while it has one.
+#[derive(Default)]
+pub(crate) struct Reruns(pub(crate) Mutex<Option<Rerun>>);
+
+/// The confinement of the call, if it is a [`Rerun`].
+fn rerun(call: &CallContext, arguments: &Value) -> Option<Arc<dyn Confinement>> {
+    let reruns = call.agent().local::<Reruns>();
+    let is_meant = |rerun: &&Rerun| call.authority() == Authority::User && arguments["description"] == rerun.token;
+    lock(&reruns.0).as_ref().filter(is_meant).map(|rerun| rerun.confinement.clone())
+}
 
 /// Why a call stopped waiting for its command.
 enum Wait {
@@ -53,7 +77,12 @@ impl Tool for RunShell {
             description.push_str(include_str!("../descriptions/run_shell_confined.txt"));
             schema["properties"]["unsandboxed"] = json!({"type": "boolean"});
         }
-        let mut spec = ToolSpec::new("run_shell", description, schema);
+        let mut spec = ToolSpec::new("run_shell", description, schema)
+            .kind(ToolKind::Run)
+            .hook_names(&["Bash"])
+            .hook_field("timeout_seconds", "timeout")
+            .hook_field("background", "run_in_background")
+            .hook_field("unsandboxed", "dangerouslyDisableSandbox");
         spec.stops_itself = true;
         spec
     }
@@ -67,7 +96,8 @@ impl Tool for RunShell {
         let gift = if named.is_empty() { String::new() } else { format!("It gets {}.", secrets::listed(&named)) };
         let remarks = format!("{}\n{gift}", text(arguments, "description"));
         let is_check = call.authority() == Authority::User && !is_typed_by_user(call, arguments);
-        let intent = Intent::new(if is_check { "Check" } else { "Shell" }, &command);
+        let label = if is_check { "Check" } else { "Shell" };
+        let intent = Intent::new(if rerun(call, arguments).is_some() { "Proof" } else { label }, &command);
         let leaves_sandbox = self.0.confinement.is_some() && arguments["unsandboxed"] == true;
         let mut intent =
             intent.effect(if leaves_sandbox { Effect::RunUnsandboxed(command) } else { Effect::Run(command) });
@@ -81,24 +111,40 @@ impl Tool for RunShell {
         if in_background {
             jobs.require_room()?;
         }
-        let unsandboxed = arguments["unsandboxed"] == true || is_typed_by_user(call, &arguments);
-        let (running, mut notes) = launch::launch(&self.0, command, unsandboxed, call)?;
+        let is_users_own = is_typed_by_user(call, &arguments);
+        let unsandboxed = arguments["unsandboxed"] == true || is_users_own;
+        let rerun = rerun(call, &arguments);
+        let is_rerun = rerun.is_some();
+        let launch = Launch {
+            script: command,
+            confinement: rerun.or_else(|| self.0.confinement.clone().filter(|_| !unsandboxed)),
+            configured: if is_rerun { Some(command.trim().into()) } else { CheckRuns::of(call.session()).configured() },
+        };
+        let (running, mut notes) = launch::launch(&self.0, launch, call)?;
         let stop_if_dropped = running.stop.clone().drop_guard();
         let timeout = timeout_argument(&arguments).unwrap_or(DEFAULT_TIMEOUT);
-        let wait = if in_background { Wait::Background } else { wait(&running, timeout, call).await };
+        let wait = if in_background { Wait::Background } else { wait(&running, timeout, !is_rerun, call).await };
+        if is_rerun {
+            running.stop_and_wait().await;
+        }
         stop_if_dropped.disarm();
 
-        let mut output = ToolOutput::new(running.unread_output(body_limit(call.agent())));
+        let checks = running.take_checks();
+        let digested = if is_users_own { &[] } else { &checks[..] };
+        let mut output = result_of(running.unread_output(body_limit(call.agent()), digested));
         output.polling = hints::sleeps(command);
         let adopt = || jobs.adopt(running.clone(), command, call.agent());
         match wait {
             Wait::Ended(end) => {
-                (output.failed, output.data) = (!end.is_success(), json!({"exitCode": end.exit_code()}));
+                output.failed = !end.is_success();
+                output.data = json!({"exitCode": end.exit_code()});
+                output.facts.exit_code = end.exit_code();
                 if output.failed {
                     output.summary = end.summary();
                     notes.push(format!("The command {end}."));
                     notes.extend(hints::terminal(&output.text, call.session().is_attended()));
                 }
+                report_checks(&checks, &mut output, &mut notes);
                 if running.end().is_none() {
                     let id = adopt();
                     notes
@@ -126,13 +172,28 @@ impl Tool for RunShell {
     }
 }
 
+fn result_of(excerpt: Excerpt) -> ToolOutput {
+    let mut output = ToolOutput::new(excerpt.text);
+    output.facts.content_lines = Some(0..output.text.lines().count());
+    output.facts.partial = excerpt.is_partial;
+    output
+}
+
+/// A check that did not pass fails the call, whatever the line's exit code.
+fn report_checks(checks: &[CheckRun], output: &mut ToolOutput, notes: &mut Vec<String>) {
+    output.failed |= !report::all_passed(checks);
+    let own = Some(std::mem::take(&mut output.summary)).filter(|summary| !summary.is_empty());
+    output.summary = own.into_iter().chain(report::summary(checks)).collect::<Vec<_>>().join(" · ");
+    notes.extend(report::notes(checks));
+}
+
 /// Such a command runs outside the sandbox and the limits. One that the user only configured, such as the project's
 /// check, says `"unsandboxed": false`.
 pub(crate) fn is_typed_by_user(call: &CallContext, arguments: &Value) -> bool {
     call.authority() == Authority::User && arguments["unsandboxed"] != false
 }
 
-async fn wait(running: &Arc<Running>, timeout: Duration, call: &CallContext) -> Wait {
+async fn wait(running: &Arc<Running>, timeout: Duration, may_become_job: bool, call: &CallContext) -> Wait {
     let deadline = tokio::time::Instant::now() + timeout;
     let mut shown = 0;
     loop {
@@ -140,7 +201,7 @@ async fn wait(running: &Arc<Running>, timeout: Duration, call: &CallContext) -> 
             biased;
             end = running.shell_ended() => return Wait::Ended(end),
             () = call.cancelled() => return Wait::Ended(running.stop_and_wait().await),
-            () = call.sent_to_background() => return Wait::Background,
+            () = call.sent_to_background(), if may_become_job => return Wait::Background,
             () = tokio::time::sleep_until(deadline) => {
                 return match running.stop_and_wait().await {
                     JobEnd::Stopped => Wait::TimedOut(timeout),
@@ -165,11 +226,15 @@ fn with_notes(mut output: String, notes: &[String]) -> String {
     output
 }
 
-/// Ends the jobs and removes this scratch folder when the session closes.
+/// Names the running jobs after a summary. When the session closes, ends them and removes this scratch folder.
 pub(crate) struct CleanUp(pub(crate) PathBuf);
 
 #[async_trait]
 impl Extension for CleanUp {
+    async fn lasting_state(&self, agent: &Agent) -> Vec<Note> {
+        Vec::from_iter(Jobs::of(agent.session()).reminder(agent))
+    }
+
     async fn closing(&self, session: &Session) {
         // The session's closing has told them all to stop.
         for job in Jobs::of(session).all() {

@@ -1,26 +1,49 @@
 //! A command from its start until its last process has ended, whether or not a call still waits for it.
 
 use std::os::unix::process::ExitStatusExt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use agent_core::{CancellationToken, Session, lock};
 use cxagent_os::{Child, Confinement};
-use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::sync::watch;
 
+use super::checks::watcher::Watcher;
+use super::checks::{CheckRun, CheckRuns, report};
 use super::jobs::JobEnd;
-use super::transcript::Transcript;
+use super::transcript::{Excerpt, Transcript};
 use crate::secrets::StreamMask;
 
 /// How long to read on after the shell's exit. It is spent only when the shell left something running.
 const DRAIN: Duration = Duration::from_millis(100);
+const CHUNK: usize = 64 << 10;
+/// Tests that print more than this are given as their totals and failures.
+const LONGEST_TEST_OUTPUT: usize = 8 << 10;
+const ENDING: usize = 1 << 10;
+
+/// A command that has just started.
+pub(super) struct Started {
+    pub(super) child: Child,
+    pub(super) output: Receiver,
+    /// What its checks write to pipes and files.
+    pub(super) copies: Option<Receiver>,
+    pub(super) watcher: Option<Watcher>,
+    pub(super) transcript: Transcript,
+    pub(super) confinement: Option<Arc<dyn Confinement>>,
+}
 
 pub(super) struct Running {
     pub(super) stop: CancellationToken,
+    /// No call waits for it any more.
+    pub(super) is_job: AtomicBool,
     started: Instant,
     mask: Mutex<StreamMask>,
+    mask_of_copies: Mutex<StreamMask>,
+    watcher: Option<Mutex<Watcher>>,
+    /// Those that have ended, and that the model has not been told of.
+    checks: Mutex<Vec<CheckRun>>,
     transcript: Mutex<Transcript>,
     progress: watch::Sender<Progress>,
     confinement: Option<Arc<dyn Confinement>>,
@@ -33,25 +56,69 @@ struct Progress {
     all: Option<(JobEnd, Duration)>,
 }
 
+/// One stream from a command.
+enum Source {
+    Output(Receiver),
+    Copies(Receiver),
+}
+
+impl Source {
+    /// Gives 0 at the end.
+    async fn read(&self, bytes: &mut [u8]) -> usize {
+        let (Self::Output(pipe) | Self::Copies(pipe)) = self;
+        while pipe.readable().await.is_ok() {
+            match pipe.try_read(bytes) {
+                Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {}
+                read => return read.unwrap_or(0),
+            }
+        }
+        0
+    }
+
+    /// What is there already.
+    fn read_now(&self, bytes: &mut [u8]) -> usize {
+        let (Self::Output(pipe) | Self::Copies(pipe)) = self;
+        rustix::io::read(pipe, bytes).unwrap_or(0)
+    }
+}
+
 impl Running {
-    pub(super) fn watch(
-        child: Child,
-        pipe: Receiver,
-        transcript: Transcript,
-        confinement: Option<Arc<dyn Confinement>>,
-        session: &Session,
-    ) -> Arc<Self> {
-        let (stop, transcript, progress) = (session.closing(), Mutex::new(transcript), watch::Sender::default());
-        let mask = Mutex::new(StreamMask::new(session));
-        let running = Arc::new(Self { stop, started: Instant::now(), mask, transcript, progress, confinement });
-        tokio::spawn(running.clone().supervise(child, pipe, session.closing()));
+    pub(super) fn watch(started: Started, session: &Session) -> Arc<Self> {
+        let running = Arc::new(Self {
+            stop: session.closing(),
+            is_job: AtomicBool::new(false),
+            started: Instant::now(),
+            mask: Mutex::new(StreamMask::new(session)),
+            mask_of_copies: Mutex::new(StreamMask::new(session)),
+            watcher: started.watcher.map(Mutex::new),
+            checks: Mutex::default(),
+            transcript: Mutex::new(started.transcript),
+            progress: watch::Sender::default(),
+            confinement: started.confinement,
+        });
+        let sources = [Source::Output(started.output)].into_iter().chain(started.copies.map(Source::Copies)).collect();
+        let ledger = (CheckRuns::of(session), session.folder().to_owned());
+        tokio::spawn(running.clone().supervise(started.child, sources, ledger, session.closing()));
         running
     }
 
-    async fn supervise(self: Arc<Self>, mut child: Child, pipe: Receiver, closing: CancellationToken) {
+    async fn supervise(
+        self: Arc<Self>,
+        mut child: Child,
+        sources: Vec<Source>,
+        (all_checks, folder): (Arc<CheckRuns>, std::path::PathBuf),
+        closing: CancellationToken,
+    ) {
         let pipe_closed = CancellationToken::new();
+        let settle = |end: JobEnd, is_over: bool| {
+            for run in self.settle(&sources, end, is_over) {
+                all_checks.add(run.clone(), &folder);
+                lock(&self.checks).push(run);
+            }
+        };
         let life = async {
-            let end = match self.stop.run_until_cancelled(self.outlast(&mut child, &pipe_closed)).await {
+            let outlast = self.outlast(&mut child, &pipe_closed, |end| settle(end, false));
+            let end = match self.stop.run_until_cancelled(outlast).await {
                 Some(end) => end,
                 None => {
                     child.end().await;
@@ -59,23 +126,28 @@ impl Running {
                     JobEnd::Stopped
                 }
             };
-            self.record(&[], true);
+            settle(end, true);
+            lock(&self.transcript).close();
             self.progress.send_modify(|progress| {
                 progress.shell.get_or_insert(end);
                 progress.all = Some((end, self.started.elapsed()));
             });
         };
+        let pump = async {
+            let _at_the_end = pipe_closed.drop_guard_ref();
+            tokio::join!(self.pump(sources.first()), self.pump(sources.get(1)));
+        };
         // A daemon may hold the pipe beyond that, and would die of SIGPIPE if nobody read it.
         let read = async {
             tokio::select! {
-                () = self.pump(pipe, &pipe_closed) => {}
+                () = pump => {}
                 _ = async { tokio::join!(closing.cancelled(), self.ended()) } => {}
             }
         };
         tokio::join!(life, read);
     }
 
-    async fn outlast(&self, child: &mut Child, pipe_closed: &CancellationToken) -> JobEnd {
+    async fn outlast(&self, child: &mut Child, pipe_closed: &CancellationToken, settle: impl Fn(JobEnd)) -> JobEnd {
         let status = child.wait().await.ok();
         let end = match status.map(|status| (status.code(), status.signal())) {
             Some((Some(code), _)) => JobEnd::Exited(code),
@@ -85,6 +157,7 @@ impl Running {
         let _ =
             tokio::time::timeout(DRAIN, async { tokio::join!(pipe_closed.cancelled(), child.wait_for_all()) }).await;
         if child.is_running() {
+            settle(end);
             self.progress.send_modify(|progress| progress.shell = Some(end));
             let _ = child.wait_for_all().await;
             let _ = tokio::time::timeout(DRAIN, pipe_closed.cancelled()).await;
@@ -92,24 +165,47 @@ impl Running {
         end
     }
 
-    async fn pump(&self, mut pipe: Receiver, closed: &CancellationToken) {
-        let _at_the_end = closed.drop_guard_ref();
-        let mut chunk = Vec::with_capacity(64 << 10);
-        while let Ok(1..) = pipe.read_buf(&mut chunk).await {
+    async fn pump(&self, source: Option<&Source>) {
+        let Some(source) = source else { return };
+        let mut chunk = vec![0; CHUNK];
+        while let length @ 1.. = source.read(&mut chunk).await {
             if self.end().is_none() {
-                self.record(&chunk, false);
+                self.record(source, &chunk[..length], false);
                 self.progress.send_modify(|_| {});
             }
-            chunk.clear();
             // An endless flood must not keep the screen and the keyboard waiting.
             tokio::task::yield_now().await;
         }
     }
 
     /// Secrets go first, so that no cut, piece or spill file can hold a part of one.
-    fn record(&self, bytes: &[u8], is_last: bool) {
-        let masked = lock(&self.mask).push(bytes, is_last);
-        lock(&self.transcript).push(&masked);
+    fn record(&self, source: &Source, bytes: &[u8], is_last: bool) {
+        if matches!(source, Source::Copies(_)) {
+            let masked = lock(&self.mask_of_copies).push(bytes, is_last);
+            return self.watcher.iter().for_each(|watcher| lock(watcher).copy(&masked, is_last));
+        }
+        let mut shown = lock(&self.mask).push(bytes, is_last);
+        if let Some(watcher) = &self.watcher {
+            shown = lock(watcher).output(&shown, is_last).into();
+        }
+        lock(&self.transcript).push(&shown);
+    }
+
+    /// Reads what the pipes still hold, however busy the machine is, and gives the checks that have ended.
+    fn settle(&self, sources: &[Source], end: JobEnd, is_over: bool) -> Vec<CheckRun> {
+        let mut chunk = vec![0; CHUNK];
+        for source in sources {
+            let length = source.read_now(&mut chunk);
+            self.record(source, &chunk[..length], is_over);
+        }
+        let mut runs = self.watcher.as_ref().map_or_else(Vec::new, |watcher| lock(watcher).settle(end, is_over));
+        runs.iter_mut().for_each(|run| run.in_background = self.is_job.load(Ordering::Relaxed));
+        runs
+    }
+
+    /// The checks that have ended since the last call.
+    pub(super) fn take_checks(&self) -> Vec<CheckRun> {
+        std::mem::take(&mut lock(&self.checks))
     }
 
     /// How it ended, once all its processes have.
@@ -143,10 +239,15 @@ impl Running {
         self.progress.subscribe().wait_for(condition).await.map(|progress| *progress).unwrap_or_default()
     }
 
-    /// What the model has not had yet, in about `limit` bytes.
-    pub(super) fn unread_output(&self, limit: usize) -> String {
+    /// What the model has not had yet, in about `limit` bytes. If these `checks` wrote most of it, it may be a digest.
+    pub(super) fn unread_output(&self, limit: usize, checks: &[CheckRun]) -> Excerpt {
         let is_complete = self.end().is_some();
-        lock(&self.transcript).take_unread(limit, is_complete)
+        let mut transcript = lock(&self.transcript);
+        let unread = transcript.take_unread(limit, is_complete);
+        let ending = ENDING.min(limit / 4);
+        let digest = (unread.is_partial || unread.text.len() > LONGEST_TEST_OUTPUT)
+            .then(|| report::digest(checks, transcript.length(), ending as u64, limit / 2));
+        digest.flatten().map_or(unread, |digest| transcript.take_as_digest(&digest, ending))
     }
 
     pub(super) fn whole_output(&self, limit: usize) -> String {

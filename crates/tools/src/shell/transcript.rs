@@ -1,17 +1,12 @@
 //! A command's output in bounded memory: its head and its tail, and all of it in a file once it is long.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
-
 use agent_core::text::thousands;
 
-use super::plain_text::{plain_text, whole_characters};
+use super::plain_text::{Page, plain_text, whole_characters};
+use super::spill::Spill;
 
 /// At least what one result can hold.
 const KEPT: usize = 32 << 10;
-const LARGEST_SPILL: u64 = 64 << 20;
 const LARGEST_LIVE_PIECE: usize = 8 << 10;
 
 pub(super) struct Transcript {
@@ -20,57 +15,101 @@ pub(super) struct Transcript {
     tail: Vec<u8>,
     /// Up to here the model has had it.
     read: u64,
-    path: PathBuf,
+    /// What is unread as a terminal would show it, while that is short. Redrawn progress stays short for ever.
+    page: Option<Page>,
+    /// Up to here it is on the page.
+    drawn: u64,
+    spill: Spill,
     spill_after: usize,
-    /// `None` while the output is short.
-    spill: Option<io::Result<File>>,
+    is_spilling: bool,
+}
+
+/// Some of a command's output.
+pub(super) struct Excerpt {
+    pub(super) text: String,
+    pub(super) is_partial: bool,
 }
 
 impl Transcript {
-    pub(super) fn new(path: PathBuf, spill_after: usize) -> Self {
-        let spill_after = spill_after.min(KEPT);
-        Self { total: 0, head: Vec::new(), tail: Vec::new(), read: 0, path, spill_after, spill: None }
+    pub(super) fn new(spill: Spill, spill_after: usize) -> Self {
+        Self {
+            total: 0,
+            head: Vec::new(),
+            tail: Vec::new(),
+            read: 0,
+            page: Some(Page::default()),
+            drawn: 0,
+            spill,
+            spill_after: spill_after.min(KEPT),
+            is_spilling: false,
+        }
     }
 
     pub(super) fn push(&mut self, bytes: &[u8]) {
-        if self.spill.is_none() && self.tail.len() + bytes.len() > self.spill_after {
-            self.spill = Some(self.open_spill());
+        if self.tail.len() + bytes.len() > self.spill_after {
+            self.start_spilling();
         }
-        let room = usize::try_from(LARGEST_SPILL.saturating_sub(self.total)).unwrap_or(usize::MAX);
-        if let Some(Ok(file)) = &mut self.spill
-            && let Err(error) = file.write_all(&bytes[..bytes.len().min(room)])
-        {
-            self.spill = Some(Err(error));
+        if self.is_spilling {
+            self.spill.write(bytes);
         }
         self.total += bytes.len() as u64;
         self.head.extend_from_slice(&bytes[..bytes.len().min(KEPT - self.head.len())]);
         self.tail.extend_from_slice(bytes);
+        if let Some(page) = self.page.as_mut().filter(|_| self.is_spilling) {
+            let new = whole_characters(&self.tail[self.tail.len() - (self.total - self.drawn) as usize..]);
+            page.write(&String::from_utf8_lossy(new));
+            self.drawn += new.len() as u64;
+        }
+        self.page.take_if(|page| page.size() > KEPT);
         if self.tail.len() > 2 * KEPT {
             self.tail.drain(..self.tail.len() - KEPT);
         }
     }
 
-    fn open_spill(&self) -> io::Result<File> {
-        self.path.parent().map_or(Ok(()), cxagent_os::create_private_dir)?;
-        // A run that crashed may have left one. It is never opened, in case it is a link by now.
-        let _ = std::fs::remove_file(&self.path);
-        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&self.path)?;
-        file.write_all(&self.tail)?;
-        Ok(file)
+    fn start_spilling(&mut self) {
+        if !std::mem::replace(&mut self.is_spilling, true) {
+            self.spill.write(&self.tail);
+        }
+    }
+
+    /// No more will come.
+    pub(super) fn close(&self) {
+        self.spill.close();
+    }
+
+    pub(super) fn length(&self) -> u64 {
+        self.total
     }
 
     pub(super) fn has_unread(&self) -> bool {
         self.read < self.total
     }
 
-    pub(super) fn take_unread(&mut self, limit: usize, is_complete: bool) -> String {
-        let mut text = self.since(self.read, limit);
+    pub(super) fn take_unread(&mut self, limit: usize, is_complete: bool) -> Excerpt {
+        let is_long = self.total - self.read > limit.min(KEPT) as u64;
+        let drawn = self.page.as_ref().filter(|_| is_long && self.is_spilling).map(Page::text);
+        let drawn = drawn.filter(|text| text.len() <= limit);
+        let is_partial = is_long && drawn.is_none();
+        let mut text = drawn.unwrap_or_else(|| self.since(self.read, limit));
         let unfinished = if is_complete { 0 } else { self.tail.len() - whole_characters(&self.tail).len() };
         if unfinished > 0 {
             text.truncate(text.trim_end_matches('\u{fffd}').len());
         }
         self.read = self.total - unfinished as u64;
-        text
+        self.drawn = self.read;
+        self.page = Some(Page::default());
+        Excerpt { text, is_partial }
+    }
+
+    /// `digest` in place of the output, and then its last `ending` bytes.
+    pub(super) fn take_as_digest(&mut self, digest: &str, ending: usize) -> Excerpt {
+        self.start_spilling();
+        self.take_unread(0, false);
+        let ending = plain_text(from_line_start(self.last(ending)));
+        Excerpt {
+            text: format!("{digest}[… Only the end follows. {} …]\n{ending}", self.spill.place()),
+            is_partial: true,
+        }
     }
 
     /// The output from byte `start` on. Beyond `limit`, its two ends and where the rest is.
@@ -86,13 +125,7 @@ impl Transcript {
         let head = to_line_end(&head[..head.len().min(limit / 3)]);
         let tail = from_line_start(self.last(limit - head.len()));
         let left_out = thousands(length - (head.len() + tail.len()) as u64);
-        let path = self.path.display();
-        let place = match &self.spill {
-            Some(Ok(_)) if self.total > LARGEST_SPILL => format!(" The first 64 MiB are in {path}"),
-            Some(Ok(_)) => format!(" All the output is in {path}"),
-            Some(Err(error)) => format!(" They could not be saved: {error}"),
-            None => String::new(),
-        };
+        let place = if self.is_spilling { format!(" {}", self.spill.place()) } else { String::new() };
         let gap = if head.is_empty() || head.ends_with(b"\n") { "" } else { "\n" };
         format!("{}{gap}[… {left_out} bytes left out.{place} …]\n{}", plain_text(head), plain_text(tail))
     }

@@ -9,10 +9,13 @@ use agent_core::{
 };
 use serde_json::{Value, json};
 
-use super::detect::detect;
+use super::detect::{Detected, detect};
 use super::{CheckSource, Verifier, run_check};
+use crate::shell::checks::{CheckRuns, UsefulChecks};
 
 const VERSION: u64 = 1;
+/// Beside the file of the choice.
+const RAN_FILE: &str = "checks-that-ran.json";
 const NOT_NOW: &str = "Not now";
 const NEVER: &str = "Never in this project";
 
@@ -53,19 +56,55 @@ impl Verifier {
         }
     }
 
-    pub(super) async fn offer_once(&self, agent: &Agent) {
-        if agent.session().is_attended()
-            && !self.0.has_offered.load(Ordering::Relaxed)
-            && let Some(detected) = detect(&agent.folder())
-        {
-            self.offer(agent.session(), &detected).await;
+    /// Keeps what has run well in this session, for the offer in a later one.
+    #[allow(dead_code)]
+    pub(super) fn remember_what_ran(&self, session: &Session) {
+        if CheckRuns::of(session).useful() == UsefulChecks::default() || self.check().is_some() {
+            return;
+        }
+        let (saved, known) = self.what_ran(session);
+        if known != saved {
+            let UsefulChecks { tests, lint, type_check } = known;
+            let (tests, count) = tests.unzip();
+            let file =
+                json!({"version": VERSION, "tests": tests, "count": count, "lint": lint, "typeCheck": type_check});
+            // Without it the offer only falls back on detection.
+            let _ = cxagent_os::write_private(
+                &self.0.choice_file.with_file_name(RAN_FILE),
+                format!("{file:#}\n").as_bytes(),
+            );
         }
     }
 
-    async fn offer(&self, session: &Session, detected: &str) {
+    /// In earlier sessions, and with this one's too.
+    fn what_ran(&self, session: &Session) -> (UsefulChecks, UsefulChecks) {
+        let text = cxagent_os::read_settings_text(&self.0.choice_file.with_file_name(RAN_FILE)).unwrap_or_default();
+        let saved = read_what_ran(&text);
+        let mut known = CheckRuns::of(session).useful();
+        known.tests = saved.tests.iter().cloned().chain(known.tests).max_by_key(|(_, count)| *count);
+        known.lint = known.lint.or(saved.lint.clone());
+        known.type_check = known.type_check.or(saved.type_check.clone());
+        (saved, known)
+    }
+
+    pub(super) async fn offer_once(&self, agent: &Agent) {
+        if agent.session().is_attended() && !self.0.has_offered.load(Ordering::Relaxed) {
+            self.offer(agent).await;
+        }
+    }
+
+    /// Asks, if there is anything to propose.
+    async fn offer(&self, agent: &Agent) {
+        let session = agent.session();
+        let proposals = proposals(self.what_ran(session).1, detect(&agent.folder()).unwrap_or_default());
+        if proposals.is_empty() {
+            return;
+        }
         self.0.has_offered.store(true, Ordering::Relaxed);
-        let mut field = Field::new(FieldKind::Single, "Check", "Which command should check changes in this project?")
-            .option(detected, "Run it now, and whenever a turn has changed files")
+        let field = Field::new(FieldKind::Single, "Check", "Which command should check changes in this project?");
+        let mut field = proposals
+            .iter()
+            .fold(field, |field, (command, why)| field.option(command, *why))
             .option(NOT_NOW, "/verify asks again")
             .option(NEVER, "/verify COMMAND turns it on");
         field.free_text = true;
@@ -94,6 +133,39 @@ impl Verifier {
     }
 }
 
+fn read_what_ran(text: &str) -> UsefulChecks {
+    let file = serde_json::from_str::<Value>(text).ok().filter(|file| file["version"] == VERSION).unwrap_or_default();
+    let command = |key: &str| file[key].as_str().map(str::to_owned);
+    UsefulChecks {
+        tests: command("tests").zip(file["count"].as_u64()),
+        lint: command("lint"),
+        type_check: command("typeCheck"),
+    }
+}
+
+/// Commands with the reason for each: first what has run here, then what was detected, and last the tests alone.
+fn proposals(ran: UsefulChecks, detected: Detected) -> Vec<(String, &'static str)> {
+    // A `cd` in one part must not move the next.
+    let apart = |line: &String| if line.contains(" && ") { format!("({line})") } else { line.clone() };
+    let first: Vec<_> =
+        [ran.lint.or(detected.lint), ran.type_check.or(detected.type_check)].iter().flatten().map(apart).collect();
+    let with_the_rest = |tests: &String| first.iter().chain([tests]).cloned().collect::<Vec<_>>().join(" && ");
+    let ran = ran.tests.map(|(command, _)| command);
+    let all = [
+        (
+            ran.as_ref().map(with_the_rest),
+            "These tests have run here. Run it now, and whenever a turn has changed files",
+        ),
+        (detected.tests.as_ref().map(with_the_rest), "Run it now, and whenever a turn has changed files"),
+        (ran.or(detected.tests), "The same, with only the tests"),
+    ];
+    let mut proposals: Vec<(String, _)> = Vec::new();
+    for (command, why) in all {
+        proposals.extend(command.filter(|it| proposals.iter().all(|(other, _)| other != it)).map(|it| (it, why)));
+    }
+    proposals
+}
+
 pub(super) struct VerifyCommand(pub(super) Verifier);
 
 #[async_trait]
@@ -117,10 +189,8 @@ impl SlashCommand for VerifyCommand {
 impl VerifyCommand {
     async fn run_now(&self, session: &Session) -> Result<(), SlashError> {
         let (agent, in_force) = (session.agent(), || self.0.check().map(|it| it.1).filter(|it| !it.is_empty()));
-        if in_force().is_none()
-            && let Some(detected) = detect(&agent.folder())
-        {
-            self.0.offer(session, &detected).await;
+        if in_force().is_none() {
+            self.0.offer(&agent).await;
         }
         let Some(check) = in_force() else {
             session.show(View::text(self.0.describe()));
@@ -137,5 +207,28 @@ impl VerifyCommand {
             session.show(View::text(format!("The check `{name}` passed.")));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_ran_comes_before_what_was_detected_and_a_linter_stays_with_both() {
+        let version_1 =
+            r#"{"version": 1, "tests": "cd app && tox", "count": 12, "lint": null, "typeCheck": "cd app && mypy"}"#;
+        let detected = || Detected { lint: Some("ruff check".into()), type_check: None, tests: Some("pytest".into()) };
+        let commands = |ran, detected| proposals(ran, detected).into_iter().map(|(it, _)| it).collect::<Vec<_>>();
+        assert_eq!(
+            commands(read_what_ran(version_1), detected()),
+            [
+                "ruff check && (cd app && mypy) && cd app && tox",
+                "ruff check && (cd app && mypy) && pytest",
+                "cd app && tox"
+            ]
+        );
+        assert_eq!(commands(read_what_ran("{"), detected()), ["ruff check && pytest", "pytest"]);
+        assert_eq!(commands(UsefulChecks::default(), Detected::default()), [""; 0]);
     }
 }

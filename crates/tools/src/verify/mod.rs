@@ -4,12 +4,13 @@
 mod archive;
 mod blame;
 mod choice;
-mod detect;
+pub(crate) mod detect;
 mod evidence;
 #[cfg(test)]
 mod fuzz;
+pub(crate) mod runners;
 mod syntax;
-mod test_commands;
+pub(crate) mod test_commands;
 mod turn;
 
 use std::collections::BTreeMap;

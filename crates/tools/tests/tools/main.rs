@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used)]
 
 mod asking;
+mod checks;
 mod commands;
 mod editing;
 mod editing_properties;
