@@ -85,7 +85,7 @@ async fn a_check_has_its_own_status_and_the_line_means_and_prints_the_same() {
                 (String::from_utf8(plain.stdout).unwrap(), plain.status.code()),
                 "{line}"
             );
-            assert!(output.text.ends_with(note), "{line}\n{}", output.text);
+            assert!(output.text.replace("`time ", "`").ends_with(note), "{line}\n{}", output.text);
             assert_eq!(output.failed, note == FAILED || !plain.status.success(), "{line}");
         }
     }
