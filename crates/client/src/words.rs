@@ -1,0 +1,121 @@
+//! The words for what happens during a turn, so that every front end says it alike.
+
+use agent_core::text::{count, duration, thousands};
+use agent_core::{Activity, CallState, Compaction, Outcome};
+use serde::Serialize;
+
+/// What is said of changes that no check has covered.
+pub const NOT_VERIFIED: &str = "not verified";
+
+/// Plain text, with how it should look. The text alone says it all.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Phrase {
+    /// The words. They may hold any character, so a front end escapes them.
+    pub text: String,
+    /// What kind of news they are.
+    pub tone: Tone,
+}
+
+impl Phrase {
+    /// These words in this tone.
+    pub fn new(tone: Tone, text: impl Into<String>) -> Self {
+        Self { text: text.into(), tone }
+    }
+}
+
+impl AsRef<str> for Phrase {
+    fn as_ref(&self) -> &str {
+        &self.text
+    }
+}
+
+/// What kind of news a [`Phrase`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Tone {
+    /// Neither good nor bad.
+    Plain,
+    /// Something worked.
+    Good,
+    /// It needs a look.
+    Warning,
+    /// Something failed.
+    Bad,
+}
+
+/// The parts that are not empty, with dots between them.
+pub fn dotted<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
+    let parts: Vec<S> = parts.into_iter().collect();
+    parts.iter().map(S::as_ref).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
+}
+
+/// A size such as `2.0 KiB`.
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..1024 => format!("{bytes} B"),
+        1024..1_048_576 => format!("{:.1} KiB", bytes as f64 / 1024.0),
+        _ => format!("{:.1} MiB", bytes as f64 / 1_048_576.0),
+    }
+}
+
+/// How a call ended, in a word or two.
+pub fn call_state(state: CallState) -> &'static str {
+    match state {
+        CallState::Done => "done",
+        CallState::Denied => "denied",
+        CallState::Stopped => "stopped",
+        CallState::Unknown => "effects unknown",
+        _ => "failed",
+    }
+}
+
+/// How a turn or a worker ended, in a word or two; empty for an answer.
+pub fn outcome(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Answered => "",
+        Outcome::Stopped => "stopped",
+        Outcome::StepLimit => "step limit",
+        Outcome::Limit => "limit",
+        Outcome::CheckFailed => "check failed",
+        Outcome::Interrupted => "interrupted",
+        _ => "failed",
+    }
+}
+
+/// A sentence on a compaction.
+pub fn compaction(done: &Compaction) -> String {
+    format!("The history was compacted from {} to {}.", thousands(done.before), count(done.after, "token"))
+}
+
+/// Another attempt at a failed request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Retry<'a> {
+    /// What went wrong.
+    pub reason: &'a str,
+    attempt: u32,
+    of: u32,
+    wait_millis: u64,
+}
+
+impl<'a> Retry<'a> {
+    /// The retry that the activity is, at the time `now`.
+    pub fn of(activity: &'a Activity, now: u64) -> Option<Self> {
+        let Activity::Retrying { attempt, of, at, reason } = activity else { return None };
+        Some(Self { reason, attempt: *attempt, of: *of, wait_millis: at.saturating_sub(now) })
+    }
+
+    /// For a line that is written once, with the reason.
+    pub fn sentence(&self) -> String {
+        format!("{} Attempt {} of {} in {}.", self.reason, self.attempt, self.of, duration(self.wait_millis))
+    }
+
+    /// For a line that is drawn again each second.
+    pub fn countdown(&self) -> String {
+        let when =
+            if self.wait_millis > 0 { format!(" in {}s", self.wait_millis.div_ceil(1000)) } else { String::new() };
+        format!("Retrying{when} ({} of {})", self.attempt, self.of)
+    }
+}

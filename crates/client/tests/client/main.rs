@@ -1,0 +1,7 @@
+//! The folds, the words and the diff reader, through the public interface.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod diff;
+mod folds;
+mod input;
+mod verdict;
