@@ -7,8 +7,8 @@ use cxagent_runtime::Options;
 use cxagent_runtime::doctor::{Checkup, Finding, Status};
 use serde_json::json;
 
-use crate::failure::{FAILED, Failure};
-use crate::output::print;
+use cxagent_headless::print;
+use cxagent_headless::{FAILED, Failure};
 
 const NAME_WIDTH: usize = 10;
 

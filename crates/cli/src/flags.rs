@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use agent_core::Mode;
 use clap::{Args, Parser, ValueEnum};
+use cxagent_headless::{Failure, Format};
 use cxagent_runtime::{Options, Resume};
 
 use crate::arguments;
@@ -80,7 +81,7 @@ pub(crate) struct Flags {
     local: bool,
     /// Agree to download a local model and llama.cpp, if they are missing
     #[arg(long, help_heading = "Model")]
-    pub(crate) allow_download: bool,
+    allow_download: bool,
     /// The reasoning effort
     #[arg(long, value_name = "LEVEL", help_heading = "Model")]
     thinking: Option<String>,
@@ -109,10 +110,13 @@ pub(crate) struct Flags {
 
     /// What -p prints
     #[arg(long, value_name = "FORMAT", default_value = "text", requires = "print", help_heading = "Output")]
-    pub(crate) output_format: OutputFormat,
+    output_format: OutputFormat,
     /// With stream-json, also print the pieces of each reply as they arrive
     #[arg(long, requires = "print", help_heading = "Output")]
-    pub(crate) include_partial_messages: bool,
+    include_partial_messages: bool,
+    /// Exit 4 unless a turn that changed files ends proved: a test fails without the change and passes with it
+    #[arg(long, requires = "print", help_heading = "Output")]
+    require_proof: bool,
 }
 
 #[derive(Args)]
@@ -237,7 +241,7 @@ enum Delegation {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(crate) enum OutputFormat {
+enum OutputFormat {
     Text,
     Json,
     StreamJson,
@@ -253,6 +257,27 @@ pub(crate) enum ExportFormat {
 impl Flags {
     pub(crate) fn goal(&self) -> Option<String> {
         Some(self.goal.join(" ")).filter(|goal| !goal.trim().is_empty())
+    }
+
+    pub(crate) fn headless_options(&self) -> cxagent_headless::Options {
+        let mut options = cxagent_headless::Options::new(self.session_options());
+        options.goal = self.goal();
+        options.format = match self.output_format {
+            OutputFormat::Text => Format::Text,
+            OutputFormat::Json => Format::Json,
+            OutputFormat::StreamJson => Format::StreamJson,
+        };
+        options.partial_messages = self.include_partial_messages;
+        options.verbose = self.verbose;
+        options
+    }
+
+    pub(crate) fn acp_options(&self) -> Result<Options, Failure> {
+        let picks_session = self.resume.is_some() || self.sessions.is_some() || self.continue_newest;
+        if picks_session || self.goal().is_some() || self.list_models {
+            return Err(Failure::usage("With acp the editor opens the sessions and sends the goals. See acp --help."));
+        }
+        Ok(self.session_options())
     }
 
     pub(crate) fn session_options(&self) -> Options {
@@ -273,6 +298,7 @@ impl Flags {
         options.single_agent = self.mode == Delegation::Single;
         options.max_steps = self.max_turns;
         options.verify = self.verify.clone();
+        options.require_proof = self.require_proof;
         options.append_system_prompt = self.append_system_prompt.clone();
         options.schedule_program = std::env::current_exe().ok();
         self.gate.add_to(&mut options);

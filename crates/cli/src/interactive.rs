@@ -8,9 +8,9 @@ use cxagent_runtime::{Folders, Options, Resume, host};
 use cxagent_sessions::Sessions;
 use cxagent_tui::THEMES;
 
-use crate::failure::{FAILED, Failure};
 use crate::flags::Flags;
-use crate::output::remark;
+use cxagent_headless::remark;
+use cxagent_headless::{FAILED, Failure};
 
 const VERBOSE: &str = "--verbose";
 
@@ -45,6 +45,9 @@ pub(crate) async fn run(flags: &Flags, folders: &Folders) -> Result<u8, Failure>
     }
 
     let exit = cxagent_tui::run(connection, app).await?;
+    if !exit.unsaved_text.is_empty() {
+        remark(&format!("This text was not sent, and could not be saved:\n\n{}\n", exit.unsaved_text));
+    }
     if exit.code == FAILED {
         remark("The session was ended from elsewhere.");
     }
@@ -52,7 +55,12 @@ pub(crate) async fn run(flags: &Flags, folders: &Folders) -> Result<u8, Failure>
         Some(id) if exit.is_detached => {
             remark(&format!("The session goes on. To come back: cxagent -r {id}. To end it: cxagent stop {id}"));
         }
-        Some(id) => remark(&format!("To go on: cxagent -r {id}")),
+        Some(id) if Sessions::new(&folders.data).log_path(id).metadata().is_ok_and(|log| log.len() > 0) => {
+            remark(&format!("To go on: cxagent -r {id}"));
+        }
+        Some(_) => {
+            remark(&format!("The session could not be saved in {}, so it cannot be resumed.", folders.data.display()))
+        }
         None => {}
     }
     Ok(exit.code)

@@ -1,15 +1,11 @@
-//! The `cxagent` program: flags, subcommands and the headless and editor front ends.
+//! The `cxagent` program: flags, and dispatch to the front ends and subcommands.
 
-mod acp;
 mod arguments;
 mod doctor;
-mod failure;
 mod flags;
-mod headless;
 mod interactive;
 mod logging;
 mod mcp;
-mod output;
 mod plugin;
 mod reference;
 mod reports;
@@ -20,8 +16,8 @@ use std::process::ExitCode;
 
 use cxagent_runtime::Folders;
 
-use crate::failure::Failure;
-use crate::flags::{Cli, Subcommand};
+use crate::flags::{Cli, Flags, Subcommand};
+use cxagent_headless::Failure;
 
 fn main() -> ExitCode {
     cxagent_runtime::run_helper_if_asked();
@@ -50,7 +46,7 @@ async fn run(Cli { run: flags, command }: Cli) -> Result<u8, Failure> {
     let folders = Folders::locate(flags.config_dir.as_deref())?;
     logging::start(&folders.data, flags.verbose);
     match command {
-        Some(Subcommand::Acp(_)) => acp::run(&flags, &folders).await,
+        Some(Subcommand::Acp(_)) => Ok(cxagent_acp::run(flags.acp_options()?).await?),
         Some(Subcommand::Export { id, format }) => reports::export(&folders, &id, format),
         Some(Subcommand::Stop { id }) => stop::run(&folders, &id).await,
         Some(Subcommand::Undo { id, redo }) => reports::undo(&folders, id.as_deref(), redo),
@@ -63,9 +59,18 @@ async fn run(Cli { run: flags, command }: Cli) -> Result<u8, Failure> {
             match flags.sessions {
                 Some(scope) => reports::sessions(&folders, scope),
                 None if flags.list_models => reports::models(&flags).await,
-                None if flags.print => headless::run(&flags).await,
+                None if flags.print => Ok(headless(&flags).await),
                 None => interactive::run(&flags, &folders).await,
             }
         }
     }
+}
+
+async fn headless(flags: &Flags) -> u8 {
+    let options = flags.headless_options();
+    if flags.resume == Some(None) {
+        let failure = Failure::usage("With -p, -r needs a session's id. See --sessions, or use -c for the newest.");
+        return cxagent_headless::refuse(options.format, failure);
+    }
+    cxagent_headless::run(options).await
 }

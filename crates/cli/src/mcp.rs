@@ -7,8 +7,8 @@ use cxagent_runtime::mcp::{self, Mcp};
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use crate::failure::{FAILED, Failure};
-use crate::output::{print, remark};
+use cxagent_headless::{FAILED, Failure};
+use cxagent_headless::{print, remark};
 
 const EXAMPLES: &str = "Examples:
   cxagent mcp add files -- npx -y @modelcontextprotocol/server-filesystem .
@@ -146,7 +146,7 @@ async fn report(servers: &Mcp, name: Option<&str>) -> Result<u8, Failure> {
 }
 
 async fn login(servers: &Mcp, name: &str) -> Result<u8, Failure> {
-    let failed = |message| Failure { code: FAILED, message };
+    let failed = |message: String| Failure::new(FAILED, message);
     let sign_in = servers.sign_in(name).await.map_err(failed)?;
     let how =
         if sign_in.open_browser() { "Your browser is opening this page:" } else { "Open this page in a browser:" };

@@ -4,9 +4,9 @@ use clap::CommandFactory;
 use cxagent_runtime::Folders;
 use cxagent_sessions::{Format, Scope, Sessions};
 
-use crate::failure::Failure;
 use crate::flags::{Cli, ExportFormat, Flags, PermissionsCommand, SessionScope, StatsOptions};
-use crate::output::{print, remark};
+use cxagent_headless::Failure;
+use cxagent_headless::{print, remark};
 
 pub(crate) fn completions(shell: clap_complete::Shell) -> Result<u8, Failure> {
     let mut script = Vec::new();

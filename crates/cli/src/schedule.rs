@@ -4,8 +4,8 @@ use agent_core::text::shell_quote;
 use cxagent_runtime::schedule::{self, Timetable};
 use cxagent_runtime::{Folders, Options};
 
-use crate::failure::{FAILED, Failure};
-use crate::output::{print, remark};
+use cxagent_headless::{FAILED, Failure};
+use cxagent_headless::{print, remark};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum ScheduleCommand {

@@ -46,8 +46,36 @@ fn measure(name: &str, app: &mut Offscreen, mut change: impl FnMut(&mut Offscree
     println!("{name:<28} median {:>9.2?}   99th percentile {:>9.2?}", times[FRAMES / 2], times[FRAMES * 99 / 100]);
 }
 
+/// The resident memory, where the system tells it.
+fn resident() -> String {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap_or("unknown").trim().into()
+}
+
+/// It runs first, while the process is small.
+fn long_session(options: Options) {
+    let mut app = Offscreen::new(options, &[], 0);
+    app.event(event(json!({"opened": {"id": "BENCH", "folder": "/project"}})));
+    for step in 0..=6000 {
+        let result = json!({"call_id": "1", "text": format!("line of step {step}\n").repeat(300)});
+        app.event(event(json!({"reply": {"text": "Reading on."}})));
+        app.event(event(json!({"call_started": {"id": "1", "label": "Read", "subject": "a.rs"}})));
+        app.event(event(json!({"call_ended": {"result": result}})));
+        app.frame(SIZE.0, SIZE.1);
+        if step % 3000 == 0 {
+            println!("{:<28} {}", format!("memory after {step} steps"), resident());
+        }
+    }
+    let start = Instant::now();
+    app.event(event(json!({"reply": {"text": "[link](http://a.b/c) ".repeat(50_000)}})));
+    app.frame(SIZE.0, SIZE.1);
+    println!("{:<28} {:.2?}", "1 MB of links on a line", start.elapsed());
+}
+
 fn main() -> std::io::Result<()> {
-    let (data, history) = (tempfile::tempdir()?, history());
+    let data = tempfile::tempdir()?;
+    long_session(Options::new(data.path().into()));
+    let history = history();
     let start = Instant::now();
     let mut app = Offscreen::new(Options::new(data.path().into()), &[("COLORTERM", "truecolor")], 0);
     history.into_iter().for_each(|event| app.event(event));

@@ -6,6 +6,7 @@
 
 mod app;
 mod composer;
+mod drafts;
 mod draw;
 mod edit;
 mod editor;
@@ -15,7 +16,6 @@ mod keys;
 mod layers;
 mod offscreen;
 mod run;
-mod shelf;
 mod shell;
 mod terminal;
 mod theme;
@@ -82,4 +82,6 @@ pub struct Exit {
     pub session: Option<String>,
     /// The session goes on, with its work or in another window.
     pub is_detached: bool,
+    /// A draft that could not be saved, which the caller should show. Usually empty.
+    pub unsaved_text: String,
 }

@@ -218,7 +218,7 @@ impl Window {
 
     async fn close(mut self, code: u8) -> Exit {
         self.app.keep_draft();
-        self.connection.send(self.app.farewell());
+        self.connection.send(self.app.last_command());
         self.terminal.leave();
         let (deadline, mut is_detached) = (Instant::now() + CLOSING_PATIENCE, false);
         // Queued text comes back as the session closes, and joins the draft. Ctrl+C or a second signal ends the wait.
@@ -229,7 +229,7 @@ impl Window {
                     Some(Event::Detached) => is_detached = true,
                     Some(event) => self.app.on_event(event),
                 },
-                () = sleep_until(deadline), if self.app.farewell() == Command::Leave => break,
+                () = sleep_until(deadline), if self.app.last_command() == Command::Leave => break,
                 signal = self.signals.next() => match signal {
                     Signal::End(HANGUP) | Signal::Resize | Signal::Suspend | Signal::Continue => {}
                     Signal::End(_) | Signal::Interrupt(_) => break,
@@ -237,6 +237,6 @@ impl Window {
             }
             self.app.keep_draft();
         }
-        Exit { code, session: self.app.session_to_resume(), is_detached }
+        Exit { code, session: self.app.session_to_resume(), is_detached, unsaved_text: self.app.unsaved_draft() }
     }
 }

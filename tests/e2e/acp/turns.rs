@@ -153,6 +153,14 @@ fn each_ending_has_its_stop_reason_and_a_failure_is_an_error() {
 }
 
 #[test]
+fn the_words_of_a_hook_do_not_decide_the_stop_reason() {
+    let stop = r#"echo '{"continue": false, "stopReason": "the deploy token expired"}'"#;
+    let hooks = json!({"PostToolUse": [{"hooks": [{"type": "command", "command": stop}]}]});
+    let (scratch, _model) = scripted([shell("ls")], json!({"hooks": hooks}));
+    has(Editor::start(&scratch, &["--trust"]).turn("Deploy."), "the deploy token expired");
+}
+
+#[test]
 fn prompts_that_overlap_are_taken_in_order() {
     let (scratch, model) = scripted([say("One."), say("Two.")], json!({}));
     let mut editor = Editor::start(&scratch, &["--trust"]);

@@ -41,6 +41,17 @@ fn a_goal_may_look_like_a_subcommand_or_a_path() {
 }
 
 #[test]
+fn a_lone_word_that_nearly_names_a_command_is_refused_and_any_other_line_is_a_goal() {
+    let (scratch, model) = scripted([say("a"), say("b")], json!({}));
+    scratch.run(&["-p", "/modle"]).exits(2).says("Did you mean /model?");
+    assert!(scratch.run(&["-p", "/help"]).exits(0).stdout.contains("/compact [what to keep]"));
+    scratch.run(&["-p", "/modle is misspelt"]).exits(0);
+    scratch.run(&["-p", "/zebra"]).exits(0);
+
+    assert_eq!([0, 1].map(|index| model.request(index).user_texts()), [["/modle is misspelt"], ["/zebra"]]);
+}
+
+#[test]
 fn several_rules_may_follow_one_flag_and_a_goal_may_begin_with_a_dash() {
     let script = [call("run_shell", json!({"command": "touch made"})), say("a"), say("b")];
     let (scratch, model) = scripted(script, json!({}));

@@ -1,6 +1,10 @@
 //! The output formats and exit codes.
 
-use cxagent_testkit::{Reply, call, say, wait_until};
+use std::io::Read;
+use std::process::Stdio;
+
+use cxagent_testkit::{Reply, call, say, wait_for, wait_until};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::{BYPASS, scripted};
@@ -38,6 +42,8 @@ fn json_is_one_object_with_every_promised_field() {
     assert!(result["duration_ms"].take().is_u64() && result["session_id"].take().is_string());
     assert!((result["total_cost_usd"].take().as_f64().unwrap() - 0.009).abs() < 1e-9);
     assert_eq!(result["modelUsage"].take()["scripted"]["inputTokens"], 3000);
+    let own = result["cxagent"].as_object_mut().unwrap();
+    assert_eq!([own.remove("proof"), own.remove("failedBefore")], [Some(json!("not_run")), Some(Value::Null)]);
     assert_eq!(
         result,
         json!({
@@ -131,4 +137,49 @@ fn a_closed_output_pipe_is_a_normal_end() {
     drop(reader);
     let status = scratch.command(&["-p", "go", "--output-format", "stream-json"]).stdout(writer).status().unwrap();
     assert_eq!(status.code(), Some(0));
+}
+
+#[test]
+fn a_pipe_that_closes_stops_the_run() {
+    let (scratch, _model) = scripted([say("Never ends.").stalled()], json!({}));
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = scratch.command(&["-p", "go", "--output-format", "stream-json"]);
+    let mut child = command.stdout(writer).stderr(Stdio::piped()).spawn().unwrap();
+    assert_eq!(wait_for("the run to stop", || child.try_wait().unwrap()).code(), Some(0));
+    assert!(std::io::read_to_string(child.stderr.take().unwrap()).unwrap().contains("so the run was stopped"));
+}
+
+#[test]
+fn a_signal_ends_a_run_whose_output_nobody_reads() {
+    let long: String = (0..100_000).map(|number| format!("{number}\n")).collect();
+    for format in ["stream-json", "json", "text"] {
+        let (scratch, _model) = scripted([Reply { piece: 100_000, ..say(&long) }], json!({}));
+        let mut child =
+            scratch.command(&["-p", "go", "--output-format", format]).stdout(Stdio::piped()).spawn().unwrap();
+        // This much is past the first line, so the long one has begun, and it is more than a pipe holds.
+        child.stdout.as_mut().unwrap().read_exact(&mut [0; 20_000]).unwrap();
+        kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+        assert_eq!(wait_for("the run to end", || child.try_wait().unwrap()).code(), Some(143), "{format}");
+    }
+}
+
+#[test]
+fn a_required_proof_fails_a_change_that_has_none_and_passes_an_answer() {
+    let (scratch, _model) = scripted([say("Nothing to do."), write_a(), say("Done.")], json!({}));
+    let flags = [BYPASS, "-p", "go", "--require-proof", "--output-format", "json"];
+    scratch.run(&flags).exits(0);
+    let result = scratch.run(&flags).exits(4).says("The change is not proved").json();
+    assert_eq!(
+        json!([result["result"], result["is_error"], result["cxagent"]["proof"]]),
+        json!(["Done.", true, "not_run"])
+    );
+}
+
+#[test]
+fn a_session_that_could_not_be_saved_is_not_offered_for_resuming() {
+    let (scratch, _model) = scripted([say("Done.")], json!({}));
+    scratch.write(scratch.data_folder().join("sessions"), "a file where the folder should be");
+    let run = scratch.run(&["-p", "go"]).exits(1).says("sessions");
+    assert!(!run.stderr.contains("To go on"), "{}", run.stderr);
 }

@@ -8,7 +8,7 @@ use cxagent_plugins::plugin::{self, Details, Language, Launcher, NewProject, Pac
 use serde_json::json;
 
 use super::{Format, existing_folder, failed};
-use crate::failure::{FAILED, Failure};
+use cxagent_headless::{FAILED, Failure};
 
 #[derive(Args)]
 pub(super) struct Pack {

@@ -10,8 +10,8 @@ use cxagent_plugins::plugin::{CommandStatus, Instance, Launcher, Problem, Setup,
 use serde_json::{Value, json};
 
 use super::{Format, existing_folder};
-use crate::failure::{FAILED, Failure};
-use crate::output::{print, remark};
+use cxagent_headless::{FAILED, Failure};
+use cxagent_headless::{print, remark};
 
 #[derive(Args)]
 pub(super) struct Call {

@@ -2,7 +2,7 @@
 
 mod author;
 mod call;
-mod shelf;
+mod manage;
 
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
@@ -14,8 +14,8 @@ use cxagent_providers::KEY_VARIABLES;
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::failure::{FAILED, Failure};
-use crate::output::print;
+use cxagent_headless::print;
+use cxagent_headless::{FAILED, Failure};
 
 #[derive(Args)]
 #[command(after_help = "Exit codes: 0 success, also at a gate; 1 the plugin failed; 2 usage; 130 interrupted.")]
@@ -59,11 +59,11 @@ enum Verb {
         https_only: bool,
     },
     /// Install or update a plugin, without loading it
-    Install(shelf::Install),
+    Install(manage::Install),
     /// Remove a plugin, with its settings and approvals
-    Remove(shelf::Remove),
+    Remove(manage::Remove),
     /// List what is installed, and what the stores offer
-    List(shelf::List),
+    List(manage::List),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -97,9 +97,9 @@ pub(crate) async fn run(command: PluginCommand, config_dir: Option<&Path>) -> Re
         Verb::Check { folder } => Box::pin(author::check(launcher, folder, format)),
         Verb::Pack(pack) => Box::pin(pack.run(launcher, format)),
         Verb::Verify { address, https_only } => Box::pin(author::verify(address, https_only, format)),
-        Verb::Install(install) => Box::pin(install.run(shelf::open(config_dir)?, format)),
-        Verb::Remove(remove) => Box::pin(remove.run(shelf::open(config_dir)?, format)),
-        Verb::List(list) => Box::pin(list.run(shelf::open(config_dir)?, format)),
+        Verb::Install(install) => Box::pin(install.run(manage::open(config_dir)?, format)),
+        Verb::Remove(remove) => Box::pin(remove.run(manage::open(config_dir)?, format)),
+        Verb::List(list) => Box::pin(list.run(manage::open(config_dir)?, format)),
     };
     let outcome = tokio::select! {
         outcome = work => outcome,
@@ -126,5 +126,5 @@ fn existing_folder(folder: &Path) -> Result<PathBuf, Failure> {
 }
 
 fn failed(message: String) -> Failure {
-    Failure { code: FAILED, message }
+    Failure::new(FAILED, message)
 }

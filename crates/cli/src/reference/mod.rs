@@ -5,8 +5,8 @@ mod man;
 
 use cxagent_runtime::ConfigKey;
 
-use crate::failure::Failure;
-use crate::output::print;
+use cxagent_headless::Failure;
+use cxagent_headless::print;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Page {

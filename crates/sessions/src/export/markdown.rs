@@ -1,36 +1,23 @@
 //! Events as Markdown. Only the model's replies are Markdown of their own; all other text is quoted as it is.
 
-use std::collections::HashMap;
-
-use agent_core::text::{backticks, count, duration, printable, thousands};
-use agent_core::{
-    CallEnd, CallInfo, CallState, Detail, Event, Input, TodoStatus, TurnReport, Verification, WorkerInfo,
-};
+use agent_core::text::{backticks, count, duration, printable};
+use agent_core::{Detail, Event, Input, TodoStatus, TurnReport};
+use cxagent_client::words::{self, dotted};
+use cxagent_client::{Call, Conversation, Item, Transcript, Worker, verdict};
 
 use crate::summary::{minute, one_line};
 
-pub(super) fn document(id: &str, folder: &str, started_at: u64, warnings: &[String], events: &[Event]) -> String {
+pub(super) fn document(id: &str, folder: &str, started_at: u64, warnings: &[String], events: Vec<Event>) -> String {
     let mut page = Page::default();
     page.add(format!("# Session {id}"));
     // A damaged log may have lost either.
     let known = [(!folder.is_empty()).then(|| code(folder)), (started_at > 0).then(|| minute(started_at))];
     page.blocks.extend(known.into_iter().flatten().reduce(|folder, time| format!("{folder} · {time}")));
     warnings.iter().for_each(|warning| page.add(format!("*{}*", escaped(warning))));
-    page.conversation("##", &events.iter().collect::<Vec<_>>());
-
-    let mut by_worker = HashMap::<&str, Vec<&Event>>::new();
-    for event in events {
-        match event {
-            Event::Worker { id, event } => by_worker.entry(id).or_default().push(event),
-            Event::WorkerEnded(end) => by_worker.entry(&end.id).or_default().push(event),
-            _ => {}
-        }
-    }
-    for event in events {
-        if let Event::WorkerStarted(info) = event {
-            page.worker(info, &by_worker.remove(info.id.as_str()).unwrap_or_default());
-        }
-    }
+    let mut transcript = Transcript::default();
+    events.into_iter().for_each(|event| drop(transcript.apply(event)));
+    page.conversation("##", transcript.main(), transcript.workers());
+    transcript.workers().iter().for_each(|worker| page.worker(worker));
     printable(&(page.blocks.join("\n\n") + "\n")).into_owned()
 }
 
@@ -44,47 +31,37 @@ impl Page {
         self.blocks.push(block);
     }
 
-    fn conversation(&mut self, level: &str, events: &[&Event]) {
-        // Calls end in any order, and each result goes into the place that its call holds.
-        let mut places = HashMap::new();
+    fn conversation(&mut self, level: &str, conversation: &Conversation, workers: &[Worker]) {
         let mut speaking = false;
-        for event in events {
-            if matches!(event, Event::Reply(_)) && !std::mem::replace(&mut speaking, true) {
+        for item in conversation.items() {
+            if matches!(item, Item::Reasoning { .. } | Item::Reply(_)) && !std::mem::replace(&mut speaking, true) {
                 self.add(format!("{level} Agent"));
             }
-            match event {
-                Event::Input(input) => {
+            match item {
+                Item::User(input) => {
                     speaking = false;
                     self.input(level, input);
                 }
-                Event::Reply(reply) => {
-                    if !reply.reasoning.trim().is_empty() {
-                        let reasoning = fenced("text", &reply.reasoning);
-                        self.add(format!("<details><summary>Reasoning</summary>\n\n{reasoning}\n\n</details>"));
-                    }
-                    self.blocks.extend((!reply.text.trim().is_empty()).then(|| closed(&reply.text)));
+                Item::Reasoning { text, .. } if !text.trim().is_empty() => {
+                    self.add(format!(
+                        "<details><summary>Reasoning</summary>\n\n{}\n\n</details>",
+                        fenced("text", text)
+                    ));
                 }
-                Event::CallStarted(call) => {
-                    places.insert(&call.id, (self.blocks.len(), call));
-                    self.add(call_block(call, None));
+                Item::Reply(text) if !text.trim().is_empty() => self.add(closed(text)),
+                Item::Call(call) => {
+                    self.add(call_block(call));
+                    self.blocks.extend(call.worker.and_then(|number| workers.get(number)).map(worker_began));
                 }
-                Event::CallEnded(end) => {
-                    if let Some((place, call)) = places.remove(&end.result.call_id) {
-                        self.blocks[place] = call_block(call, Some(end));
-                    }
-                }
-                Event::WorkerStarted(info) => self.add(format!("*Worker {} began; see below.*", escaped(&info.id))),
-                Event::Checklist(todos) if !todos.is_empty() => {
+                Item::Worker(number) => self.blocks.extend(workers.get(*number).map(worker_began)),
+                Item::Checklist(todos) if !todos.is_empty() => {
                     let mark = |status| if status == TodoStatus::Completed { 'x' } else { ' ' };
                     let items = todos.iter().map(|todo| format!("- [{}] {}", mark(todo.status), escaped(&todo.text)));
                     self.add(items.collect::<Vec<_>>().join("\n"));
                 }
-                Event::Compacted(compaction) => {
-                    let (before, after) = (thousands(compaction.before), count(compaction.after, "token"));
-                    self.add(format!("*The history was compacted from {before} to {after}.*"));
-                }
-                Event::Notice(notice) => self.add(format!("*{}*", escaped(&notice.text))),
-                Event::TurnEnded(report) => self.add(format!("*{}*", footer(report))),
+                Item::Compacted(compaction) => self.add(format!("*{}*", words::compaction(compaction))),
+                Item::Notice(notice) => self.add(format!("*{}*", escaped(&notice.text))),
+                Item::TurnEnd(report) => self.footer(report),
                 _ => {}
             }
         }
@@ -98,61 +75,54 @@ impl Page {
         }
     }
 
-    fn worker(&mut self, info: &WorkerInfo, events: &[&Event]) {
+    fn worker(&mut self, worker: &Worker) {
+        let info = &worker.info;
         self.add(format!("## Worker {}", escaped(&format!("{}: {} · {}", info.id, info.kind, info.title))));
-        if events.iter().any(|event| matches!(event, Event::Input(_))) {
-            return self.conversation("###", events);
+        if worker.conversation.items().iter().any(|item| matches!(item, Item::User(_))) {
+            return self.conversation("###", &worker.conversation, &[]);
         }
         // Another program ran it, so only its brief and its reply are known.
         self.input("###", &Input::new(&info.brief));
-        if let Some(Event::WorkerEnded(end)) = events.last() {
+        if let Some(end) = &worker.end {
             self.add("### Agent".into());
             self.add(closed(&end.reply));
         }
     }
+
+    fn footer(&mut self, report: &TurnReport) {
+        let line = dotted([
+            verdict::ending(report).map(|ending| ending.text).unwrap_or_default(),
+            count(report.steps, "step"),
+            count(report.calls, "call"),
+            count(report.ledger.total().usage.total(), "token"),
+            duration(report.millis),
+            dotted(verdict::summary(report)),
+        ]);
+        self.add(format!("*{}*", escaped(&line)));
+        let details = verdict::details(report, usize::MAX).into_iter().map(|line| format!("- {}", escaped(&line.text)));
+        self.blocks.extend(details.reduce(|list, line| list + "\n" + &line));
+    }
 }
 
-fn call_block(call: &CallInfo, end: Option<&CallEnd>) -> String {
-    let state = match end.map(|end| end.state) {
-        Some(CallState::Done) => "done",
-        Some(CallState::Failed) => "failed",
-        Some(CallState::Denied) => "denied",
-        Some(CallState::Stopped) => "stopped",
-        _ => "no result",
-    };
-    let has_lines = call.subject.trim().contains('\n');
-    let mut line = format!("**{}**", escaped(&call.label));
-    if !has_lines && !call.subject.trim().is_empty() {
-        line += &format!(" {}", code(&call.subject));
+fn worker_began(worker: &Worker) -> String {
+    format!("*Worker {} began; see below.*", escaped(&worker.info.id))
+}
+
+fn call_block(call: &Call) -> String {
+    let subject = &call.info.subject;
+    let has_lines = subject.trim().contains('\n');
+    let mut title = format!("**{}**", escaped(&call.info.label));
+    if !has_lines && !subject.trim().is_empty() {
+        title += &format!(" {}", code(subject));
     }
-    line += &format!(" · {state}");
-    if let Some(end) = end.filter(|end| !end.summary.is_empty()) {
-        line += &format!(" · {}", escaped(&end.summary));
-    }
-    let mut parts = vec![line];
-    parts.extend(has_lines.then(|| fenced("text", &call.subject)));
-    parts.extend(end.map(|end| match &end.detail {
+    let state = call.end.as_ref().map_or("no result", |end| words::call_state(end.state));
+    let mut parts = vec![dotted([&title, state, &escaped(&call.summary())])];
+    parts.extend(has_lines.then(|| fenced("text", subject)));
+    parts.extend(call.end.as_ref().map(|end| match &end.detail {
         Some(Detail::Diff { hunks, .. }) => fenced("diff", hunks),
         _ => fenced("text", &end.result.text),
     }));
     parts.join("\n\n")
-}
-
-fn footer(report: &TurnReport) -> String {
-    let mut parts: Vec<_> = (!report.reason.is_empty()).then(|| report.reason.clone()).into_iter().collect();
-    let tokens = count(report.ledger.total().usage.total(), "token");
-    parts.extend([count(report.steps, "step"), count(report.calls, "call"), tokens, duration(report.millis)]);
-    if !report.changed.is_empty() {
-        parts.push(format!("{} changed", count(report.changed.len() as u64, "file")));
-    }
-    let check = report.verified_by.as_deref().unwrap_or("the check");
-    parts.extend(match report.verification {
-        Verification::Passed => Some(format!("verified by {check}")),
-        Verification::Failed => Some(format!("{check} failed")),
-        Verification::Unverified => Some("not verified".into()),
-        _ => None,
-    });
-    escaped(&parts.join(" · "))
 }
 
 fn fenced(language: &str, text: &str) -> String {

@@ -62,7 +62,7 @@ pub(crate) fn render(id: &str, folder: &Path, records: Vec<Record>, warnings: &[
     let started_at = records.first().map_or(0, |record| record.at);
     let (folder, events) = (folder.to_string_lossy(), replay(records));
     match format {
-        Format::Markdown => markdown::document(id, &folder, started_at, warnings, &events),
+        Format::Markdown => markdown::document(id, &folder, started_at, warnings, events),
         Format::Json => {
             let export = json!({
                 "format": "cxagent-export",

@@ -1,8 +1,7 @@
 //! What Enter does with the draft, and the slash commands that are only about the screen.
 
-use std::path::Path;
-
 use agent_core::{Block, Command, Item, Level, Picker, SlashSpec, Suggestion, View};
+use cxagent_client::input::{SlashLine, shell_command};
 
 use super::{App, Request, Running};
 use crate::THEMES;
@@ -77,8 +76,7 @@ pub(super) fn arguments(name: &str) -> Option<Vec<Suggestion>> {
 
 impl App {
     pub(super) fn submit(&mut self) {
-        let is_own =
-            |text: &str| text.strip_prefix('/').and_then(|line| own(line.split_whitespace().next()?)).is_some();
+        let is_own = |text: &str| SlashLine::read(text).is_some_and(|slash| own(slash.name).is_some());
         if self.session.is_disconnected && !is_own(&self.composer.field.text()) {
             return self.offer_to_resume(true);
         }
@@ -93,22 +91,17 @@ impl App {
         self.guard.note_sent();
         self.transcript.follow();
         let text = typed.trim_end();
-        // `![shot](url)` is a Markdown image, and `![ -e x ]` a command.
-        let is_image = text.strip_prefix("![").is_some_and(|rest| !rest.starts_with([' ', '[']));
-        match (text.strip_prefix('!').filter(|_| !is_image).map(str::trim), text.strip_prefix('/')) {
-            (Some(command), _) if !command.is_empty() => self.run_command(&format!("run {command}"), Some(text)),
-            (_, Some(line)) if self.is_command(line) => self.run_command(line, Some(text)),
+        match (shell_command(text), SlashLine::read(text)) {
+            (Some(command), _) => self.run_command(&format!("run {command}"), Some(text)),
+            (_, Some(slash)) if self.is_command(slash) => self.run_command(slash.line, Some(text)),
             _ => self.send(Command::send(text)),
         }
         self.keep_draft();
     }
 
-    /// A line that starts with a path is text. An unknown name is a command, so that a slip is not sent to the model.
-    fn is_command(&self, line: &str) -> bool {
-        let name = line.split(char::is_whitespace).next().unwrap_or_default();
-        let is_name =
-            name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c));
-        own(name).is_some() || self.look.has_command(name) || (is_name && !Path::new("/").join(name).exists())
+    /// An unknown name is a command too, so that a typo is not sent to the model.
+    fn is_command(&self, slash: SlashLine<'_>) -> bool {
+        own(slash.name).is_some() || self.session.has_command(slash.name) || slash.is_meant_as_command()
     }
 
     /// `typed` comes back to the composer if the command fails.

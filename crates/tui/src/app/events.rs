@@ -1,37 +1,27 @@
 //! What the session's events do to the app.
 
-use agent_core::{Activity, Answer, Command, Event, Level, Outcome, Question, SessionInfo};
+use agent_core::{Answer, Command, Event, Level, Question, SessionInfo};
 
-use super::{App, Request, SessionState};
+use super::{App, Request};
+use crate::drafts::DraftStore;
 use crate::keys::Action;
 use crate::layers::{Gesture, Owner, Slot, Stack};
-use crate::shelf::Shelf;
 use crate::transcript::Transcript;
 
 impl App {
     pub(crate) fn on_event(&mut self, event: Event) {
-        let session = &mut self.session;
-        let is_idle = session.turn.is_none() && self.running.is_empty();
-        session.activity.take_if(|activity| ends(activity, &event, is_idle));
+        let was_disconnected = self.session.is_disconnected;
+        self.session.is_running_command = !self.running.is_empty();
+        self.session.apply(&event);
+        self.is_stopping &= self.session.turn.is_some() && !matches!(event, Event::TurnStarted(_));
         match event {
-            Event::Opened(info) => self.open(info),
-            Event::CaughtUp => {
-                session.is_live = true;
-                self.start();
-            }
-            Event::Status(status) => session.status = *status,
+            Event::Opened(info) => self.open(&info),
+            Event::CaughtUp => self.start(),
             Event::Commands(commands) => {
                 self.look.commands = commands;
                 self.look.edition += 1;
                 self.composer.completion.refresh_commands(|| super::commands::all(&self.look.commands));
             }
-            Event::TurnStarted(at) => {
-                (session.turn, session.can_continue, session.is_stopping) = (Some(at), false, false)
-            }
-            Event::Queue(texts) => session.queue = texts,
-            Event::Notes(notes) => session.notes = notes,
-            Event::Checklist(todos) => session.checklist = todos,
-            Event::Activity(activity) => session.activity = Some(activity),
             Event::Returned(text) => {
                 self.composer.field.prepend(&text);
                 self.composer.completion.dismiss(&self.composer.field);
@@ -40,7 +30,7 @@ impl App {
             Event::OpenFile { path, line } => self.requests.push_back(Request::OpenFile { path, line }),
             Event::SlashDone { line, error } => self.end_slash(&line, error),
             Event::Notification(notification) => self.requests.push_back(Request::Notify(notification.text)),
-            Event::Disconnected => self.lose_session(),
+            Event::Disconnected => self.lose_session(was_disconnected),
             Event::Question(question) => self.ask(question),
             Event::QuestionClosed(id) => self.layers.close(Owner::Question(id)),
             Event::Completions { id, items } => {
@@ -58,42 +48,30 @@ impl App {
                     self.transcript.open_newest();
                 }
             }
-            Event::Input(_) => {
-                session.has_input = true;
-                self.transcript.apply(event);
-            }
-            Event::TurnEnded(ref report) => {
-                let was_cut = matches!(
-                    report.outcome,
-                    Outcome::StepLimit | Outcome::Limit | Outcome::Interrupted | Outcome::Failed
-                );
-                (session.turn, session.can_continue, session.is_stopping) = (None, was_cut, false);
-                self.transcript.apply(event);
-            }
             other => self.transcript.apply(other),
         }
         self.quit_if_work_is_over();
     }
 
-    fn open(&mut self, info: SessionInfo) {
-        (self.transcript, self.layers) = (Transcript::default(), Stack::default());
+    fn open(&mut self, info: &SessionInfo) {
+        self.transcript = Transcript::new(self.options.data_folder.clone());
+        self.layers = Stack::default();
         // The command that led to another session may never report its end.
         self.running.clear();
-        if self.shelf.is_none() || info.folder != self.look.folder {
+        if self.drafts.is_none() || info.folder != self.look.folder {
             self.look.folder.clone_from(&info.folder);
             self.keep_draft();
-            let opened = Shelf::open(&self.options.data_folder, &info.folder).map(|shelf| {
-                let draft = shelf.draft();
+            let opened = DraftStore::open(&self.options.data_folder, &info.folder).map(|drafts| {
+                let draft = drafts.draft();
                 if !draft.is_empty() {
                     self.composer.field.prepend(&draft);
                     self.composer.completion.dismiss(&self.composer.field);
                 }
-                self.shelf = Some(shelf);
+                self.drafts = Some(drafts);
             });
-            self.report_shelf(opened);
+            self.report_draft_error(opened);
             self.recover_edits();
         }
-        self.session = SessionState { info, ..SessionState::default() };
         self.refresh_theme();
     }
 
@@ -134,24 +112,5 @@ impl App {
                 self.send(Command::Answer { id, answer: Answer::Declined });
             }
         }
-    }
-}
-
-/// Whether the event shows that what was being waited for is over. Figures, and what the user or a worker does
-/// meanwhile, do not.
-fn ends(activity: &Activity, event: &Event, is_idle: bool) -> bool {
-    match event {
-        Event::Queue(_)
-        | Event::Notes(_)
-        | Event::Completions { .. }
-        | Event::Notification(_)
-        | Event::Worker { .. }
-        | Event::WorkerEnded(_) => false,
-        // Outside turns and commands, nothing else may ever follow.
-        Event::Status(_) | Event::Tools(_) | Event::Commands(_) => is_idle,
-        Event::View(_) | Event::SlashDone { .. } | Event::Notice(_) | Event::Question(_) | Event::QuestionClosed(_) => {
-            !matches!(activity, Activity::Waiting { .. } | Activity::Retrying { .. })
-        }
-        _ => true,
     }
 }

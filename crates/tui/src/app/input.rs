@@ -54,7 +54,7 @@ impl App {
     pub(super) fn is_guarded(&self) -> bool {
         self.layers
             .top()
-            .is_some_and(|top| top.is_unbidden && (!top.is_seen || self.guard.holds_until(self.look.now).is_some()))
+            .is_some_and(|top| top.is_unrequested && (!top.is_seen || self.guard.holds_until(self.look.now).is_some()))
     }
 
     fn route(&mut self, gesture: Gesture<'_>) {
@@ -66,7 +66,7 @@ impl App {
             Some(Response::Ignored) if self.anywhere(gesture) => {}
             // The user has not looked up yet, and types on.
             Some(Response::Ignored) if matches!(gesture, Gesture::Type(_) | Gesture::Paste(_)) => {
-                if self.layers.top().is_some_and(|top| top.is_unbidden && !top.layer.takes_secret()) {
+                if self.layers.top().is_some_and(|top| top.is_unrequested && !top.layer.takes_secret()) {
                     self.hold_back(gesture);
                 }
             }
@@ -127,7 +127,7 @@ impl App {
                 let (path, line) = locate(&item, &self.look.folder);
                 self.requests.push_back(Request::OpenFile { path, line });
             }
-            (Owner::Quit | Owner::Resume, answer) => self.follow_parting_choice(&answer),
+            (Owner::Quit | Owner::Unsaved | Owner::Resume, answer) => self.follow_quit_choice(&answer),
             (Owner::Screen, _) => {
                 self.transcript.chosen = None;
                 self.transcript.end_search();
@@ -235,7 +235,7 @@ impl App {
             _ if self.edit(gesture) => {}
             Action::Up | Action::Down => {
                 self.composer
-                    .recall(action == Action::Up, || self.shelf.iter().flat_map(|shelf| shelf.history()).collect());
+                    .recall(action == Action::Up, || self.drafts.iter().flat_map(|drafts| drafts.history()).collect());
             }
             _ => {}
         }
@@ -254,7 +254,7 @@ impl App {
     fn interrupt(&mut self) {
         match self.layers.top().map(|top| top.owner) {
             None if !self.composer.field.is_empty() => self.clear_draft(),
-            _ if self.is_busy() && !self.session.is_stopping => self.stop(),
+            _ if self.is_busy() && !self.is_stopping => self.stop(),
             _ => self.quit_if_repeated(Action::Interrupt),
         }
     }
@@ -267,14 +267,14 @@ impl App {
     }
 
     pub(super) fn remember(&mut self, text: &str) {
-        if let Some(shelf) = self.shelf.as_ref().filter(|_| !text.trim().is_empty()) {
-            let kept = shelf.remember(text);
-            self.report_shelf(kept);
+        if let Some(drafts) = self.drafts.as_ref().filter(|_| !text.trim().is_empty()) {
+            let kept = drafts.remember(text);
+            self.report_draft_error(kept);
         }
     }
 
     fn stop(&mut self) {
-        self.session.is_stopping = self.session.turn.is_some();
+        self.is_stopping = self.session.turn.is_some();
         self.session.activity.take_if(|_| self.session.turn.is_none());
         self.send(Command::Stop);
     }
@@ -300,7 +300,8 @@ impl App {
 
     fn search_history(&mut self) {
         let mut seen = std::collections::HashSet::new();
-        let texts = self.shelf.iter().flat_map(|shelf| shelf.history()).rev().filter(|text| seen.insert(text.clone()));
+        let texts =
+            self.drafts.iter().flat_map(|drafts| drafts.history()).rev().filter(|text| seen.insert(text.clone()));
         let picker = Picker::new("Input history", texts.map(|text| Item::new(&text, &text, "")).collect());
         self.open_layer(Owner::History, |_| PickerLayer::new(picker));
     }

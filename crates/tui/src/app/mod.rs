@@ -4,7 +4,7 @@ mod commands;
 mod events;
 mod input;
 mod panel;
-mod parting;
+mod quitting;
 mod screen;
 mod status;
 mod tabs;
@@ -14,18 +14,19 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use agent_core::text::{count, printable};
-use agent_core::{Activity, Command, Level, Note, Notice, Presence, SessionInfo, Status, Todo};
+use agent_core::{Command, Level, Notice, Presence};
+use cxagent_client::SessionState;
 use ratatui::layout::Rect;
 
 pub use self::commands::command_names;
 use crate::Options;
 use crate::composer::Composer;
+use crate::drafts::DraftStore;
 use crate::draw::{Highlighter, Look, TICK_MILLIS};
 use crate::keys::{Action, Keymap};
 use crate::layers::{Guard, Owner, Stack};
-use crate::shelf::Shelf;
 use crate::theme::{self, Colours, Theme};
-use crate::transcript::{Item, Transcript};
+use crate::transcript::Transcript;
 
 /// A draft is on disk at most this long after a key.
 const DRAFT_DELAY_MILLIS: u64 = 150;
@@ -49,26 +50,6 @@ pub(crate) enum Request {
     Redraw,
     Suspend,
     Quit,
-}
-
-/// What the session has said of itself, beside its transcript.
-#[derive(Default)]
-struct SessionState {
-    info: SessionInfo,
-    status: Status,
-    is_live: bool,
-    /// Its process has died.
-    is_disconnected: bool,
-    has_input: bool,
-    /// When the running turn began.
-    turn: Option<u64>,
-    activity: Option<Activity>,
-    is_stopping: bool,
-    /// The last turn was cut short, and Enter goes on with it.
-    can_continue: bool,
-    queue: Vec<String>,
-    notes: Vec<Note>,
-    checklist: Vec<Todo>,
 }
 
 /// A slash command that the session has not finished.
@@ -97,6 +78,8 @@ pub(crate) struct App {
     colours: Colours,
     theme: &'static str,
     session: SessionState,
+    /// The user has asked to stop the running turn.
+    is_stopping: bool,
     transcript: Transcript,
     composer: Composer,
     layers: Stack,
@@ -105,17 +88,19 @@ pub(crate) struct App {
     requests: VecDeque<Request>,
     running: Vec<Running>,
     flash: Option<Flash>,
-    shelf: Option<Shelf>,
+    drafts: Option<DraftStore>,
     /// The revision of the draft that is on disk, and when the next is due there.
     kept_revision: u64,
     draft_due: Option<u64>,
-    has_warned_of_shelf: bool,
+    has_warned_of_drafts: bool,
     /// `None` shows the panel where there is room.
     panel: Option<bool>,
     has_mouse: bool,
     has_focus: bool,
     last_input: u64,
-    parting: parting::Parting,
+    work_on_quit: quitting::WorkOnQuit,
+    /// The user has agreed to quit although the conversation is not saved.
+    quits_unsaved: bool,
     /// What the last frame showed, for keys and clicks that depend on it.
     shows_panel: bool,
     note_buttons: Vec<(Rect, u64)>,
@@ -140,6 +125,7 @@ impl App {
             colours,
             theme,
             session: SessionState::default(),
+            is_stopping: false,
             transcript: Transcript::default(),
             composer: Composer::default(),
             layers: Stack::default(),
@@ -148,15 +134,16 @@ impl App {
             requests: VecDeque::new(),
             running: Vec::new(),
             flash: None,
-            shelf: None,
+            drafts: None,
             kept_revision: 0,
             draft_due: None,
-            has_warned_of_shelf: false,
+            has_warned_of_drafts: false,
             panel: None,
             has_mouse: true,
             has_focus: true,
             last_input: now,
-            parting: parting::Parting::default(),
+            work_on_quit: quitting::WorkOnQuit::default(),
+            quits_unsaved: false,
             shows_panel: false,
             note_buttons: Vec::new(),
         }
@@ -202,7 +189,9 @@ impl App {
                 }
                 return self.next_request();
             }
-            Request::Quit if !self.may_leave_work() || !self.may_quit() => return self.next_request(),
+            Request::Quit if !self.may_leave_work() || !self.may_leave_unsaved() || !self.may_quit() => {
+                return self.next_request();
+            }
             other => other,
         })
     }
@@ -230,7 +219,7 @@ impl App {
     }
 
     pub(crate) fn notice(&mut self, level: Level, text: impl Into<String>) {
-        self.transcript.push(Item::Notice(Notice::new(level, text)));
+        self.transcript.add_notice(Notice::new(level, text));
     }
 
     pub(crate) fn replace_draft(&mut self, text: &str) {
@@ -243,16 +232,23 @@ impl App {
     pub(crate) fn keep_draft(&mut self) {
         self.draft_due = None;
         let revision = self.composer.field.revision();
-        if let Some(shelf) = self.shelf.as_ref().filter(|_| revision != self.kept_revision) {
-            self.kept_revision = revision;
-            let kept = shelf.keep_draft(&self.composer.draft());
-            self.report_shelf(kept);
+        if let Some(drafts) = self.drafts.as_ref().filter(|_| revision != self.kept_revision) {
+            let kept = drafts.keep_draft(&self.composer.draft());
+            if kept.is_ok() {
+                self.kept_revision = revision;
+            }
+            self.report_draft_error(kept);
         }
     }
 
-    fn report_shelf(&mut self, result: std::io::Result<()>) {
+    /// The draft, if it is not on disk after [`keep_draft`](Self::keep_draft).
+    pub(crate) fn unsaved_draft(&self) -> String {
+        if self.composer.field.revision() == self.kept_revision { String::new() } else { self.composer.draft() }
+    }
+
+    fn report_draft_error(&mut self, result: std::io::Result<()>) {
         if let Err(error) = result
-            && !std::mem::replace(&mut self.has_warned_of_shelf, true)
+            && !std::mem::replace(&mut self.has_warned_of_drafts, true)
         {
             let folder = self.options.data_folder.display();
             self.notice(Level::Warning, format!("Drafts and the input history cannot be saved in {folder}: {error}."));

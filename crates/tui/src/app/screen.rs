@@ -39,7 +39,7 @@ impl App {
         let above_status = rest;
         if let Some(top) = self.layers.top_mut()
             && !std::mem::replace(&mut top.is_seen, true)
-            && top.is_unbidden
+            && top.is_unrequested
         {
             self.guard.hold(self.look.now);
         }

@@ -8,11 +8,11 @@ use agent_core::{Command, Level, Note};
 use ratatui::layout::Rect;
 
 use super::{App, Request};
+use crate::drafts::folder_name;
 use crate::draw::{Canvas, Row, inset, line};
 use crate::editor::{Editor, Effect, FilePicker, locate};
 use crate::keys::Action;
 use crate::layers::{Gesture, Owner};
-use crate::shelf::folder_name;
 use crate::shell::ShellWindow;
 use crate::terminal::{Input, Mouse};
 use crate::toolbar::Verdict;
@@ -246,7 +246,8 @@ impl App {
     /// What the user chose for the running work held only for that quit.
     fn give_up_quitting(&mut self) {
         if std::mem::take(&mut self.tabs.is_quitting) {
-            self.parting = super::parting::Parting::Undecided;
+            self.work_on_quit = super::quitting::WorkOnQuit::Undecided;
+            self.quits_unsaved = false;
         }
     }
 

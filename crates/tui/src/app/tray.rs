@@ -1,11 +1,13 @@
 //! The rows above the composer: what the agent is doing, running workers, queued text and pending notes.
 
 use agent_core::text::{count, headline, thousands};
-use agent_core::{Activity, TodoStatus};
+use agent_core::{Activity, TodoStatus, ToolKind};
+use cxagent_client::words::Retry;
 
 use super::App;
 use crate::draw::{Row, size};
 use crate::keys::Action;
+use crate::transcript::worker;
 
 const MOST_OF_A_KIND: usize = 4;
 /// A command that ends sooner is not worth a row.
@@ -19,7 +21,7 @@ type TrayRow = (Row, Option<u64>);
 impl App {
     pub(super) fn tray(&self, width: usize, most: usize) -> Vec<TrayRow> {
         let (look, theme, session) = (&self.look, &self.look.theme, &self.session);
-        let workers = self.transcript.running_workers().map(|worker| (worker.glance(width, look), None));
+        let workers = self.transcript.running_workers().map(|worker| (worker::glance(worker, width, look), None));
         let queued = session.queue.iter().map(|text| {
             let row = Row::of("↳ Queued  ", theme.accent).with(headline(text, width), theme.text);
             (row.cut(width), None)
@@ -58,7 +60,7 @@ impl App {
         let plain = |text: String| Row::of(text, theme.text);
         let aside = |row: Row, text: String| row.with(format!(" · {text}"), theme.muted);
         let what = match (&session.activity, command) {
-            _ if session.is_stopping => plain("Stopping".into()),
+            _ if self.is_stopping => plain("Stopping".into()),
             (Some(Activity::Waiting { since, tokens }), _) if look.now >= since + LONG_WAIT_MILLIS => aside(
                 plain(format!("Waiting {} for the first token", look.since(*since))),
                 format!("the model is reading about {} tokens", thousands(*tokens)),
@@ -67,10 +69,8 @@ impl App {
             (Some(Activity::WritingCall { name, bytes }), _) => {
                 aside(plain(format!("Writing a call to {name}")), size(*bytes as u64))
             }
-            (Some(Activity::Retrying { attempt, of, at, reason }), _) => {
-                let when =
-                    if *at > look.now { format!(" in {}s", (at - look.now).div_ceil(1000)) } else { String::new() };
-                aside(Row::of(format!("Retrying{when} ({attempt} of {of})"), theme.warning), headline(reason, width))
+            (Some(activity), _) if let Some(retry) = Retry::of(activity, look.now) => {
+                aside(Row::of(retry.countdown(), theme.warning), headline(retry.reason, width))
             }
             (Some(Activity::Compacting), _) => plain("Summarising the conversation to make room".into()),
             (Some(Activity::Working { label, percent: Some(percent) }), _) => plain(format!("{label} "))
@@ -88,7 +88,7 @@ impl App {
         };
         let time =
             session.turn.or(command.map(|command| command.since)).map(|since| look.since(since)).unwrap_or_default();
-        let in_shell = self.transcript.open_call().is_some_and(|call| call.tool == "run_shell");
+        let in_shell = self.transcript.open_call().is_some_and(|call| call.kind == ToolKind::Run);
         let mut hints = vec![look.hint(Action::Stop, "stop")];
         hints.extend(in_shell.then(|| look.hint(Action::Background, "background")));
         let left = what.led_by(format!("{} ", look.spinner()), theme.accent);

@@ -3,135 +3,84 @@
 use std::ops::Range;
 use std::path::Path;
 
+use cxagent_client::diff::{self, Hunk, Line, LineKind, Part};
+
 use super::{Break, Look, Row, code};
 
-struct Hunk<'a> {
-    /// The number of its first line before and after the change.
-    starts: [usize; 2],
-    lines: Vec<(char, &'a str)>,
-}
-
 /// The hunks of one file, or git's output for many.
-pub(crate) fn rows(diff: &str, path: Option<&Path>, width: usize, look: &Look) -> Vec<Row> {
+pub(crate) fn rows(text: &str, path: Option<&Path>, width: usize, look: &Look) -> Vec<Row> {
     let theme = &look.theme;
     let mut language = path.map(code::language_of).unwrap_or_default();
-    let (mut rows, mut lines) = (Vec::new(), diff.lines().peekable());
-    let (mut follows_hunk, mut named, mut old_name) = (false, false, "");
-    let heading = |rows: &mut Vec<Row>, name: &str| {
-        rows.extend((!rows.is_empty()).then(Row::default));
-        rows.extend(Row::of(name, theme.strong).wrap(width, Break::Anywhere));
-    };
-    while let Some(line) = lines.next() {
-        if let Some((starts, mut left)) = hunk_header(line) {
-            let mut hunk = Hunk { starts, lines: Vec::new() };
-            // The counts tell a removed line that starts with "--" from the next file's header.
-            while let Some(line) = lines.next_if(|line| match line.chars().next() {
-                Some('+' | '-') => left != [0, 0] || !(line.starts_with("--- ") || line.starts_with("+++ ")),
-                Some(' ' | '\\') => true,
-                first => first.is_none() && left != [0, 0],
-            }) {
-                let sign = line.chars().next().unwrap_or(' ');
-                for side in sides(sign) {
-                    left[side] = left[side].saturating_sub(1);
-                }
-                hunk.lines.push((sign, line.get(1..).unwrap_or_default()));
+    let mut rows = Vec::new();
+    let mut follows_hunk = false;
+    for part in diff::parse(text) {
+        match &part {
+            Part::Hunk(hunk) => {
+                rows.extend(follows_hunk.then(|| Row::default().behind("   ⋮", theme.muted)));
+                rows.extend(hunk_rows(hunk, language, width, look));
             }
-            rows.extend(follows_hunk.then(|| Row::default().behind("   ⋮", theme.muted)));
-            rows.extend(hunk.rows(language, width, look));
-            (follows_hunk, named) = (true, false);
-            continue;
+            Part::File(name) if path.is_none() => {
+                language = code::language_of(Path::new(*name));
+                rows.extend((!rows.is_empty()).then(Row::default));
+                rows.extend(Row::of(*name, theme.strong).wrap(width, Break::Anywhere));
+            }
+            Part::Text(line) => rows.extend(Row::of(*line, theme.muted).wrap(width, Break::Words)),
+            _ => {}
         }
-        follows_hunk = false;
-        if let Some(names) = line.strip_prefix("diff --git ") {
-            heading(&mut rows, names.rsplit_once(" b/").map_or(names, |(_, name)| name));
-            named = true;
-        } else if let Some(name) = line.strip_prefix("--- ") {
-            old_name = name.strip_prefix("a/").unwrap_or(name);
-        } else if let Some(name) = line.strip_prefix("+++ ") {
-            let name = if name == "/dev/null" { old_name } else { name.strip_prefix("b/").unwrap_or(name) }.trim_end();
-            language = code::language_of(Path::new(name));
-            if !named && path.is_none() {
-                heading(&mut rows, name);
-            }
-        } else if !line.starts_with("index ") {
-            rows.extend(Row::of(line, theme.muted).wrap(width, Break::Words));
+        follows_hunk = matches!(part, Part::Hunk(_));
+    }
+    rows
+}
+
+fn hunk_rows(hunk: &Hunk<'_>, language: &str, width: usize, look: &Look) -> Vec<Row> {
+    let theme = &look.theme;
+    let language = if theme.has_grounds() { language } else { "" };
+    let numbered = |start: u32, has: fn(LineKind) -> bool| {
+        let lines = hunk.lines.iter().filter(|line| has(line.kind));
+        let text: String = lines.flat_map(|line| [line.text, "\n"]).collect();
+        (u64::from(start)..).zip(code::lines(language, &text, look))
+    };
+    let mut old = numbered(hunk.old_start, LineKind::is_old);
+    let mut new = numbered(hunk.new_start, LineKind::is_new);
+    let digits = (hunk.old_start.max(hunk.new_start) as usize + hunk.lines.len()).to_string().len().max(3);
+    let mut rows = Vec::new();
+    for (line, partner) in hunk.lines.iter().zip(partners(&hunk.lines)) {
+        let before = line.kind.is_old().then(|| old.next()).flatten();
+        let after = line.kind.is_new().then(|| new.next()).flatten();
+        let Some((number, mut row)) = after.or(before) else {
+            rows.push(Row::default().behind(format!("{:digits$}  {}", "", line.text), theme.muted));
+            continue;
+        };
+        let (sign, ink, [ground, words]) = match line.kind {
+            LineKind::Added => ('+', theme.good, theme.added),
+            LineKind::Removed => ('-', theme.bad, theme.removed),
+            _ => (' ', theme.muted, [theme.text; 2]),
+        };
+        if let Some(range) = partner.and_then(|other| changed_part(line.text, other)) {
+            row = row.marked(range, words);
+        }
+        let ground = if theme.has_grounds() || sign == ' ' { ground } else { ink };
+        for row in row.wrap(width.saturating_sub(digits + 3), Break::Anywhere) {
+            let number = if row.continues { String::new() } else { number.to_string() };
+            rows.push(row.behind(format!("{number:>digits$} {sign} "), ink).padded(width).on(ground));
         }
     }
     rows
 }
 
-/// Whether a line with this sign is in the old file (0), the new one (1), or both.
-fn sides(sign: char) -> Range<usize> {
-    match sign {
-        '-' => 0..1,
-        '+' => 1..2,
-        ' ' => 0..2,
-        _ => 0..0,
-    }
-}
-
-/// The starts and the counts of `@@ -1,2 +3,4 @@`.
-fn hunk_header(line: &str) -> Option<([usize; 2], [usize; 2])> {
-    let mut words = line.strip_prefix("@@ ")?.split(' ');
-    let mut side = |sign: char| -> Option<(u32, u32)> {
-        let numbers = words.next()?.strip_prefix(sign)?;
-        let (start, count) = numbers.split_once(',').unwrap_or((numbers, "1"));
-        start.parse().ok().zip(count.parse().ok())
+/// For each line, the one that it replaces or that replaces it, where as many were added as removed.
+fn partners<'a>(lines: &[Line<'a>]) -> Vec<Option<&'a str>> {
+    let runs: Vec<_> = lines.chunk_by(|a, b| a.kind == b.kind).collect();
+    let replaces = |old: &[Line<'_>], new: &[Line<'_>]| {
+        old[0].kind == LineKind::Removed && new[0].kind == LineKind::Added && old.len() == new.len()
     };
-    let (old, new) = (side('-')?, side('+')?);
-    Some(([old.0 as usize, new.0 as usize], [old.1 as usize, new.1 as usize]))
-}
-
-impl Hunk<'_> {
-    fn rows(&self, language: &str, width: usize, look: &Look) -> Vec<Row> {
-        let theme = &look.theme;
-        let language = if theme.has_grounds() { language } else { "" };
-        let mut versions = [0, 1].map(|side| {
-            let lines = self.lines.iter().filter(|(sign, _)| sides(*sign).contains(&side));
-            code::lines(language, &lines.flat_map(|(_, text)| [*text, "\n"]).collect::<String>(), look).into_iter()
-        });
-        let digits = (self.starts[0].max(self.starts[1]) + self.lines.len()).to_string().len().max(3);
-        let (mut numbers, mut rows, partners) = (self.starts, Vec::new(), self.partners());
-        for (&(sign, text), partner) in self.lines.iter().zip(partners) {
-            let mut numbered = None;
-            for side in sides(sign) {
-                numbered = versions[side].next().map(|row| (numbers[side], row));
-                numbers[side] += 1;
-            }
-            let Some((number, mut row)) = numbered else {
-                rows.push(Row::default().behind(format!("{:digits$}  {text}", ""), theme.muted));
-                continue;
-            };
-            let (ink, [ground, words]) = match sign {
-                '+' => (theme.good, theme.added),
-                '-' => (theme.bad, theme.removed),
-                _ => (theme.muted, [theme.text; 2]),
-            };
-            if let Some(range) = partner.and_then(|other| changed_part(text, other)) {
-                row = row.marked(range, words);
-            }
-            let ground = if theme.has_grounds() || sign == ' ' { ground } else { ink };
-            for row in row.wrap(width.saturating_sub(digits + 3), Break::Anywhere) {
-                let number = if row.continues { String::new() } else { number.to_string() };
-                rows.push(row.behind(format!("{number:>digits$} {sign} "), ink).padded(width).on(ground));
-            }
-        }
-        rows
+    let mut partners = Vec::new();
+    for (index, run) in runs.iter().enumerate() {
+        let after = runs.get(index + 1).filter(|next| replaces(run, next));
+        let other = after.or(runs[..index].last().filter(|before| replaces(before, run)));
+        partners.extend((0..run.len()).map(|line| other.map(|other| other[line].text)));
     }
-
-    /// For each line, the one that it replaces or that replaces it, where as many were added as removed.
-    fn partners(&self) -> Vec<Option<&str>> {
-        let runs: Vec<_> = self.lines.chunk_by(|a, b| a.0 == b.0).collect();
-        let replaces =
-            |old: &[(char, &str)], new: &[(char, &str)]| (old[0].0, new[0].0, old.len()) == ('-', '+', new.len());
-        let mut partners = Vec::new();
-        for (index, run) in runs.iter().enumerate() {
-            let after = runs.get(index + 1).filter(|next| replaces(run, next));
-            let other = after.or(runs[..index].last().filter(|before| replaces(before, run)));
-            partners.extend((0..run.len()).map(|line| other.map(|other| other[line].1)));
-        }
-        partners
-    }
+    partners
 }
 
 /// The bytes of `line` between what it shares with `other` at both ends, unless they share little.

@@ -81,8 +81,10 @@ struct State {
     margins: Vec<Margin>,
     /// The next number of each open list that has numbers.
     lists: Vec<Option<u64>>,
-    /// Each open link's address, and where its text starts in the line.
+    /// Each open link's address, and what `written` was at its start.
     links: Vec<(String, usize)>,
+    /// The bytes of text so far.
+    written: usize,
     /// The open code block's language and text.
     code: Option<(String, String)>,
     table: Option<(Table, Vec<Row>)>,
@@ -163,7 +165,7 @@ impl Writer<'_> {
                 state.code = Some((language.unwrap_or_default().to_lowercase(), String::new()));
             }
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
-                state.links.push((dest_url.into_string(), state.line.text().len()));
+                state.links.push((dest_url.into_string(), state.written));
             }
             Tag::Table(alignments) => state.table = Some((Table { alignments, ..Table::default() }, Vec::new())),
             _ => {}
@@ -177,7 +179,8 @@ impl Writer<'_> {
             (TagEnd::Link | TagEnd::Image, _) => {
                 // Where a link leads is never hidden.
                 let (address, start) = self.state.links.pop().unwrap_or_default();
-                if !address.is_empty() && self.state.line.text().get(start..) != Some(&address) {
+                let is_its_text = self.state.written - start == address.len() && self.state.line.ends_with(&address);
+                if !address.is_empty() && !is_its_text {
                     self.write(&format!(" ({address})"), self.look.theme.muted);
                 }
             }
@@ -212,6 +215,7 @@ impl Writer<'_> {
 
     fn write(&mut self, text: &str, style: Style) {
         let around = self.state.styles.last().copied().unwrap_or_default();
+        self.state.written += text.len();
         self.state.line.push(text, around.patch(style));
     }
 

@@ -13,6 +13,8 @@ mod table;
 use std::path::{Path, PathBuf};
 
 use agent_core::SlashSpec;
+use cxagent_client::words::Tone;
+pub(crate) use cxagent_client::words::{dotted, size};
 
 pub(crate) use canvas::{Canvas, inset, line, window};
 pub(crate) use cells::{Break, cells, grapheme_cells, row_starts};
@@ -110,6 +112,15 @@ impl Look {
         inside.unwrap_or(path).display().to_string()
     }
 
+    pub(crate) fn style(&self, tone: Tone) -> ratatui::style::Style {
+        match tone {
+            Tone::Good => self.theme.good,
+            Tone::Warning => self.theme.warning,
+            Tone::Bad => self.theme.bad,
+            _ => self.theme.muted,
+        }
+    }
+
     pub(crate) fn hint(&self, action: Action, what: &'static str) -> Hint {
         (self.keys.name(action), what)
     }
@@ -136,17 +147,3 @@ impl Look {
 
 /// A key, and what it does.
 pub(crate) type Hint = (String, &'static str);
-
-/// The parts that are not empty, with dots between them.
-pub(crate) fn dotted<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
-    let parts: Vec<S> = parts.into_iter().collect();
-    parts.iter().map(S::as_ref).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
-}
-
-pub(crate) fn size(bytes: u64) -> String {
-    match bytes {
-        ..1024 => format!("{bytes} B"),
-        1024..1_048_576 => format!("{:.1} KiB", bytes as f64 / 1024.0),
-        _ => format!("{:.1} MiB", bytes as f64 / 1_048_576.0),
-    }
-}

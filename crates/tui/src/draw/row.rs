@@ -134,8 +134,31 @@ impl Row {
         if starts.len() == 1 {
             return vec![self];
         }
-        let ends = starts.iter().skip(1).copied().chain([usize::MAX]);
-        starts.iter().zip(ends).map(|(&start, end)| Row { continues: start > 0, ..self.slice(start..end) }).collect()
+        // One pass, since a line of links has as many spans as words.
+        let mut rows = Vec::with_capacity(starts.len());
+        let mut row = Row::default();
+        let mut breaks = starts.into_iter().skip(1).peekable();
+        let mut offset = 0;
+        for span in &self.spans {
+            let piece =
+                |range: Range<usize>| (!range.is_empty()).then(|| Span { text: span.text[range].into(), ..*span });
+            let mut from = 0;
+            while let Some(start) = breaks.next_if(|start| *start < offset + span.text.len()) {
+                row.spans.extend(piece(from..start - offset));
+                rows.push(std::mem::replace(&mut row, Row { spans: Vec::new(), continues: true }));
+                from = start - offset;
+            }
+            row.spans.extend(piece(from..span.text.len()));
+            offset += span.text.len();
+        }
+        rows.push(row);
+        rows
+    }
+
+    /// Costs no more than the length of `text`.
+    pub(crate) fn ends_with(&self, text: &str) -> bool {
+        let own = self.spans.iter().rev().flat_map(|span| span.text.bytes().rev());
+        own.take(text.len()).eq(text.bytes().rev())
     }
 
     fn slice(&self, range: Range<usize>) -> Row {

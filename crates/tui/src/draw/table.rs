@@ -6,6 +6,8 @@ use super::{Break, Look, Row};
 
 const GAP: usize = 2;
 const NARROWEST_COLUMN: usize = 8;
+/// In a list a column's name is repeated for every row.
+const LONGEST_NAME: usize = 200;
 
 #[derive(Default)]
 pub(super) struct Table {
@@ -62,12 +64,13 @@ impl Table {
     }
 
     fn lists(self, width: usize, look: &Look) -> Vec<Row> {
+        let name = |cell: Row| Row::of(cell.cut(LONGEST_NAME).text() + ": ", look.theme.muted);
+        let names: Vec<_> = self.header.into_iter().map(name).collect();
         let mut rows = Vec::new();
         for cells in self.body {
             rows.extend((!rows.is_empty()).then(Row::default));
             for (column, cell) in cells.into_iter().enumerate() {
-                let name = self.header.get(column).map(|name| Row::of(name.text() + ": ", look.theme.muted));
-                rows.extend(name.unwrap_or_default().then(cell).wrap(width, Break::Words));
+                rows.extend(names.get(column).cloned().unwrap_or_default().then(cell).wrap(width, Break::Words));
             }
         }
         rows

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cxagent_os::{Encoding, Text, read_capped, write_user_file};
+use cxagent_os::{EditLock, Encoding, Text, read_capped, write_user_file};
 
 use super::document::Document;
 
@@ -94,6 +94,8 @@ impl OpenFile {
     pub(super) fn save(&mut self, overwrites: bool) -> io::Result<Saved> {
         let bytes = self.encoding.encode(self.document.text()).map_err(io::Error::other)?;
         let ours = Some(Arc::new(bytes));
+        // The agent, or another window, may be about to write it too.
+        let _lock = EditLock::acquire([&self.path])?;
         let saved = match read(&self.path) {
             Ok(theirs) if theirs == ours => Saved::Unchanged,
             Ok(theirs) if theirs.is_none() || theirs == self.base => Saved::Written,

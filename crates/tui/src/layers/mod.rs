@@ -97,6 +97,7 @@ pub(crate) enum Owner {
     Files,
     Screen,
     Quit,
+    Unsaved,
     Resume,
 }
 
@@ -104,21 +105,21 @@ pub(crate) struct Slot {
     pub(crate) layer: Box<dyn Layer>,
     pub(crate) owner: Owner,
     /// The user did not ask for it, so keys on their way were not meant for it.
-    pub(crate) is_unbidden: bool,
+    pub(crate) is_unrequested: bool,
     /// It has been on screen since it last came to the top.
     pub(crate) is_seen: bool,
 }
 
 impl Slot {
     pub(crate) fn new(layer: impl Layer + 'static, owner: Owner) -> Self {
-        Self { layer: Box::new(layer), owner, is_unbidden: false, is_seen: false }
+        Self { layer: Box::new(layer), owner, is_unrequested: false, is_seen: false }
     }
 
     /// `None` for a kind of question that this app cannot show. `is_expected` says that the user is running a command.
     pub(crate) fn asking(question: Question, is_expected: bool) -> Option<Self> {
         let Question { id, worker, prompt, .. } = question;
         let (owner, is_expected) = (Owner::Question(id), is_expected && worker.is_none());
-        let (slot, is_unbidden) = match prompt {
+        let (slot, is_unrequested) = match prompt {
             Prompt::Permission(asked) => {
                 (Self::new(Card::new(permission::PermissionDialog::new(*asked), worker), owner), true)
             }
@@ -129,7 +130,7 @@ impl Slot {
             Prompt::Picker(picker) => (Self::new(PickerLayer::new(picker), owner), !is_expected),
             _ => return None,
         };
-        Some(Self { is_unbidden, ..slot })
+        Some(Self { is_unrequested, ..slot })
     }
 }
 
@@ -139,7 +140,7 @@ pub(crate) struct Stack(Vec<Slot>);
 impl Stack {
     /// What the user asked for goes on top. Anything else waits its turn at the bottom.
     pub(crate) fn open(&mut self, slot: Slot) {
-        if slot.is_unbidden {
+        if slot.is_unrequested {
             return self.0.insert(0, slot);
         }
         self.0.iter_mut().for_each(|covered| covered.is_seen = false);

@@ -1,6 +1,7 @@
 //! May this call run? Everything that the gate gives is shown, and nothing is cut.
 
-use agent_core::{Answer, Detail, Effect, Origin, Permission};
+use agent_core::{Answer, Detail, Effect, Permission};
+use cxagent_client::permission::{self, ObjectKind};
 
 use super::card::{Controls, Dialog};
 use super::{Context, Gesture, Response, numbered, stepped, taken_if};
@@ -38,41 +39,19 @@ impl PermissionDialog {
 
     /// What it would do, where the subject does not say so already.
     fn facts(&self, look: &Look) -> Vec<String> {
-        let asked = &self.asked;
-        let is_news = |text: &str| text.trim() != asked.subject.trim();
-        let (mut facts, mut named) = (Vec::new(), Vec::new());
-        for effect in &asked.effects {
-            let (verb, object) = match effect {
-                Effect::Read(path) | Effect::Write(path) => {
-                    named.push(path);
-                    (if matches!(effect, Effect::Read(_)) { "Reads" } else { "Writes" }, look.path(path))
-                }
-                Effect::Run(command) => ("Runs", command.clone()),
-                Effect::RunUnsandboxed(command) => {
-                    facts.push("Runs outside the sandbox".into());
-                    ("Runs", command.clone())
-                }
-                Effect::Reach(host) => ("Connects to", host.clone()),
-                Effect::Use(used) => ("Would", used.description.clone()),
-                other => ("Would", format!("{other:?}")),
-            };
-            facts.extend(is_news(&object).then(|| format!("{verb} {object}")));
+        let mut facts = Vec::new();
+        for fact in permission::facts(&self.asked, |path| look.path(path)) {
+            let is_news = fact.kind == ObjectKind::RealPath || fact.object.trim() != self.asked.subject.trim();
+            facts.extend((!fact.warning.is_empty()).then(|| fact.warning.into()));
+            facts.extend(is_news.then(|| format!("{} {}", fact.verb, fact.object)));
         }
-        facts.extend(
-            asked.paths.iter().filter(|path| !named.contains(path)).map(|path| format!("Real path {}", path.display())),
-        );
         facts
     }
 }
 
 impl Dialog for PermissionDialog {
     fn title(&self) -> String {
-        let label = if self.asked.label.is_empty() { &self.asked.tool } else { &self.asked.label };
-        match &self.asked.origin {
-            Origin::Plugin(name) => format!("Allow {label}, from the {name} plugin?"),
-            Origin::Mcp(name) => format!("Allow {label}, from the {name} MCP server?"),
-            _ => format!("Allow {label}?"),
-        }
+        permission::title(&self.asked)
     }
 
     fn body(&self, width: usize, look: &Look) -> Vec<Row> {
@@ -86,10 +65,7 @@ impl Dialog for PermissionDialog {
         for fact in self.facts(look) {
             rows.extend(hang(paragraph(&fact, theme.text, width.saturating_sub(2)), "• ", theme.muted));
         }
-        let repeats = |effect: &Effect| matches!(effect, Effect::Use(used) if used.description == asked.reason);
-        if !asked.reason.is_empty() && !asked.effects.iter().any(repeats) {
-            rows.extend(paragraph(&format!("Why it asks: {}", asked.reason), theme.muted, width));
-        }
+        rows.extend(permission::reason(asked).iter().flat_map(|reason| paragraph(reason, theme.muted, width)));
         rows.extend(asked.preview.iter().flat_map(|preview| match preview {
             Detail::Text(text) => paragraph(text.trim_end(), theme.text, width),
             other => blocks::detail(other, width, look),

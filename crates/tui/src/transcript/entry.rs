@@ -1,10 +1,14 @@
-//! One thing in the transcript, and its rows.
+//! One item of the conversation, and its rows.
+
+use std::borrow::Cow;
 
 use agent_core::text::{count, thousands};
-use agent_core::{Compaction, Input, Level, Notice, TurnReport, View};
+use agent_core::{Compaction, Input, Level, Notice};
+use cxagent_client::{Call, Item, ItemId, Transcript, Worker};
 
-use super::call::Call;
-use super::footer;
+use super::archive::Archive;
+use super::call::{self, INDENT};
+use super::{footer, worker};
 use crate::draw::markdown::{self, Seam};
 use crate::draw::{Look, Row, Stamp, TICK_MILLIS, blocks, hang, paragraph};
 
@@ -12,71 +16,94 @@ use crate::draw::{Look, Row, Stamp, TICK_MILLIS, blocks, hang, paragraph};
 const USER_LINES: usize = 12;
 const USER_BYTES: usize = 2000;
 
-pub(crate) enum Item {
-    User(Input),
-    Reasoning { text: String, live: bool },
-    Reply(String),
-    Call(Box<Call>),
-    Notice(Notice),
-    View(View),
-    Compacted(Compaction),
-    Footer(Box<TurnReport>),
+/// An item of the main conversation, with all that it takes to draw it.
+#[derive(Clone, Copy)]
+pub(super) struct ItemView<'a> {
+    pub(super) items: &'a Transcript,
+    pub(super) archive: &'a Archive,
+    pub(super) index: usize,
 }
 
-impl Item {
-    /// It has no rows.
-    pub(super) fn is_blank(&self) -> bool {
-        match self {
-            Self::Reasoning { text, .. } | Self::Reply(text) => text.trim_start().is_empty(),
-            Self::Footer(report) => footer::is_blank(report),
-            _ => false,
+impl<'a> ItemView<'a> {
+    pub(super) fn item(self) -> &'a Item {
+        self.items.item(ItemId::main(self.index))
+    }
+
+    pub(super) fn worker(self) -> Option<&'a Worker> {
+        self.items.worker_at(ItemId::main(self.index))
+    }
+
+    /// The call that it is, or that started its worker.
+    pub(super) fn call(self) -> Option<Cow<'a, Call>> {
+        match self.item() {
+            Item::Call(call) => Some(self.archive.whole(self.index, call)),
+            _ => self.items.call(self.worker()?.call?).map(Cow::Borrowed),
         }
     }
 
-    pub(super) fn opens(&self) -> bool {
-        match self {
-            Self::User(input) => opening(&input.text).len() < input.text.len(),
-            Self::Reasoning { .. } | Self::Call(_) => true,
-            Self::Footer(report) => !report.changed.is_empty() || !report.denials.is_empty(),
-            _ => false,
+    /// It has no rows.
+    pub(super) fn is_blank(self) -> bool {
+        match self.item() {
+            Item::Reasoning { text, .. } | Item::Reply(text) => text.trim_start().is_empty(),
+            Item::TurnEnd(report) => footer::is_blank(report),
+            Item::User(_) | Item::Call(_) | Item::Worker(_) | Item::Notice(_) | Item::View(_) | Item::Compacted(_) => {
+                false
+            }
+            _ => true,
+        }
+    }
+
+    pub(super) fn opens(self) -> bool {
+        match self.item() {
+            Item::User(input) => opening(&input.text).len() < input.text.len(),
+            Item::TurnEnd(report) => footer::opens(report),
+            _ => self.is_row(),
         }
     }
 
     /// It stands right under `above`, with no empty row between them.
-    pub(super) fn joins(&self, above: &Item) -> bool {
-        let is_row = |item: &Item| matches!(item, Self::Call(_) | Self::Reasoning { .. });
-        (is_row(self) && is_row(above)) || matches!((self, above), (Self::Notice(_), Self::Notice(_)))
+    pub(super) fn joins(self, above: Self) -> bool {
+        (self.is_row() && above.is_row()) || matches!((self.item(), above.item()), (Item::Notice(_), Item::Notice(_)))
     }
 
     /// Its text as it was written, for copying and searching.
-    pub(super) fn source(&self) -> String {
-        match self {
-            Self::User(Input { text, .. }) | Self::Notice(Notice { text, .. }) => text.clone(),
-            Self::Reasoning { text, .. } | Self::Reply(text) => text.clone(),
-            Self::Call(call) => call.source(),
-            Self::View(view) => view.to_string(),
-            Self::Compacted(compaction) => compacted(compaction),
-            Self::Footer(report) => report.reason.clone(),
+    pub(super) fn source(self) -> String {
+        match self.item() {
+            _ if let Some(worker) = self.worker() => worker::source(worker, self.call().as_deref()),
+            Item::User(Input { text, .. }) | Item::Notice(Notice { text, .. }) => text.clone(),
+            Item::Reasoning { text, .. } | Item::Reply(text) => text.clone(),
+            Item::Call(call) => call::source(&self.archive.whole(self.index, call)),
+            Item::View(view) => view.to_string(),
+            Item::Compacted(compaction) => compacted(compaction),
+            Item::TurnEnd(report) => footer::source(report),
+            _ => String::new(),
         }
     }
 
-    fn moves(&self) -> bool {
-        match self {
-            Self::Reasoning { live, .. } => *live,
-            Self::Call(call) => call.is_running(),
+    fn is_row(self) -> bool {
+        matches!(self.item(), Item::Call(_) | Item::Worker(_) | Item::Reasoning { .. })
+    }
+
+    fn moves(self) -> bool {
+        match self.item() {
+            _ if self.worker().is_some_and(|worker| worker.end.is_none()) => true,
+            Item::Reasoning { is_live, .. } => *is_live,
+            Item::Call(call) => call.end.is_none(),
             _ => false,
         }
     }
 
-    fn rows(&self, open: bool, width: usize, look: &Look) -> Vec<Row> {
-        let (theme, inner) = (&look.theme, width.saturating_sub(2));
-        match self {
+    fn rows(self, open: bool, width: usize, look: &Look) -> Vec<Row> {
+        let theme = &look.theme;
+        let inner = width.saturating_sub(2);
+        match self.item() {
             _ if self.is_blank() => Vec::new(),
-            Self::User(input) => user(input, open, width, look),
-            Self::Reasoning { text, live } => reasoning(text.trim(), *live, open, width, look),
-            Self::Reply(text) => markdown::rows(text, width, look),
-            Self::Call(call) => call.rows(open, width, look),
-            Self::Notice(notice) => {
+            _ if let Some(worker) = self.worker() => worker::rows(worker, self.call().as_deref(), open, width, look),
+            Item::User(input) => user(input, open, width, look),
+            Item::Reasoning { text, is_live } => reasoning(text.trim(), *is_live, open, width, look),
+            Item::Reply(text) => markdown::rows(text, width, look),
+            Item::Call(call) => call::rows(&self.archive.whole(self.index, call), open, width, look),
+            Item::Notice(notice) => {
                 let (mark, style) = match notice.level {
                     Level::Error => ("✗ ", theme.bad),
                     Level::Warning => ("! ", theme.warning),
@@ -84,15 +111,16 @@ impl Item {
                 };
                 hang(paragraph(&notice.text, style, inner), mark, style)
             }
-            Self::View(view) => {
+            Item::View(view) => {
                 let mut rows = paragraph(&view.title, theme.accent.bold(), inner);
                 rows.extend(blocks::rows(&view.blocks, inner, look));
                 rows.into_iter().map(|row| row.behind("│ ", theme.faint)).collect()
             }
-            Self::Compacted(compaction) => {
+            Item::Compacted(compaction) => {
                 hang(paragraph(&compacted(compaction), theme.muted, inner), "≡ ", theme.muted)
             }
-            Self::Footer(report) => footer::rows(report, open, width, look),
+            Item::TurnEnd(report) => footer::rows(report, open, width, look),
+            _ => Vec::new(),
         }
     }
 }
@@ -138,13 +166,19 @@ fn reasoning(text: &str, live: bool, open: bool, width: usize, look: &Look) -> V
     rows
 }
 
-pub(super) fn arrow(open: bool) -> &'static str {
+fn arrow(open: bool) -> &'static str {
     if open { "▾" } else { "▸" }
 }
 
-pub(super) struct Entry {
-    pub(super) item: Item,
-    open: bool,
+/// The rows of a call or a worker.
+pub(super) fn under_head(head: Row, body: Vec<Row>, open: bool, look: &Look) -> Vec<Row> {
+    let head = head.behind(format!("{} ", arrow(open)), look.theme.muted);
+    [head].into_iter().chain(body.into_iter().map(|row| row.indented(INDENT))).collect()
+}
+
+/// An item's rows, as they were last laid out.
+#[derive(Default)]
+pub(super) struct Layout {
     rows: Vec<Row>,
     stamp: Option<Stamp>,
     /// The rows start with an empty one.
@@ -154,39 +188,17 @@ pub(super) struct Entry {
     /// A reply has grown since its rows were made, and only those after the seam are void.
     grown: bool,
     seam: Seam,
+    /// The frame that last needed them.
+    pub(super) frame: u64,
 }
 
-impl Entry {
-    pub(super) fn new(item: Item, open: bool) -> Self {
-        Self { item, open, rows: Vec::new(), stamp: None, gap: false, tick: 0, grown: false, seam: Seam::default() }
-    }
-
-    pub(super) fn change(&mut self) -> &mut Item {
+impl Layout {
+    pub(super) fn void(&mut self) {
         self.stamp = None;
-        &mut self.item
     }
 
-    pub(super) fn is_open(&self) -> bool {
-        self.open
-    }
-
-    pub(super) fn set_open(&mut self, open: bool) {
-        if std::mem::replace(&mut self.open, open) != open && self.item.opens() {
-            self.stamp = None;
-        }
-    }
-
-    pub(super) fn extend(&mut self, more: &str) {
-        if let Item::Reply(text) | Item::Reasoning { text, .. } = &mut self.item {
-            text.push_str(more);
-            self.grown = true;
-        }
-    }
-
-    pub(super) fn stop_thinking(&mut self) {
-        if let Item::Reasoning { live: live @ true, .. } = &mut self.item {
-            (*live, self.stamp) = (false, None);
-        }
+    pub(super) fn grow(&mut self) {
+        self.grown = true;
     }
 
     /// The row that is its first with any text.
@@ -194,8 +206,8 @@ impl Entry {
         usize::from(self.gap)
     }
 
-    pub(super) fn rows(&mut self, gap: bool, width: usize, look: &Look) -> &[Row] {
-        let tick = if self.item.moves() { look.now / TICK_MILLIS } else { 0 };
+    pub(super) fn rows(&mut self, item: ItemView<'_>, open: bool, gap: bool, width: usize, look: &Look) -> &[Row] {
+        let tick = if item.moves() { look.now / TICK_MILLIS } else { 0 };
         let stamp = self.stamp.filter(|stamp| stamp.fits(width, look) && (self.gap, self.tick) == (gap, tick));
         if !self.grown && stamp.is_some_and(|stamp| stamp.is_fresh(width, look)) {
             return &self.rows;
@@ -205,9 +217,9 @@ impl Entry {
         }
         self.rows.truncate(if self.seam.row == 0 { 0 } else { self.head() + self.seam.row });
         self.rows.extend((gap && self.rows.is_empty()).then(Row::default));
-        let ((rows, seam), stamp) = look.stamped(width, || match &self.item {
+        let ((rows, seam), stamp) = look.stamped(width, || match item.item() {
             Item::Reply(text) => markdown::growing(&text[self.seam.offset..], width, look),
-            item => (item.rows(self.open, width, look), Seam::default()),
+            _ => (item.rows(open, width, look), Seam::default()),
         });
         self.rows.extend(rows);
         if stamp.is_final() {

@@ -2,11 +2,15 @@
 
 use agent_core::text::{count, duration, headline};
 use agent_core::{Outcome, TurnReport, Verification};
+use cxagent_client::verdict;
+use cxagent_client::words::{Phrase, Tone};
 
 use crate::draw::{Break, Look, Row, hang, paragraph};
 
 /// A quicker turn that only answered needs no account.
 const LONG_TURN_MILLIS: u64 = 10_000;
+/// A closed footer names this many tests of each kind.
+const MOST_TESTS_NAMED: usize = 4;
 
 pub(super) fn is_blank(report: &TurnReport) -> bool {
     report.outcome == Outcome::Answered && !has_account(report)
@@ -19,37 +23,35 @@ fn has_account(report: &TurnReport) -> bool {
         || report.millis >= LONG_TURN_MILLIS
 }
 
-/// A few words for an outcome that is not an answer.
-pub(super) fn outcome_name(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Answered => "",
-        Outcome::Stopped => "stopped",
-        Outcome::StepLimit => "step limit",
-        Outcome::Limit => "limit",
-        Outcome::CheckFailed => "check failed",
-        Outcome::Interrupted => "interrupted",
-        _ => "failed",
-    }
+pub(super) fn opens(report: &TurnReport) -> bool {
+    !report.changed.is_empty()
+        || !report.denials.is_empty()
+        || verdict::details(report, MOST_TESTS_NAMED).len() > MOST_TESTS_NAMED
+}
+
+pub(super) fn source(report: &TurnReport) -> String {
+    let lines = verdict::ending(report).into_iter().chain(verdict::details(report, usize::MAX));
+    lines.map(|line| line.text).collect::<Vec<_>>().join("\n")
 }
 
 pub(super) fn rows(report: &TurnReport, open: bool, width: usize, look: &Look) -> Vec<Row> {
-    let (theme, inner) = (&look.theme, width.saturating_sub(2));
+    let theme = &look.theme;
+    let inner = width.saturating_sub(2);
     let mut rows = Vec::new();
-    if report.outcome != Outcome::Answered {
-        let (mark, style) = match report.outcome {
-            Outcome::Stopped => ("■ ", theme.muted),
-            Outcome::Failed | Outcome::CheckFailed => ("✗ ", theme.bad),
-            _ => ("! ", theme.warning),
+    if let Some(ending) = verdict::ending(report) {
+        let mark = match ending.tone {
+            Tone::Plain => "■ ",
+            Tone::Bad => "✗ ",
+            _ => "! ",
         };
-        let unexplained = format!("The turn ended: {}.", outcome_name(report.outcome));
-        rows = hang(
-            paragraph(if report.reason.is_empty() { &unexplained } else { &report.reason }, style, inner),
-            mark,
-            style,
-        );
+        let style = look.style(ending.tone);
+        rows = hang(paragraph(&ending.text, style, inner), mark, style);
     }
     if has_account(report) {
         rows.extend(account(report, look).wrap(width, Break::Words));
+    }
+    for line in verdict::details(report, if open { usize::MAX } else { MOST_TESTS_NAMED }) {
+        rows.extend(paragraph(&line.text, look.style(line.tone), inner).into_iter().map(|row| row.indented(2)));
     }
     if open {
         let changed = report.changed.iter().map(|path| format!("changed {}", look.path(path)));
@@ -62,24 +64,14 @@ pub(super) fn rows(report: &TurnReport, open: bool, width: usize, look: &Look) -
 
 fn account(report: &TurnReport, look: &Look) -> Row {
     let theme = &look.theme;
-    let counted = |number: usize, noun, verb| {
-        if number > 0 { format!("{} {verb}", count(number as u64, noun)) } else { String::new() }
-    };
-    let check = report.verified_by.as_deref().map(|command| headline(command, 60));
-    let verdict = match report.verification {
-        Verification::Passed => (check.map_or("verified".into(), |check| format!("verified by {check}")), theme.good),
-        Verification::Failed => (format!("{} failed", check.as_deref().unwrap_or("the check")), theme.bad),
-        Verification::Unverified => ("not verified".into(), theme.warning),
-        _ => (String::new(), theme.muted),
-    };
+    let mut phrases = verdict::summary(report);
+    if !report.denials.is_empty() {
+        phrases.push(Phrase::new(Tone::Warning, format!("{} denied", count(report.denials.len() as u64, "call"))));
+    }
+    phrases.extend((report.millis >= LONG_TURN_MILLIS).then(|| Phrase::new(Tone::Plain, duration(report.millis))));
+    let mut parts: Vec<_> = phrases.into_iter().map(|phrase| (phrase.text, look.style(phrase.tone))).collect();
     let offers = ["changes", "undo"].into_iter().filter(|name| !report.changed.is_empty() && look.has_command(name));
-    let parts = [
-        (counted(report.changed.len(), "file", "changed"), theme.muted),
-        verdict,
-        (counted(report.denials.len(), "call", "denied"), theme.warning),
-        (if report.millis >= LONG_TURN_MILLIS { duration(report.millis) } else { String::new() }, theme.muted),
-        (offers.map(|name| format!("/{name}")).collect::<Vec<_>>().join("  "), theme.accent),
-    ];
+    parts.push((offers.map(|name| format!("/{name}")).collect::<Vec<_>>().join("  "), theme.accent));
     parts.into_iter().filter(|(text, _)| !text.is_empty()).fold(Row::default(), |row, (text, style)| {
         let dot = if row.is_empty() { "" } else { " · " };
         row.with(dot, theme.muted).with(text, style)

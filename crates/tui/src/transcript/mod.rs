@@ -1,36 +1,36 @@
 //! The conversation on screen. An entry is laid out when it comes into view, and again only when it changes.
 
+mod archive;
 mod call;
 mod entry;
 mod footer;
 mod search;
 mod selection;
 mod viewport;
-mod worker;
+pub(crate) mod worker;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use agent_core::{CallInfo, Detail, Event, ReplyInfo, TurnReport, Verification, WorkerInfo};
+use agent_core::{CallInfo, Detail, Event, Notice};
+use cxagent_client::{Change, ChangeKind, Item, Worker, diff};
 
-use call::Call;
-use entry::Entry;
-pub(crate) use entry::Item;
+use archive::Archive;
+use entry::{ItemView, Layout};
 pub(crate) use search::Match;
 pub(crate) use selection::Released;
 use selection::Selection;
 use viewport::Viewport;
-pub(crate) use worker::Worker;
 
 #[derive(Default)]
 pub(crate) struct Transcript {
-    entries: Vec<Entry>,
-    /// The entry of the main agent's newest call with each id, and of each worker.
-    calls: HashMap<String, usize>,
-    workers: HashMap<String, usize>,
-    running_workers: Vec<usize>,
-    /// The entry of the reasoning that is arriving. The reply's comes right after it.
-    stream: Option<usize>,
+    /// An entry is an item of its main conversation.
+    items: cxagent_client::Transcript,
+    archive: Archive,
+    /// For each entry, whether it is open.
+    open: Vec<bool>,
+    /// Of the entries that were in view lately.
+    layouts: HashMap<usize, Layout>,
     /// New rows start open.
     all_open: bool,
     viewport: Viewport,
@@ -42,211 +42,164 @@ pub(crate) struct Transcript {
 }
 
 impl Transcript {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+    /// What is too old to keep in memory goes to a file in `data_folder`.
+    pub(crate) fn new(data_folder: PathBuf) -> Self {
+        Self { archive: Archive::new(data_folder), ..Self::default() }
     }
 
-    pub(crate) fn push(&mut self, item: Item) -> usize {
-        self.entries.push(Entry::new(item, self.all_open));
-        self.entries.len() - 1
+    pub(crate) fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub(crate) fn add_notice(&mut self, notice: Notice) {
+        let change = self.items.add_notice(notice);
+        self.follow_change(&change);
     }
 
     /// Takes in what the event adds to the conversation, if anything.
     pub(crate) fn apply(&mut self, event: Event) {
-        match event {
-            Event::Input(input) => drop(self.push(Item::User(input))),
-            Event::Reasoning(more) => self.extend_stream(0, &more),
-            Event::Text(more) => self.extend_stream(1, &more),
-            Event::Discarded => self.end_stream(ReplyInfo::default()),
-            Event::Reply(reply) => self.end_stream(reply),
-            Event::CallStarted(info) => {
-                let id = info.id.clone();
-                let index = self.push(Item::Call(Box::new(Call::new(info))));
-                self.calls.insert(id, index);
+        for change in self.items.apply(event) {
+            self.drop_what_is_not_shown(&change);
+            if change.at.worker.is_none() {
+                self.follow_change(&change);
             }
-            Event::CallRunning { ref id, .. }
-            | Event::CallOutput { ref id, .. }
-            | Event::CallProgress { ref id, .. } => {
-                self.change_call(self.calls.get(id).copied(), |call| call.apply(event));
-            }
-            Event::CallEnded(ref end) => {
-                self.change_call(self.calls.get(&end.result.call_id).copied(), |call| call.apply(event));
-            }
-            Event::WorkerStarted(info) => self.start_worker(info),
-            Event::Worker { id, event } => self.change_worker(&id, |worker| worker.apply(*event)),
-            Event::WorkerEnded(end) => {
-                self.running_workers.retain(|index| Some(index) != self.workers.get(&end.id));
-                self.change_worker(&end.id.clone(), |worker| worker.end = Some(end));
-            }
-            Event::Compacted(compaction) => drop(self.push(Item::Compacted(compaction))),
-            Event::Notice(notice) => drop(self.push(Item::Notice(notice))),
-            Event::View(view) => {
-                let index = self.push(Item::View(view));
-                self.viewport.show_from_start = Some(index);
-            }
-            Event::TurnEnded(report) => {
-                if let Some(index) = self.stream.take() {
-                    self.entries[index].stop_thinking();
+        }
+    }
+
+    fn follow_change(&mut self, change: &Change) {
+        let index = change.at.index;
+        match (&change.kind, self.layouts.get_mut(&index)) {
+            (ChangeKind::Added, _) => {
+                self.open.push(self.all_open);
+                if let Item::View(_) = self.items.item(change.at) {
+                    self.viewport.show_from_start = Some(index);
                 }
-                self.show_verdict(&report);
-                self.push(Item::Footer(report));
+            }
+            (ChangeKind::Grew(_), Some(layout)) => layout.grow(),
+            (_, Some(layout)) => layout.void(),
+            (_, None) => {}
+        }
+        if change.kind == ChangeKind::CallEnded {
+            self.archive.add(index, &mut self.items);
+        }
+    }
+
+    fn drop_what_is_not_shown(&mut self, change: &Change) {
+        let is_workers = change.at.worker.is_some();
+        match (self.items.item_mut(change.at), &change.kind) {
+            (Some(Item::Call(call)), ChangeKind::Added) if is_workers => worker::shorten_arguments(call),
+            (Some(Item::Call(call)), ChangeKind::CallEnded) => {
+                call.end.iter_mut().for_each(|end| end.result.images = Vec::new());
+                if is_workers {
+                    worker::drop_result(call);
+                }
+            }
+            (Some(Item::Call(_)), _) => {}
+            _ if is_workers => self.items.forget(change.at),
+            (Some(Item::Checklist(_)), _) => self.items.forget(change.at),
+            (Some(Item::User(input)), _) => {
+                for attachment in &mut input.attachments {
+                    attachment.text = String::new();
+                    attachment.images = Vec::new();
+                }
             }
             _ => {}
         }
     }
 
+    fn len(&self) -> usize {
+        self.open.len()
+    }
+
+    fn entry(&self, index: usize) -> ItemView<'_> {
+        ItemView { items: &self.items, archive: &self.archive, index }
+    }
+
     pub(crate) fn running_workers(&self) -> impl Iterator<Item = &Worker> {
-        self.running_workers.iter().filter_map(|index| self.call(*index)?.worker.as_ref())
+        self.items.running_workers()
     }
 
     pub(crate) fn worker_count(&self) -> usize {
-        self.workers.len()
+        self.items.workers().len()
     }
 
-    /// The newest call, if it has not ended.
+    /// The newest call that has not ended.
     pub(crate) fn open_call(&self) -> Option<&CallInfo> {
-        self.this_turn().filter_map(|index| self.call(index)).find(|call| call.end.is_none()).map(|call| &call.info)
-    }
-
-    /// The entries since the last footer, newest first.
-    fn this_turn(&self) -> impl Iterator<Item = usize> {
-        (0..self.entries.len()).rev().take_while(|index| !matches!(self.entries[*index].item, Item::Footer(_)))
-    }
-
-    /// Only a turn's end tells which changes were checked.
-    fn show_verdict(&mut self, report: &TurnReport) {
-        for id in &report.unverified_calls {
-            self.change_call(self.calls.get(id).copied(), Call::mark_unverified);
-        }
-        if report.verification == Verification::Passed {
-            for index in self.this_turn().collect::<Vec<_>>() {
-                self.change_call(Some(index), Call::mark_verified);
-            }
-        }
+        self.items.main().open_calls().next_back().map(|call| &call.info)
     }
 
     /// Newest first.
     pub(crate) fn replies(&self) -> impl Iterator<Item = &str> {
-        self.entries.iter().rev().filter_map(|entry| match &entry.item {
-            Item::Reply(text) if !entry.item.is_blank() => Some(text.as_str()),
+        self.items.main().items().iter().rev().filter_map(|item| match item {
+            Item::Reply(text) if !text.trim_start().is_empty() => Some(text.as_str()),
             _ => None,
         })
     }
 
     /// What the user and the model said to each other.
     pub(crate) fn dialogue(&self) -> String {
-        let said = |entry: &Entry| match &entry.item {
+        let said = |item: &Item| match item {
             Item::User(input) => {
                 Some(input.text.lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n"))
             }
-            Item::Reply(text) if !entry.item.is_blank() => Some(text.trim().to_owned()),
+            Item::Reply(text) if !text.trim_start().is_empty() => Some(text.trim().to_owned()),
             _ => None,
         };
-        self.entries.iter().filter_map(said).collect::<Vec<_>>().join("\n\n")
+        self.items.main().items().iter().filter_map(said).collect::<Vec<_>>().join("\n\n")
     }
 
     pub(crate) fn source(&self, index: usize) -> String {
-        self.entries.get(index).map(|entry| entry.item.source()).unwrap_or_default()
+        self.entry(index).source()
     }
 
     /// The program and arguments that open the chat of an entry's agent.
     pub(crate) fn chat(&self, index: usize) -> Option<Vec<String>> {
-        Some(self.call(index)?.worker.as_ref()?.info.open_chat.clone()).filter(|words| !words.is_empty())
+        Some(self.entry(index).worker()?.info.open_chat.clone()).filter(|words| !words.is_empty())
     }
 
     /// The file that an entry changed or made, with the line of its first change.
     pub(crate) fn file(&self, index: usize) -> Option<(PathBuf, Option<u64>)> {
-        let end = self.call(index)?.end.as_ref()?;
+        let call = self.entry(index).call()?;
+        let end = call.end.as_ref()?;
         match &end.detail {
-            Some(Detail::Diff { path, hunks }) => {
-                let start =
-                    hunks.split_once(" +").and_then(|(_, rest)| rest.split([',', ' ']).next()?.parse::<u64>().ok());
-                let context = hunks.lines().skip(1).take_while(|line| line.starts_with(' ')).count() as u64;
-                Some((path.clone(), start.map(|start| start.saturating_add(context).max(1))))
-            }
+            Some(Detail::Diff { path, hunks }) => Some((path.clone(), diff::first_change(hunks).map(u64::from))),
             Some(Detail::File { path, .. }) => Some((path.clone(), None)),
             _ => Some((end.changed.first()?.clone(), None)),
         }
     }
 
     pub(crate) fn open_newest(&mut self) {
-        self.entries.last_mut().into_iter().for_each(|entry| entry.set_open(true));
+        self.open_entry(self.len().saturating_sub(1), true);
     }
 
     /// Opens every row, or closes them all if that was done last.
     pub(crate) fn toggle_all(&mut self) -> bool {
         self.all_open = !self.all_open;
-        self.entries.iter_mut().for_each(|entry| entry.set_open(self.all_open));
+        self.open.fill(self.all_open);
+        self.layouts.clear();
         self.all_open
     }
 
     /// Opens or closes an entry; `None` is whichever it is not. Its first row keeps its place on screen.
     pub(crate) fn set_open(&mut self, index: usize, open: Option<bool>) {
-        if let Some(entry) = self.entries.get_mut(index).filter(|entry| entry.item.opens()) {
-            entry.set_open(open.unwrap_or(!entry.is_open()));
+        if self.entry(index).opens() {
+            self.open_entry(index, open.unwrap_or(!self.open[index]));
             self.viewport.hold(index);
+        }
+    }
+
+    fn open_entry(&mut self, index: usize, open: bool) {
+        if self.open.get_mut(index).is_some_and(|was_open| std::mem::replace(was_open, open) != open) {
+            self.layouts.remove(&index);
         }
     }
 
     /// Moves the keyboard to the entry before or after the one that it is on. Past the last, it is on none.
     pub(crate) fn choose_next(&mut self, backwards: bool) {
-        let is_shown = |index: &usize| !self.entries[*index].item.is_blank();
-        let from = self.chosen.unwrap_or_else(|| self.viewport.after_last_shown().unwrap_or(self.entries.len()));
-        self.chosen = match backwards {
-            true => (0..from).rfind(is_shown).or(self.chosen),
-            false => (from + 1..self.entries.len()).find(is_shown),
-        };
+        let is_shown = |index: &usize| !self.entry(*index).is_blank();
+        let from = self.chosen.unwrap_or_else(|| self.viewport.after_last_shown().unwrap_or(self.len()));
+        self.chosen =
+            if backwards { (0..from).rfind(is_shown).or(self.chosen) } else { (from + 1..self.len()).find(is_shown) };
         self.viewport.reveal = self.chosen;
-    }
-
-    fn extend_stream(&mut self, part: usize, more: &str) {
-        let index = self.stream.unwrap_or_else(|| {
-            let index = self.push(Item::Reasoning { text: String::new(), live: true });
-            self.push(Item::Reply(String::new()));
-            index
-        });
-        self.stream = Some(index);
-        self.entries[index + part].extend(more);
-        if part == 1 && !more.trim().is_empty() {
-            self.entries[index].stop_thinking();
-        }
-    }
-
-    fn end_stream(&mut self, reply: ReplyInfo) {
-        let items = [Item::Reasoning { text: reply.reasoning, live: false }, Item::Reply(reply.text)];
-        match self.stream.take() {
-            Some(index) => self.entries[index..].iter_mut().zip(items).for_each(|(entry, item)| *entry.change() = item),
-            None => items.into_iter().filter(|item| !item.is_blank()).for_each(|item| _ = self.push(item)),
-        }
-    }
-
-    /// A call's row stands for its first worker. Any other gets a row of its own, as does an agent that a worker's
-    /// command started, whose call may have the same id as an old one of the main agent's.
-    fn start_worker(&mut self, info: WorkerInfo) {
-        if self.workers.contains_key(&info.id) {
-            return self.change_worker(&info.id.clone(), |worker| worker.info = info);
-        }
-        let of_worker = self.running_workers().find_map(|worker| worker.open_call(&info.call));
-        let is_free = |call: &Call| call.worker.is_none() && (call.end.is_none() || of_worker.is_none());
-        let row = self.calls.get(&info.call).copied().filter(|index| self.call(*index).is_some_and(is_free));
-        let stand_in = Call::standing_in(of_worker);
-        let index = row.unwrap_or_else(|| self.push(Item::Call(Box::new(stand_in))));
-        self.workers.insert(info.id.clone(), index);
-        self.running_workers.push(index);
-        self.change_call(Some(index), |call| call.worker = Some(Worker::new(info, call.since)));
-    }
-
-    fn call(&self, index: usize) -> Option<&Call> {
-        if let Item::Call(call) = &self.entries.get(index)?.item { Some(call) } else { None }
-    }
-
-    fn change_call(&mut self, index: Option<usize>, change: impl FnOnce(&mut Call)) {
-        if let Some(Item::Call(call)) = index.map(|index| self.entries[index].change()) {
-            change(call);
-        }
-    }
-
-    fn change_worker(&mut self, id: &str, change: impl FnOnce(&mut Worker)) {
-        self.change_call(self.workers.get(id).copied(), |call| call.worker.as_mut().map_or((), change));
     }
 }

@@ -33,10 +33,8 @@ fn occurrences(text: &str, query: &str) -> Vec<Range<usize>> {
 impl Transcript {
     /// Oldest first.
     pub(crate) fn find(&self, query: &str) -> Vec<Match> {
-        let within = |(entry, it): (usize, &super::Entry)| {
-            (0..occurrences(&it.item.source(), query).len()).map(move |nth| Match { entry, nth })
-        };
-        self.entries.iter().enumerate().flat_map(within).collect()
+        let within = |entry| (0..occurrences(&self.source(entry), query).len()).map(move |nth| Match { entry, nth });
+        (0..self.len()).flat_map(within).collect()
     }
 
     pub(crate) fn show_match(&mut self, query: String, current: Option<Match>) {
@@ -52,7 +50,7 @@ impl Transcript {
     pub(super) fn current_match(&mut self, look: &Look) -> Option<Spot> {
         let Match { entry, nth } = self.sought.as_ref()?.1?;
         if self.rows_with_matches(entry, look).len() <= nth {
-            self.entries[entry].set_open(true);
+            self.open_entry(entry, true);
         }
         self.current_row(look)
     }
@@ -60,7 +58,7 @@ impl Transcript {
     fn current_row(&mut self, look: &Look) -> Option<Spot> {
         let Match { entry, nth } = self.sought.as_ref()?.1?;
         let rows = self.rows_with_matches(entry, look);
-        Some(Spot { entry, row: rows.get(nth).or(rows.last()).copied().unwrap_or(self.entries[entry].head()) })
+        Some(Spot { entry, row: rows.get(nth).or(rows.last()).copied().unwrap_or(self.head(entry)) })
     }
 
     /// A row for each occurrence.

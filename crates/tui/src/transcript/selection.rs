@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use cxagent_client::Call;
 use ratatui::layout::{Position, Rect};
 
 use super::Transcript;
-use super::call::Call;
+use super::call;
 use super::viewport::Spot;
 use crate::draw::{Canvas, Look, Row};
 
@@ -60,12 +61,14 @@ impl Transcript {
             if let Some(words) = self.chat(spot.entry).filter(|_| is_last) {
                 return Some(Released::OpenChat(words));
             }
-            let entry = &self.entries[spot.entry];
-            if is_last && entry.is_open() && self.call(spot.entry).is_some_and(Call::shows_edit) {
+            let is_open = self.open[spot.entry];
+            let has_link = |call: &Call| (is_open && call::shows_edit(call)) || call::shows_file(call);
+            if is_last && self.entry(spot.entry).call().as_deref().is_some_and(has_link) {
                 return self.file(spot.entry).map(|(path, line)| Released::OpenFile(path, line));
             }
             // Open rows close only by their first row, so that a click in their text is harmless.
-            if spot.row == entry.head() || (spot.row > entry.head() && !entry.is_open()) {
+            let head = self.head(spot.entry);
+            if spot.row == head || (spot.row > head && !is_open) {
                 self.set_open(spot.entry, None);
             }
             return None;

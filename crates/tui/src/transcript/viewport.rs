@@ -4,7 +4,11 @@
 use ratatui::layout::Rect;
 
 use super::Transcript;
+use super::entry::{ItemView, Layout};
 use crate::draw::{Canvas, Look, Row, line};
+
+/// Past this many, only the entries that the last frame needed keep their rows.
+const MOST_LAYOUTS: usize = 200;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Spot {
@@ -27,6 +31,7 @@ pub(super) struct Viewport {
     pub(super) show_from_start: Option<usize>,
     /// The position is not the user's, so anything new ends it. This many entries there were.
     parked_at: Option<usize>,
+    frame: u64,
 }
 
 impl Viewport {
@@ -64,20 +69,24 @@ impl Transcript {
     }
 
     pub(crate) fn draw(&mut self, canvas: &mut Canvas, area: Rect, look: &Look) {
+        if self.layouts.len() > MOST_LAYOUTS {
+            self.layouts.retain(|_, layout| layout.frame == self.viewport.frame);
+        }
+        self.viewport.frame += 1;
         self.viewport.shown.clear();
         if area.is_empty() {
             return;
         }
         self.resize(area, look);
         let mut spot = self.settle(look);
-        while spot.entry < self.entries.len() && self.viewport.shown.len() < usize::from(area.height) {
+        while spot.entry < self.len() && self.viewport.shown.len() < usize::from(area.height) {
             let place = line(area, self.viewport.shown.len());
             let Some(row) = self.rows(spot.entry, look).get(spot.row).cloned() else {
                 spot = Spot { entry: spot.entry + 1, row: 0 };
                 continue;
             };
             canvas.row(place, &row);
-            if self.chosen == Some(spot.entry) && spot.row >= self.entries[spot.entry].head() {
+            if self.chosen == Some(spot.entry) && spot.row >= self.head(spot.entry) {
                 canvas.fill(Rect { x: place.x.saturating_sub(1), width: 1, ..place }, "▌", look.theme.accent);
             }
             self.mark_matches(canvas, place, spot, &row, look);
@@ -88,10 +97,20 @@ impl Transcript {
     }
 
     pub(super) fn rows(&mut self, index: usize, look: &Look) -> &[Row] {
-        let item = &self.entries[index].item;
-        let above = self.entries[..index].iter().rfind(|entry| !entry.item.is_blank());
-        let gap = !item.is_blank() && above.is_some_and(|above| !item.joins(&above.item));
-        self.entries[index].rows(gap, self.viewport.area.width.into(), look)
+        let item = ItemView { items: &self.items, archive: &self.archive, index };
+        if item.is_blank() {
+            return &[];
+        }
+        let above = (0..index).rev().map(|index| ItemView { index, ..item }).find(|above| !above.is_blank());
+        let gap = above.is_some_and(|above| !item.joins(above));
+        let layout = self.layouts.entry(index).or_default();
+        layout.frame = self.viewport.frame;
+        layout.rows(item, self.open[index], gap, self.viewport.area.width.into(), look)
+    }
+
+    /// The first row of an entry that has any text. Its rows must have been asked for.
+    pub(super) fn head(&self, index: usize) -> usize {
+        self.layouts.get(&index).map_or(0, Layout::head)
     }
 
     /// At another width, the top row stays as far into its entry as it was.
@@ -99,7 +118,7 @@ impl Transcript {
         if area.width == self.viewport.area.width {
             return self.viewport.area = area;
         }
-        let top = self.viewport.top.filter(|top| top.entry < self.entries.len());
+        let top = self.viewport.top.filter(|top| top.entry < self.len());
         let before = top.map(|top| (top, self.rows(top.entry, look).len().max(1)));
         (self.viewport.area, self.selection) = (area, None);
         self.viewport.top =
@@ -109,18 +128,18 @@ impl Transcript {
     /// Does what was asked of this frame, and gives its top row.
     fn settle(&mut self, look: &Look) -> Spot {
         let height = self.viewport.area.height as isize;
-        let end = self.moved(Spot { entry: self.entries.len(), row: 0 }, -height, look);
-        if self.viewport.parked_at.take_if(|entries| *entries != self.entries.len()).is_some() {
+        let end = self.moved(Spot { entry: self.len(), row: 0 }, -height, look);
+        if self.viewport.parked_at.take_if(|entries| *entries != self.open.len()).is_some() {
             self.viewport.top = None;
         }
-        if let Some(entry) = self.viewport.show_from_start.take().filter(|entry| entry + 1 == self.entries.len()) {
-            (self.viewport.top, self.viewport.parked_at) = (Some(Spot { entry, row: 0 }), Some(self.entries.len()));
+        if let Some(entry) = self.viewport.show_from_start.take().filter(|entry| entry + 1 == self.len()) {
+            (self.viewport.top, self.viewport.parked_at) = (Some(Spot { entry, row: 0 }), Some(self.len()));
         }
         let scroll = std::mem::take(&mut self.viewport.scroll);
         let mut top = self.moved(self.viewport.top.unwrap_or(end).min(end), scroll, look);
         let head = self.viewport.reveal.take().map(|entry| {
             self.rows(entry, look);
-            Spot { entry, row: self.entries[entry].head() }
+            Spot { entry, row: self.head(entry) }
         });
         let found = std::mem::take(&mut self.viewport.reveal_match).then(|| self.current_match(look)).flatten();
         if let Some(wanted) = head.or(found)
@@ -133,17 +152,14 @@ impl Transcript {
     }
 
     fn moved(&mut self, from: Spot, by: isize, look: &Look) -> Spot {
-        let mut entry = from.entry.min(self.entries.len());
-        let height = |transcript: &mut Self, entry: usize| match entry < transcript.entries.len() {
-            true => transcript.rows(entry, look).len() as isize,
-            false => 0,
-        };
+        let mut entry = from.entry.min(self.len());
+        let height = |transcript: &mut Self, entry: usize| transcript.rows(entry, look).len() as isize;
         let mut row = (from.row as isize).min((height(self, entry) - 1).max(0)) + by;
         while row < 0 && entry > 0 {
             entry -= 1;
             row += height(self, entry);
         }
-        while entry < self.entries.len() && row >= height(self, entry) {
+        while entry < self.len() && row >= height(self, entry) {
             row -= height(self, entry);
             entry += 1;
         }

@@ -1,178 +1,154 @@
 //! A worker's row: one of cxagent's own, or another agent that a command started.
 
+use agent_core::Outcome;
 use agent_core::text::{count, duration, headline, thousands};
-use agent_core::{Event, Outcome, Spend, WorkerEnd, WorkerInfo};
+use cxagent_client::words::{self, NOT_VERIFIED};
+use cxagent_client::{Call, Item, Worker};
 
-use super::call::{Call, Heading, heading};
-use super::footer::outcome_name;
+use super::call::{self, Heading, INDENT, heading};
+use super::entry::under_head;
 use crate::draw::{Look, Row, dotted, markdown, paragraph, size};
 
 const OTHER_AGENTS_REPLY_ROWS: usize = 3;
 
-pub(crate) struct Worker {
-    pub(super) info: WorkerInfo,
-    since: Option<u64>,
-    steps: u64,
-    context: u64,
-    window: Option<u64>,
-    spend: Spend,
-    calls: Vec<WorkerCall>,
-    /// Why it did not answer.
-    reason: String,
-    pub(super) end: Option<WorkerEnd>,
-    /// What its row says of its changes.
-    pub(super) caveat: &'static str,
+/// Of a worker's own call, only the start of its arguments is shown.
+pub(super) fn shorten_arguments(call: &mut Call) {
+    call.info.arguments = headline(&call.info.arguments.to_string(), 400).into();
 }
 
 /// What a worker read is not kept here, only its size.
-struct WorkerCall {
-    call: Call,
-    arguments: String,
+pub(super) fn drop_result(call: &mut Call) {
+    if let Some(end) = &mut call.end {
+        end.summary = dotted([&end.summary, &size(end.result.text.len() as u64)]);
+        end.result.text = String::new();
+        end.detail = None;
+    }
 }
 
-impl Worker {
-    pub(super) fn new(info: WorkerInfo, since: Option<u64>) -> Self {
-        let (spend, calls, reason) = Default::default();
-        Self { info, since, steps: 0, context: 0, window: None, spend, calls, reason, end: None, caveat: "" }
-    }
+/// Its type, or the program that it runs in.
+pub(crate) fn name(worker: &Worker) -> String {
+    let info = &worker.info;
+    dotted([if worker.is_ours() { &info.kind } else { &info.harness }, &headline(&info.title, 200)])
+}
 
-    pub(super) fn is_ours(&self) -> bool {
-        matches!(self.info.harness.as_str(), "cxagent" | "")
-    }
+/// Its row in the tray: what it is doing now.
+pub(crate) fn glance(worker: &Worker, width: usize, look: &Look) -> Row {
+    let doing = calls(worker).next_back().map(|it| format!("  {} {}", it.info.label, headline(&it.info.subject, 200)));
+    let left = Row::of(format!("{} ", look.spinner()), look.theme.accent).with(name(worker), look.theme.text);
+    let place = if worker.info.background { "background" } else { "" };
+    let time = worker.since.map(|since| look.since(since)).unwrap_or_default();
+    left.with(doing.unwrap_or_default(), look.theme.muted)
+        .spread(Row::of(dotted([place, &time]), look.theme.muted), width)
+}
 
-    pub(super) fn apply(&mut self, mut event: Event) {
-        let id = match &mut event {
-            Event::TurnStarted(at) => return self.since = Some(*at),
-            Event::TurnEnded(report) => return self.reason = std::mem::take(&mut report.reason),
-            Event::Status(status) => {
-                return (self.context, self.window) = (status.context, status.model.window.or(self.window));
-            }
-            Event::Reply(reply) => {
-                self.steps += 1;
-                return self.spend += reply.spend;
-            }
-            Event::CallStarted(info) => {
-                let arguments = headline(&info.arguments.take().to_string(), 400);
-                return self.calls.push(WorkerCall { call: Call::new(info.clone()), arguments });
-            }
-            Event::CallEnded(end) => {
-                end.summary = dotted([&end.summary, &size(end.result.text.len() as u64)]);
-                (end.result.text, end.detail) = Default::default();
-                &end.result.call_id
-            }
-            Event::CallRunning { id, .. } | Event::CallProgress { id, .. } => id,
-            _ => return,
-        };
-        if let Some(known) = self.calls.iter_mut().rfind(|known| known.call.info.id == *id) {
-            known.call.apply(event);
+/// `call` is the one that started it.
+pub(super) fn source(worker: &Worker, call: Option<&Call>) -> String {
+    let command = call.filter(|_| !worker.is_ours()).map(call::source);
+    let mut parts: Vec<&str> = command.as_deref().into_iter().collect();
+    parts.extend([worker.info.title.as_str(), &worker.info.brief]);
+    parts.extend(calls(worker).map(|call| call.info.subject.as_str()));
+    parts.extend(worker.end.iter().map(|end| end.reply.as_str()));
+    parts.join("\n")
+}
+
+pub(super) fn rows(worker: &Worker, call: Option<&Call>, open: bool, width: usize, look: &Look) -> Vec<Row> {
+    let is_unverified = call.is_some_and(|call| call.is_unverified);
+    let head = head(worker, is_unverified, width.saturating_sub(2), look);
+    let inner = width.saturating_sub(INDENT);
+    let body = match call.filter(|_| open) {
+        _ if worker.is_ours() => own_body(worker, open, inner, look),
+        command => other_agents_body(worker, command, open, inner, look),
+    };
+    under_head(head, body, open, look)
+}
+
+fn head(worker: &Worker, is_unverified: bool, width: usize, look: &Look) -> Row {
+    let theme = &look.theme;
+    let (mark, style) = match worker.end.as_ref().map(|end| end.outcome) {
+        None => (look.spinner(), theme.accent),
+        Some(Outcome::Answered) => ("✓", theme.good),
+        Some(Outcome::Stopped) => ("■", theme.muted),
+        Some(Outcome::StepLimit | Outcome::Limit | Outcome::Interrupted) => ("!", theme.warning),
+        Some(_) => ("✗", theme.bad),
+    };
+    let work = match &worker.end {
+        _ if !worker.is_ours() => {
+            dotted([model(worker), worker.info.host.as_ref().map(|host| format!("on {host}")).unwrap_or_default()])
         }
-    }
+        None => dotted([count(worker.steps, "step"), context_use(worker)]),
+        Some(_) => count(worker.calls, "call"),
+    };
+    let caveat = if is_unverified { NOT_VERIFIED } else { "" };
+    let facts = match &worker.end {
+        None => dotted([work, worker.since.map(|since| look.since(since)).unwrap_or_default()]),
+        Some(end) => dotted([words::outcome(end.outcome), caveat, &work, &duration(end.millis)]),
+    };
+    let label = match worker.info.harness.as_str() {
+        _ if worker.is_ours() => "Worker",
+        "claude" => "✻ Agent",
+        "codex" => "◎ Agent",
+        "gemini" => "✦ Agent",
+        "opencode" => "▣ Agent",
+        "pi" => "π Agent",
+        _ => "◆ Agent",
+    };
+    heading(Heading { mark, style, label, subject: &name(worker), facts: &facts }, width, look)
+}
 
-    pub(super) fn open_call(&self, id: &str) -> Option<&Call> {
-        self.calls.iter().map(|known| &known.call).rfind(|call| call.info.id == id && call.end.is_none())
+fn other_agents_body(worker: &Worker, command: Option<&Call>, open: bool, width: usize, look: &Look) -> Vec<Row> {
+    let mut rows = Vec::new();
+    if let Some(command) = command {
+        rows = call::opened(command, true, width, look);
+        rows.push(Row::default());
     }
-
-    pub(super) fn source(&self) -> String {
-        let calls = self.calls.iter().map(|known| known.call.info.subject.as_str());
-        let reply = self.end.iter().map(|end| end.reply.as_str());
-        [self.info.title.as_str(), &self.info.brief]
-            .into_iter()
-            .chain(calls)
-            .chain(reply)
-            .collect::<Vec<_>>()
-            .join("\n")
+    let reply = reply(worker, width, look).into_iter();
+    if open {
+        rows.extend(reply);
+    } else {
+        rows.extend(reply.filter(|row| row.width() > 0).take(OTHER_AGENTS_REPLY_ROWS));
     }
+    // A click on the last row opens it.
+    rows.extend((!worker.info.open_chat.is_empty()).then(|| Row::default().behind("↗ Open chat", look.theme.accent)));
+    rows
+}
 
-    /// Its type, or the program that it runs in.
-    pub(crate) fn name(&self) -> String {
-        dotted([if self.is_ours() { &self.info.kind } else { &self.info.harness }, &headline(&self.info.title, 200)])
+fn own_body(worker: &Worker, open: bool, width: usize, look: &Look) -> Vec<Row> {
+    let theme = &look.theme;
+    if !open {
+        return if worker.info.show_output { reply(worker, width, look) } else { Vec::new() };
     }
-
-    /// Its row in the tray: what it is doing now.
-    pub(crate) fn glance(&self, width: usize, look: &Look) -> Row {
-        let doing = self
-            .calls
-            .last()
-            .map(|known| format!("  {} {}", known.call.info.label, headline(&known.call.info.subject, 200)));
-        let left = Row::of(format!("{} ", look.spinner()), look.theme.accent).with(self.name(), look.theme.text);
-        let place = if self.info.background { "background" } else { "" };
-        let time = self.since.map(|since| look.since(since)).unwrap_or_default();
-        left.with(doing.unwrap_or_default(), look.theme.muted)
-            .spread(Row::of(dotted([place, &time]), look.theme.muted), width)
+    let usage = worker.spend.usage;
+    let tokens = format!("{} tokens in, {} out", thousands(usage.input), thousands(usage.output));
+    let cost = if worker.spend.cost > 0.0 { format!("${:.4}", worker.spend.cost) } else { String::new() };
+    let facts = dotted([model(worker), count(worker.steps, "step"), tokens, cost, context_use(worker)]);
+    let mut rows = paragraph(&facts, theme.muted, width);
+    let brief = paragraph(worker.info.brief.trim(), theme.text.italic(), width.saturating_sub(2));
+    rows.extend(brief.into_iter().map(|row| row.behind("▎ ", theme.muted)));
+    for call in calls(worker) {
+        rows.push(call::head(call, width, look));
+        rows.push(Row::of(call.info.arguments.as_str().unwrap_or_default(), theme.muted).indented(2).cut(width));
     }
+    rows.extend(paragraph(&worker.reason, theme.warning, width));
+    rows.extend(reply(worker, width, look));
+    rows
+}
 
-    pub(super) fn head(&self, width: usize, look: &Look) -> Row {
-        let theme = &look.theme;
-        let (mark, style) = match self.end.as_ref().map(|end| end.outcome) {
-            None => (look.spinner(), theme.accent),
-            Some(Outcome::Answered) => ("✓", theme.good),
-            Some(Outcome::Stopped) => ("■", theme.muted),
-            Some(Outcome::StepLimit | Outcome::Limit | Outcome::Interrupted) => ("!", theme.warning),
-            Some(_) => ("✗", theme.bad),
-        };
-        let work = match &self.end {
-            _ if !self.is_ours() => {
-                dotted([self.model(), self.info.host.as_ref().map(|host| format!("on {host}")).unwrap_or_default()])
-            }
-            None => dotted([count(self.steps, "step"), self.context_use()]),
-            Some(_) => count(self.calls.len() as u64, "call"),
-        };
-        let facts = match &self.end {
-            None => dotted([work, self.since.map(|since| look.since(since)).unwrap_or_default()]),
-            Some(end) => dotted([outcome_name(end.outcome), self.caveat, &work, &duration(end.millis)]),
-        };
-        let label = match self.info.harness.as_str() {
-            _ if self.is_ours() => "Worker",
-            "claude" => "✻ Agent",
-            "codex" => "◎ Agent",
-            "gemini" => "✦ Agent",
-            "opencode" => "▣ Agent",
-            "pi" => "π Agent",
-            _ => "◆ Agent",
-        };
-        heading(Heading { mark, style, label, subject: &self.name(), facts: &facts }, width, look)
-    }
+fn reply(worker: &Worker, width: usize, look: &Look) -> Vec<Row> {
+    worker.end.as_ref().map(|end| markdown::rows(&end.reply, width, look)).unwrap_or_default()
+}
 
-    pub(super) fn body(&self, call: &Call, open: bool, width: usize, look: &Look) -> Vec<Row> {
-        let theme = &look.theme;
-        let reply = || self.end.iter().flat_map(|end| markdown::rows(&end.reply, width, look));
-        if !self.is_ours() {
-            let mut rows = match open {
-                true => call.opened(width, look).into_iter().chain([Row::default()]).chain(reply()).collect(),
-                false => reply().filter(|row| row.width() > 0).take(OTHER_AGENTS_REPLY_ROWS).collect::<Vec<_>>(),
-            };
-            // A click on the last row opens it.
-            rows.extend((!self.info.open_chat.is_empty()).then(|| Row::default().behind("↗ Open chat", theme.accent)));
-            return rows;
-        }
-        if !open {
-            return if self.info.show_output { reply().collect() } else { Vec::new() };
-        }
-        let usage = self.spend.usage;
-        let tokens = format!("{} tokens in, {} out", thousands(usage.input), thousands(usage.output));
-        let cost = if self.spend.cost > 0.0 { format!("${:.4}", self.spend.cost) } else { String::new() };
-        let facts = dotted([self.model(), count(self.steps, "step"), tokens, cost, self.context_use()]);
-        let mut rows = paragraph(&facts, theme.muted, width);
-        let brief = paragraph(self.info.brief.trim(), theme.text.italic(), width.saturating_sub(2));
-        rows.extend(brief.into_iter().map(|row| row.behind("▎ ", theme.muted)));
-        for WorkerCall { call, arguments } in &self.calls {
-            rows.push(call.head(width, look));
-            rows.push(Row::of(arguments, theme.muted).indented(2).cut(width));
-        }
-        rows.extend(paragraph(&self.reason, theme.warning, width));
-        rows.extend(reply());
-        rows
-    }
+fn calls(worker: &Worker) -> impl DoubleEndedIterator<Item = &Call> {
+    worker.conversation.items().iter().filter_map(|item| if let Item::Call(call) = item { Some(&**call) } else { None })
+}
 
-    fn model(&self) -> String {
-        format!("{} {}", self.info.model, self.info.effort.as_deref().unwrap_or_default()).trim().into()
-    }
+fn model(worker: &Worker) -> String {
+    format!("{} {}", worker.info.model, worker.info.effort.as_deref().unwrap_or_default()).trim().into()
+}
 
-    fn context_use(&self) -> String {
-        match (self.context, self.window) {
-            (0, _) => String::new(),
-            (used, Some(window @ 1..)) => format!("context {}%", used.saturating_mul(100) / window),
-            (used, _) => format!("context {}", thousands(used)),
-        }
+fn context_use(worker: &Worker) -> String {
+    match (worker.context, worker.window) {
+        (0, _) => String::new(),
+        (used, Some(window @ 1..)) => format!("context {}%", used.saturating_mul(100) / window),
+        (used, _) => format!("context {}", thousands(used)),
     }
 }

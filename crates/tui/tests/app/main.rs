@@ -4,11 +4,13 @@
 mod composer;
 mod conversation;
 mod forms;
+mod long_sessions;
 mod permissions;
 mod pickers;
 mod screens;
 mod scrolling;
 mod tabs;
+mod verdicts;
 
 use agent_core::{Answer, Command, Event};
 use cxagent_tui::{Offscreen, Options};
@@ -80,7 +82,9 @@ impl Window {
     }
 
     fn start_call(&mut self, id: &str, label: &str, subject: &str) -> &mut Self {
-        self.event(json!({"call_started": {"id": id, "tool": "run_shell", "label": label, "subject": subject}}));
+        self.event(
+            json!({"call_started": {"id": id, "tool": "run_shell", "kind": "run", "label": label, "subject": subject}}),
+        );
         self.event(json!({"call_running": {"id": id, "at": NOW}}))
     }
 

@@ -1,18 +1,22 @@
 //! One message a line. A line that cannot be read is answered as malformed, and does not end the connection.
 
-use std::io;
+use std::io::{self, Write};
 
 use agent_client_protocol::Lines;
+use agent_core::text::printable;
 use futures_util::{Sink, Stream, sink, stream};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Stdin, Stdout};
-
-use crate::output::remark;
 
 /// Room for a prompt with several images.
 pub(super) const LONGEST_MIB: u64 = 32;
 /// Stands in for the method of a request that was too long to read, so that its error goes out under its id.
 pub(super) const TOO_LONG: &str = "_cxagent/too_long";
+
+/// Writes a line to standard error, which editors keep as the agent's log.
+pub(super) fn remark(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(text));
+}
 
 pub(super) fn lines() -> Lines<impl Sink<String, Error = io::Error>, impl Stream<Item = io::Result<String>>> {
     let outgoing = sink::unfold(tokio::io::stdout(), |mut stdout: Stdout, line: String| async move {

@@ -5,7 +5,7 @@ use agent_core::{Choice, Field, FieldKind, Form, View};
 use serde_json::{Map, Value, json};
 
 use super::{Asked, Asker, Step, Unanswered, typed};
-use crate::acp::markdown::{blocks, heading, paragraphs, plain};
+use crate::markdown::{blocks, heading, paragraphs, plain};
 
 /// The protocol forbids asking for one, and an editor would show it and keep it in its history.
 const NO_SECRETS: &str = "A secret cannot be typed in an editor. For that, run cxagent in a terminal.";

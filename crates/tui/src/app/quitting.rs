@@ -1,4 +1,4 @@
-//! The window and its session part: the user quits or detaches, or the session's process dies.
+//! The window leaves its session: the user quits or detaches, or the session's process dies.
 
 use agent_core::{Answer, Command, Field, FieldKind, Form, Level, Prompt, Question};
 
@@ -9,11 +9,13 @@ const KEEP_RUNNING: &str = "Keep it running";
 const STOP_IT: &str = "Stop it";
 const RESUME: &str = "Resume";
 const QUIT: &str = "Quit";
+const STAY: &str = "Stay";
+const QUIT_UNSAVED: &str = "Quit anyway";
 const NOT_KEPT: &str = "A session with no message cannot go on without its window.";
 
 /// What becomes of running work when the window goes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Parting {
+pub(super) enum WorkOnQuit {
     #[default]
     Undecided,
     KeepRunning,
@@ -22,8 +24,8 @@ pub(super) enum Parting {
 
 impl App {
     /// The last command to the session. A window that goes without being asked leaves the work running.
-    pub(crate) fn farewell(&self) -> Command {
-        if self.options.can_detach && self.parting != Parting::Stop { Command::Leave } else { Command::Close }
+    pub(crate) fn last_command(&self) -> Command {
+        if self.options.can_detach && self.work_on_quit != WorkOnQuit::Stop { Command::Leave } else { Command::Close }
     }
 
     pub(super) fn detach(&mut self, _: &str) -> Result<(), String> {
@@ -33,14 +35,14 @@ impl App {
         if self.is_working() && self.session_to_resume().is_none() {
             return Err(format!("{NOT_KEPT} Send one first, or stop the command."));
         }
-        self.parting = Parting::KeepRunning;
+        self.work_on_quit = WorkOnQuit::KeepRunning;
         self.requests.push_back(Request::Quit);
         Ok(())
     }
 
     /// If a turn, a worker or a `!command` is running, it asks first.
     pub(super) fn may_leave_work(&mut self) -> bool {
-        if !self.is_working() || !self.options.can_detach || self.parting != Parting::Undecided {
+        if !self.is_working() || !self.options.can_detach || self.work_on_quit != WorkOnQuit::Undecided {
             return true;
         }
         let field = match self.session_to_resume() {
@@ -50,6 +52,18 @@ impl App {
             None => Field::new(FieldKind::Single, "Quit", "A command is still running.").option(STOP_IT, NOT_KEPT),
         };
         self.offer_choice(Owner::Quit, field, true);
+        false
+    }
+
+    /// If the end of the conversation is only in the session's memory, it asks first.
+    pub(super) fn may_leave_unsaved(&mut self) -> bool {
+        let is_settled = self.quits_unsaved || self.session.is_disconnected;
+        let Some(cause) = self.session.status.unsaved.as_ref().filter(|_| !is_settled) else { return true };
+        let question = format!("The end of the conversation is not saved: {cause}");
+        let field = Field::new(FieldKind::Single, "Not saved", question)
+            .option(STAY, "Make room on the disk, or copy the conversation with /copy all")
+            .option(QUIT_UNSAVED, "Saving is tried once more. If that fails, the end is lost");
+        self.offer_choice(Owner::Unsaved, field, true);
         false
     }
 
@@ -63,21 +77,17 @@ impl App {
 
     fn is_working(&self) -> bool {
         let session = &self.session;
-        let has_turn = (session.turn.is_some() && !session.is_stopping) || !session.queue.is_empty();
+        let has_turn = (session.turn.is_some() && !self.is_stopping) || !session.queue.is_empty();
         let has_command = self.running.iter().any(|running| running.name == "run");
         !session.is_disconnected && (has_turn || has_command || self.transcript.running_workers().next().is_some())
     }
 
-    pub(super) fn lose_session(&mut self) {
-        let session = &mut self.session;
-        (session.turn, session.activity, session.is_stopping, session.can_continue) = (None, None, false, false);
-        // What was queued is in the log, and comes back with the resume.
-        session.has_input |= !std::mem::take(&mut session.queue).is_empty();
+    pub(super) fn lose_session(&mut self, was_lost: bool) {
         self.running.clear();
         self.layers = Stack::default();
         self.refresh_theme();
         self.keep_draft();
-        if !std::mem::replace(&mut self.session.is_disconnected, true) {
+        if !was_lost {
             self.notice(Level::Error, "The session's process has died. The conversation and your draft are saved.");
         }
         self.offer_to_resume(false);
@@ -90,13 +100,17 @@ impl App {
         self.offer_choice(Owner::Resume, field, is_expected);
     }
 
-    pub(super) fn follow_parting_choice(&mut self, answer: &Answer) {
-        let Answer::Form(fields) = answer else { return };
-        self.parting = match fields.concat().concat().as_str() {
+    pub(super) fn follow_quit_choice(&mut self, answer: &Answer) {
+        let choice = if let Answer::Form(fields) = answer { fields.concat().concat() } else { String::new() };
+        self.work_on_quit = match choice.as_str() {
             RESUME => return self.send(Command::Reconnect),
-            STOP_IT => Parting::Stop,
-            KEEP_RUNNING | QUIT => Parting::KeepRunning,
-            _ => return,
+            QUIT_UNSAVED => {
+                self.quits_unsaved = true;
+                self.work_on_quit
+            }
+            STOP_IT => WorkOnQuit::Stop,
+            KEEP_RUNNING | QUIT => WorkOnQuit::KeepRunning,
+            _ => return self.work_on_quit = WorkOnQuit::Undecided,
         };
         self.requests.push_back(Request::Quit);
     }

@@ -15,8 +15,8 @@ use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
 use super::editor::Editor;
+use super::panel::Panel;
 use super::thread::{Inbox, Message};
-use super::transcript::Transcript;
 
 /// From the task that puts a question, to its thread.
 pub(super) enum Step {
@@ -88,12 +88,12 @@ impl Questions {
     }
 
     /// Puts those that the editor does not have yet.
-    pub(super) fn ask(&mut self, editor: &Editor, inbox: &Inbox, transcript: &Transcript) {
+    pub(super) fn ask(&mut self, editor: &Editor, inbox: &Inbox, panel: &Panel) {
         for open in self.open.iter_mut().filter(|open| self.may_ask && open.asking.is_none()) {
-            let Question { id, worker, prompt, .. } = open.question.clone();
-            let folder = transcript.folder.clone();
+            let Question { id, worker, worker_id, prompt, .. } = open.question.clone();
+            let folder = panel.folder.clone();
             let call = match &prompt {
-                Prompt::Permission(asked) => transcript.calls.asked_about(worker.as_deref(), asked, &folder),
+                Prompt::Permission(asked) => panel.open_call(worker_id.as_deref(), &asked.call),
                 _ => None,
             };
             let asker = Asker { editor: editor.clone(), inbox: inbox.clone(), id, worker, folder, rows: 0 };

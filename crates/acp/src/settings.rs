@@ -5,7 +5,8 @@ use agent_client_protocol::v1::schema::{
     SessionConfigOption, SessionConfigOptionCategory as Category, SessionConfigSelectOption, SessionMode,
     SessionModeState, SessionUpdate, UnstructuredCommandInput, UsageUpdate,
 };
-use agent_core::{Block, Mode, SlashSpec, Status, Suggestion, View};
+use agent_core::{Mode, SlashSpec, Status, Suggestion, View};
+use cxagent_client::input::{self, HELP};
 
 use super::editor::Editor;
 
@@ -14,7 +15,6 @@ pub(super) const MODE: &str = "mode";
 pub(super) const BY_COMMAND: [&str; 2] = ["model", "effort"];
 /// These would put another session behind the id that the editor knows.
 pub(super) const LEFT_TO_THE_EDITOR: [&str; 3] = ["new", "resume", "sessions"];
-pub(super) const HELP: &str = "help";
 
 #[derive(Default)]
 pub(super) struct Settings {
@@ -46,6 +46,12 @@ impl Settings {
         (self.status, self.is_stale) = (status, true);
     }
 
+    /// The session never refuses a mode, so its status need not be waited for.
+    pub(super) fn set_mode(&mut self, mode: Mode) {
+        self.status.mode = mode;
+        self.is_stale = true;
+    }
+
     pub(super) fn set_models(&mut self, models: Vec<Suggestion>) {
         (self.models, self.is_stale) = (models, true);
     }
@@ -62,9 +68,7 @@ impl Settings {
     }
 
     pub(super) fn help(&self) -> View {
-        let row =
-            |command: &SlashSpec| vec![format!("/{} {}", command.name, command.arguments), command.summary.clone()];
-        View::new("Commands", vec![Block::Table { header: Vec::new(), rows: self.commands.iter().map(row).collect() }])
+        input::help(&self.commands)
     }
 
     pub(super) fn offered_mode(&self, name: &str) -> Result<Mode, String> {

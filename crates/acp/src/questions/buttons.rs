@@ -7,12 +7,13 @@ use agent_client_protocol::v1::schema::{
 };
 use agent_client_protocol::{Error, ErrorCode, is_incoming_transport_closed};
 use agent_core::text::{headline, printable};
-use agent_core::{Answer, Effect, Field, FieldKind, Form, Mode, Origin, Permission, Plan};
+use agent_core::{Answer, Field, FieldKind, Form, Mode, Permission, Plan};
+use cxagent_client::permission::{self, ObjectKind};
 
 use super::{Asked, Asker, Unanswered};
-use crate::acp::calls::{detail, update};
-use crate::acp::editor::Editor;
-use crate::acp::markdown::{fenced, paragraphs, plain};
+use crate::calls::{detail, update};
+use crate::editor::Editor;
+use crate::markdown::{fenced, paragraphs, plain};
 
 /// The first words of the choices that agree to nothing.
 const REFUSALS: [&str; 7] = ["no", "not", "do not", "don't", "never", "cancel", "stop"];
@@ -64,29 +65,16 @@ impl Asker {
     /// All that the user needs to decide, with commands and paths in full.
     fn facts(&self, asked: &Permission) -> String {
         let mut facts: Vec<_> = self.worker.iter().map(|worker| plain(&format!("The worker {worker} asks."))).collect();
-        match &asked.origin {
-            Origin::Plugin(name) => facts.push(plain(&format!("From the {name} plugin."))),
-            Origin::Mcp(name) => facts.push(plain(&format!("From the {name} MCP server."))),
-            _ => {}
-        }
-        let mut named = Vec::new();
-        for effect in &asked.effects {
-            facts.push(match effect {
-                Effect::Run(command) => fenced("sh", command),
-                Effect::RunUnsandboxed(command) => format!("Runs outside the sandbox:\n{}", fenced("sh", command)),
-                Effect::Read(path) | Effect::Write(path) => {
-                    named.push(path);
-                    let verb = if matches!(effect, Effect::Read(_)) { "Reads" } else { "Writes" };
-                    plain(&format!("{verb} {}", path.display()))
-                }
-                Effect::Reach(host) => plain(&format!("Connects to {host}\n{}", asked.subject)),
-                Effect::Use(used) => plain(&format!("Would {}\n{}", used.description, asked.subject)),
-                other => plain(&format!("Would {other:?}")),
+        facts.extend(permission::provider(asked).map(|provider| plain(&format!("From {provider}."))));
+        for fact in permission::facts(asked, |path| path.display().to_string()) {
+            facts.push(if fact.warning.is_empty() { String::new() } else { format!("{}:", fact.warning) });
+            facts.push(match fact.kind {
+                ObjectKind::Command => fenced("sh", &fact.object),
+                ObjectKind::Path | ObjectKind::RealPath => plain(&format!("{} {}", fact.verb, fact.object)),
+                _ => plain(&format!("{} {}\n{}", fact.verb, fact.object, asked.subject)),
             });
         }
-        let real = asked.paths.iter().filter(|path| !named.contains(path));
-        facts.extend(real.map(|path| plain(&format!("Real path {}", path.display()))));
-        facts.extend((!asked.reason.is_empty()).then(|| plain(&format!("Why it asks: {}", asked.reason))));
+        facts.extend(permission::reason(asked).as_deref().map(plain));
         paragraphs(facts)
     }
 

@@ -11,8 +11,8 @@ use cxagent_runtime::Folders;
 use serde_json::json;
 
 use super::{Format, existing_folder, failed};
-use crate::failure::Failure;
-use crate::output::remark;
+use cxagent_headless::Failure;
+use cxagent_headless::remark;
 
 #[derive(Args)]
 pub(super) struct Install {

@@ -2,15 +2,14 @@
 
 use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{ContentBlock, PromptResponse, StopReason};
-use agent_core::{Command, Event, Input, Note, Outcome, TurnReport};
+use agent_core::{Command, EndCause, Event, Input, Note, Outcome, TurnReport};
+use cxagent_client::input::HELP;
+use cxagent_client::verdict;
 
 use super::{Slash, Thread};
-use crate::acp::editor::{answer, failed, invalid, refuse};
-use crate::acp::input::{self, command_name};
-use crate::acp::settings::{HELP, LEFT_TO_THE_EDITOR};
-
-/// The session tells of a reply that was cut off only in a notice.
-const CUT_OFF: &str = "cut off at the model's output limit";
+use crate::editor::{answer, failed, invalid, refuse};
+use crate::input::{self, slash_line};
+use crate::settings::LEFT_TO_THE_EDITOR;
 
 /// The prompt that is being worked on.
 pub(super) struct Active {
@@ -24,21 +23,22 @@ pub(super) struct Active {
 impl Active {
     pub(super) fn follow(&mut self, event: &Event) {
         match event {
-            Event::Reply(_) => self.is_cut_off = false,
-            Event::Notice(notice) => self.is_cut_off |= notice.text.contains(CUT_OFF),
+            Event::Reply(reply) => self.is_cut_off = reply.stop == agent_core::StopReason::OutputCap,
             Event::TurnEnded(report) => self.ending = self.stop_reason(report),
             _ => {}
         }
     }
 
     fn stop_reason(&self, report: &TurnReport) -> Result<StopReason, String> {
-        Ok(match report.outcome {
-            Outcome::Answered if self.is_cut_off => StopReason::MaxTokens,
-            Outcome::Answered | Outcome::CheckFailed => StopReason::EndTurn,
-            Outcome::Stopped => StopReason::Cancelled,
-            Outcome::Limit if report.reason.contains("token") => StopReason::MaxTokens,
-            Outcome::Limit | Outcome::StepLimit => StopReason::MaxTurnRequests,
-            _ => return Err(report.reason.clone()),
+        Ok(match (report.outcome, report.cause) {
+            (_, Some(EndCause::TokenLimit | EndCause::OutputLimit)) => StopReason::MaxTokens,
+            (_, Some(EndCause::Refused)) => StopReason::Refusal,
+            (_, Some(EndCause::Hook | EndCause::GaveUp)) => StopReason::EndTurn,
+            (Outcome::Answered, _) if self.is_cut_off => StopReason::MaxTokens,
+            (Outcome::Answered | Outcome::CheckFailed, _) => StopReason::EndTurn,
+            (Outcome::Stopped, _) => StopReason::Cancelled,
+            (Outcome::Limit | Outcome::StepLimit, _) => StopReason::MaxTurnRequests,
+            _ => return Err(verdict::ending(report).map(|ending| ending.text).unwrap_or_default()),
         })
     }
 
@@ -56,14 +56,15 @@ impl Active {
 
 impl Thread {
     pub(super) fn take_prompt(&mut self, blocks: Vec<ContentBlock>, responder: Responder) {
-        let input = match input::read(blocks, &self.transcript.folder) {
+        let input = match input::read(blocks, &self.panel.folder) {
             Ok(input) => input,
             Err(why) => return refuse(responder, invalid(why)),
         };
-        let is_command = command_name(&input.text).is_some_and(|name| self.settings.has_command(&name));
+        let is_command = slash_line(&input).is_some_and(|slash| self.settings.has_command(slash.name));
         let may_answer = self.active.is_none() && !is_command && input.attachments.is_empty();
         if may_answer && self.questions.take_message(&input.text) {
-            return self.activate(responder);
+            self.activate(responder);
+            return self.await_idle();
         }
         self.questions.decline_typing();
         self.prompts.push_back((input, responder));
@@ -72,13 +73,14 @@ impl Thread {
     pub(super) fn cancel(&mut self) {
         self.questions.hold();
         self.connection.send(Command::Stop);
-        self.sync();
+        self.is_stopping = true;
+        self.await_idle();
         self.active.iter_mut().for_each(|active| active.is_cancelled = true);
         self.prompts.drain(..).for_each(|(_, responder)| answer(responder, PromptResponse::new(StopReason::Cancelled)));
     }
 
     pub(super) fn advance_prompts(&mut self) {
-        let is_busy = self.is_in_turn || self.has_queue || self.slash.is_some() || self.questions.is_asking_any();
+        let is_busy = self.awaited_idle.is_some() || self.session.is_busy() || self.questions.is_asking_any();
         if !is_busy || self.questions.awaits_typing() {
             self.finish_prompt();
         }
@@ -88,13 +90,13 @@ impl Thread {
         {
             self.activate(responder);
             self.begin(input);
-            self.sync();
+            self.await_idle();
         }
     }
 
     pub(super) fn finish_prompt(&mut self) {
         let Some(Active { responder, is_cancelled, ending, .. }) = self.active.take() else { return };
-        self.transcript.end_prompt(!is_cancelled && ending == Ok(StopReason::EndTurn));
+        self.panel.writer.end_prompt(!is_cancelled && ending == Ok(StopReason::EndTurn));
         match ending {
             _ if is_cancelled => answer(responder, PromptResponse::new(StopReason::Cancelled)),
             Ok(reason) => answer(responder, PromptResponse::new(reason)),
@@ -106,24 +108,21 @@ impl Thread {
         self.active =
             Some(Active { responder, is_cancelled: false, is_cut_off: false, ending: Ok(StopReason::EndTurn) });
         self.questions.release();
-        self.transcript.begin_prompt();
-        self.early_notices.take().into_iter().flatten().for_each(|notice| self.transcript.show(notice));
+        self.panel.writer.begin_prompt();
+        self.early_notices.take().into_iter().flatten().for_each(|notice| self.panel.show(notice));
     }
 
     fn begin(&mut self, input: Input) {
-        match command_name(&input.text).as_deref() {
-            None => self.connection.send(Command::Send(input)),
-            Some(HELP) => self.transcript.show(Event::View(self.settings.help())),
-            Some(name) if LEFT_TO_THE_EDITOR.contains(&name) => {
-                self.transcript.remark("Here the editor opens sessions: start a new thread, or use its history.");
+        let Some(slash) = slash_line(&input) else { return self.connection.send(Command::Send(input)) };
+        if slash.is(HELP) {
+            self.panel.show(Event::View(self.settings.help()));
+        } else if LEFT_TO_THE_EDITOR.iter().any(|name| slash.is(name)) {
+            self.panel.writer.remark("Here the editor opens sessions: start a new thread, or use its history.");
+        } else {
+            if self.settings.has_command(slash.name) {
+                self.leave_attachments(&input);
             }
-            Some(name) => {
-                if self.settings.has_command(name) {
-                    self.leave_attachments(&input);
-                }
-                self.connection.send(Command::Slash(input.text.trim_start()[1..].into()));
-                self.slash = Some(Slash::Typed(input));
-            }
+            self.run_slash(slash.line.into(), Slash::Typed(input));
         }
     }
 
@@ -134,19 +133,19 @@ impl Thread {
                 let text = format!("Attached: {}\n{}", attachment.name, attachment.text);
                 self.connection.send(Command::Note(Note::pending(&attachment.name, text)));
             } else {
-                self.transcript.remark("A slash command takes no image. Send it with a message.");
+                self.panel.writer.remark("A slash command takes no image. Send it with a message.");
             }
         }
     }
 
-    pub(super) fn slash_failed(&mut self, input: Input, error: &str) {
-        let is_command = command_name(&input.text).is_some_and(|name| self.settings.has_command(&name));
+    pub(super) fn slash_failed(&mut self, input: Input, error: &str, is_unknown: bool) {
         let is_cancelled = self.active.as_ref().is_none_or(|active| active.is_cancelled);
         // Such as "/tmp is full, find out why".
-        if !is_command && !is_cancelled && input.text.trim().contains(char::is_whitespace) {
+        if is_unknown && !is_cancelled && slash_line(&input).is_some_and(|slash| !slash.arguments.is_empty()) {
             self.connection.send(Command::Send(input));
+            self.await_idle();
         } else {
-            self.transcript.remark(error);
+            self.panel.writer.remark(error);
         }
     }
 }

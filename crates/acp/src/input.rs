@@ -7,6 +7,7 @@ use agent_core::text::headline;
 use agent_core::{Attachment, Image, Input};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use cxagent_client::input::SlashLine;
 use url::Url;
 
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
@@ -46,9 +47,9 @@ pub(super) fn read(blocks: Vec<ContentBlock>, folder: &Path) -> Result<Input, St
     Ok(input)
 }
 
-/// The name of the slash command that `text` looks like, in lower case.
-pub(super) fn command_name(text: &str) -> Option<String> {
-    crate::headless::command_name(text.trim_start())
+/// The slash command that the message looks like. Editors may put white space before it.
+pub(super) fn slash_line(input: &Input) -> Option<SlashLine<'_>> {
+    SlashLine::read(input.text.trim_start())
 }
 
 /// The file that `uri` names, from `folder` if it is inside, and what follows its `#`, such as the lines chosen.

@@ -9,16 +9,17 @@ use agent_client_protocol::Error;
 use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{ContentBlock, NewSessionResponse, SetSessionConfigOptionResponse};
 use agent_core::text::headline;
-use agent_core::{Answer, CancellationToken, Command, CompletionKind, Connection, Event, Input};
+use agent_core::{Answer, CancellationToken, Command, CompletionKind, Connection, Event, Input, SlashEnd};
+use cxagent_client::SessionState;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use self::prompts::Active;
 use super::editor::{Editor, answer, failed, invalid, not_found, refuse};
+use super::panel::Panel;
 use super::questions::{Questions, Step};
 use super::settings::{BY_COMMAND, MODE, Settings};
-use super::transcript::Transcript;
 
 const LIVE_OUTPUT_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -46,7 +47,7 @@ pub(super) enum Request {
     Close,
 }
 
-/// The slash command that is running. Its end names none, so there is one at a time.
+/// The slash command that is running. There is one at a time, so that they take effect in the editor's order.
 enum Slash {
     Typed(Input),
     Setting(Responder),
@@ -65,18 +66,19 @@ pub(super) struct Thread {
     connection: Connection,
     inbox: Inbox,
     phase: Phase,
-    transcript: Transcript,
+    session: SessionState,
+    panel: Panel,
     settings: Settings,
     questions: Questions,
-    /// The events are those of the history.
-    is_catching_up: bool,
     /// Notices from before the first prompt, when an editor may have nowhere to show them.
     early_notices: Option<Vec<Event>>,
-    /// How many of [`sync`](Self::sync)'s requests are yet to be answered.
-    unsynced: u64,
-    is_in_turn: bool,
-    has_queue: bool,
-    slash: Option<Slash>,
+    /// The last id that was given to a slash command or a wait.
+    last_id: u64,
+    /// The id of the idle event that shows that all that was sent has been dealt with.
+    awaited_idle: Option<u64>,
+    /// A stop was sent, and the session is not idle yet.
+    is_stopping: bool,
+    slash: Option<(u64, Slash)>,
     active: Option<Active>,
     /// Prompts are taken one after the other.
     prompts: VecDeque<(Input, Responder)>,
@@ -89,18 +91,18 @@ pub(super) struct Thread {
 impl Thread {
     pub(super) fn new(editor: Editor, connection: Connection, inbox: Inbox) -> Self {
         Self {
-            transcript: Transcript::new(editor.clone()),
+            session: SessionState::default(),
+            panel: Panel::new(editor.clone()),
             editor,
             connection,
             inbox,
             phase: Phase::Opening,
             settings: Settings::default(),
             questions: Questions::default(),
-            is_catching_up: true,
             early_notices: Some(Vec::new()),
-            unsynced: 0,
-            is_in_turn: false,
-            has_queue: false,
+            last_id: 0,
+            awaited_idle: None,
+            is_stopping: false,
             slash: None,
             active: None,
             prompts: VecDeque::new(),
@@ -112,14 +114,18 @@ impl Thread {
 
     /// Reads the history, shows it if `replay` says so, and then answers the request that opened the session.
     pub(super) async fn open(&mut self, replay: bool, responder: Responder) {
-        self.transcript.is_muted = !replay;
-        self.sync();
-        while self.unsynced > 0
-            && let Some(event) = self.connection.next().await
-        {
+        self.panel.writer.is_muted = !replay;
+        self.ask_for_models();
+        // The answer lists the models, which come after the history.
+        while let Some(event) = self.connection.next().await {
+            let has_models = matches!(event, Event::Completions { .. });
             self.follow(event);
+            if has_models {
+                break;
+            }
         }
-        (self.phase, self.transcript.is_muted) = (Phase::Open, false);
+        self.phase = Phase::Open;
+        self.panel.writer.is_muted = false;
         self.introduce(responder);
     }
 
@@ -154,8 +160,8 @@ impl Thread {
                 },
                 () = closing.cancelled(), if self.phase != Phase::Closing => self.close(),
                 () = Active::withdrawn(self.active.as_ref()) => self.cancel(),
-                () = tokio::time::sleep_until(next_live_output), if self.transcript.calls.has_news() => {
-                    self.transcript.show_live_output();
+                () = tokio::time::sleep_until(next_live_output), if self.panel.has_live_output() => {
+                    self.panel.show_live_output();
                     next_live_output = Instant::now() + LIVE_OUTPUT_INTERVAL;
                 }
                 event = self.connection.next() => match event {
@@ -187,7 +193,7 @@ impl Thread {
                 Err(error) => refuse(responder, error),
             },
             Request::Configure(option, value) if BY_COMMAND.contains(&option.as_str()) && !value.trim().is_empty() => {
-                if !self.is_in_turn {
+                if self.session.turn.is_none() {
                     // A list that a slash command has left open would hold this one up.
                     self.questions.decline_typing();
                 }
@@ -213,15 +219,16 @@ impl Thread {
         while let Some(event) = self.connection.try_next() {
             self.follow(event);
         }
-        self.transcript = Transcript::new(self.editor.clone());
+        self.panel = Panel::new(self.editor.clone());
         while let Some(event) = history.try_next().filter(|event| *event != Event::CaughtUp) {
-            self.transcript.show(event);
+            self.panel.show(event);
         }
     }
 
     fn set_mode(&mut self, name: &str) -> Result<(), Error> {
-        self.connection.send(Command::SetMode(self.settings.offered_mode(name).map_err(invalid)?));
-        self.sync();
+        let mode = self.settings.offered_mode(name).map_err(invalid)?;
+        self.connection.send(Command::SetMode(mode));
+        self.settings.set_mode(mode);
         Ok(())
     }
 
@@ -231,10 +238,20 @@ impl Thread {
         self.connection.send(Command::Close);
     }
 
-    /// Asks which models there are. Commands are obeyed in order, so the answer also shows that the first events of
-    /// all those sent before have come.
-    fn sync(&mut self) {
-        self.unsynced += 1;
+    /// Asks to be told when all that has been sent so far is dealt with.
+    fn await_idle(&mut self) {
+        self.last_id += 1;
+        self.awaited_idle = Some(self.last_id);
+        self.connection.send(Command::await_idle(self.last_id));
+    }
+
+    fn run_slash(&mut self, line: String, slash: Slash) {
+        self.last_id += 1;
+        self.slash = Some((self.last_id, slash));
+        self.connection.send(Command::run_slash(self.last_id, line));
+    }
+
+    fn ask_for_models(&self) {
         let kind = CompletionKind::Arguments(BY_COMMAND[0].into());
         self.connection.send(Command::Complete { id: 0, kind, text: String::new() });
     }
@@ -244,9 +261,9 @@ impl Thread {
             return;
         }
         match step {
-            Step::Say(markdown) => self.transcript.say(&markdown),
+            Step::Say(markdown) => self.panel.writer.say(&markdown),
             // What was sent before the question was shown is not its answer: the user has moved on.
-            Step::Type(_) if !self.prompts.is_empty() || (!self.changes.is_empty() && !self.is_in_turn) => {
+            Step::Type(_) if !self.prompts.is_empty() || (!self.changes.is_empty() && self.session.turn.is_none()) => {
                 self.connection.send(Command::Answer { id, answer: Answer::Declined });
             }
             Step::Type(typing) => self.questions.await_typing(id, typing),
@@ -256,54 +273,50 @@ impl Thread {
     }
 
     fn follow(&mut self, event: Event) {
+        self.session.apply(&event);
         match &event {
-            Event::Opened(_) => {
-                self.is_catching_up = true;
-                // After a rewind the history comes again, and the protocol cannot clear the editor's panel.
-                self.transcript.is_muted |= self.phase != Phase::Opening;
+            // After a rewind the history comes again, and the protocol cannot clear the editor's panel.
+            Event::Opened(_) if self.phase != Phase::Opening => self.panel.writer.is_muted = true,
+            Event::CaughtUp if self.phase != Phase::Opening => {
+                self.panel.writer.is_muted = false;
+                self.panel.writer.remark("The conversation was rewound. Open it again to see it as it is now.");
+                self.panel.writer.show_checklist(&self.session.checklist);
             }
-            Event::CaughtUp => {
-                self.is_catching_up = false;
-                if self.phase != Phase::Opening {
-                    self.transcript.is_muted = false;
-                    self.transcript.remark("The conversation was rewound. Open it again to see it as it is now.");
-                    self.transcript.show_checklist();
-                }
-            }
-            Event::TurnStarted(_) => self.is_in_turn = true,
-            Event::TurnEnded(_) => self.is_in_turn = false,
-            Event::Queue(waiting) => self.has_queue = !waiting.is_empty(),
             _ => {}
         }
-        if let Some(active) = self.active.as_mut().filter(|_| !self.is_catching_up) {
+        if let Some(active) = self.active.as_mut().filter(|_| self.session.is_live) {
             active.follow(&event);
         }
         match (event, &mut self.early_notices) {
-            (event @ (Event::Notice(_) | Event::Returned(_)), Some(early)) if !self.is_catching_up => early.push(event),
+            (event @ (Event::Notice(_) | Event::Returned(_)), Some(early)) if self.session.is_live => early.push(event),
             (Event::Status(status), _) => self.settings.set_status(*status),
             (Event::Commands(commands), _) => self.settings.set_commands(commands),
-            (Event::Completions { items, .. }, _) => {
-                self.unsynced = self.unsynced.saturating_sub(1);
-                self.settings.set_models(items);
-            }
+            (Event::Completions { items, .. }, _) => self.settings.set_models(items),
             (Event::Question(question), _) => self.questions.add(question),
             (Event::QuestionClosed(id), _) => self.questions.remove(id),
-            (Event::SlashDone { error, .. }, _) => {
-                match (self.slash.take(), error) {
-                    (Some(Slash::Setting(responder)), Some(error)) => refuse(responder, invalid(error)),
-                    (Some(Slash::Setting(responder)), None) => self.changed.push(responder),
-                    (Some(Slash::Typed(input)), Some(error)) => self.slash_failed(input, &error),
-                    _ => {}
-                }
-                self.sync();
+            (Event::SlashEnded(end), _) => self.end_slash(end),
+            (Event::Idle(idle), _) if self.awaited_idle == Some(idle.id) => {
+                self.awaited_idle = None;
+                self.is_stopping = false;
             }
-            (event, _) => self.transcript.show(event),
+            (event, _) => self.panel.show(event),
         }
+    }
+
+    fn end_slash(&mut self, end: SlashEnd) {
+        match (self.slash.take_if(|(id, _)| *id == end.id), end.error) {
+            (Some((_, Slash::Setting(responder))), Some(error)) => refuse(responder, invalid(error)),
+            (Some((_, Slash::Setting(responder))), None) => self.changed.push(responder),
+            (Some((_, Slash::Typed(input))), Some(error)) => self.slash_failed(input, &error, end.unknown),
+            _ => {}
+        }
+        // It may have added a provider.
+        self.ask_for_models();
     }
 
     /// Does whatever the last message or event has made due.
     fn advance(&mut self) {
-        if self.phase != Phase::Open || self.unsynced > 0 || self.is_catching_up {
+        if self.phase != Phase::Open || self.is_stopping || !self.session.is_live {
             return;
         }
         self.settings.announce(&self.editor);
@@ -313,10 +326,9 @@ impl Thread {
         if self.slash.is_none()
             && let Some((line, responder)) = self.changes.pop_front()
         {
-            self.connection.send(Command::Slash(line));
-            self.slash = Some(Slash::Setting(responder));
+            self.run_slash(line, Slash::Setting(responder));
         }
-        self.questions.ask(&self.editor, &self.inbox, &self.transcript);
+        self.questions.ask(&self.editor, &self.inbox, &self.panel);
         self.advance_prompts();
     }
 }

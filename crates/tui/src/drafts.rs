@@ -5,12 +5,15 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use cxagent_os::FileLock;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 const VERSION: u32 = 1;
-/// Past this size the history loses its older half.
-const HISTORY_BYTES: u64 = 4 << 20;
+/// When the short or the long entries of the history pass this size, they lose their older half. Each kind has its
+/// own budget, so that a huge paste never pushes out what was typed.
+const HISTORY_BYTES: usize = 4 << 20;
+const LONG_ENTRY_BYTES: usize = 16 << 10;
 const MOST_WINDOWS: usize = 64;
 
 /// A draft file, or a line of the history.
@@ -33,14 +36,14 @@ pub(crate) fn folder_name(project: &Path) -> String {
     Sha256::digest(project.as_os_str().as_encoded_bytes())[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-pub(crate) struct Shelf {
+pub(crate) struct DraftStore {
     folder: PathBuf,
     draft: PathBuf,
     /// Each window in a folder has a draft of its own, and holds its lock for as long as it lives.
     _claim: File,
 }
 
-impl Shelf {
+impl DraftStore {
     /// Takes up a draft that was left behind, if there is one.
     pub(crate) fn open(data_folder: &Path, project: &Path) -> io::Result<Self> {
         let folder = data_folder.join("input").join(folder_name(project));
@@ -77,10 +80,13 @@ impl Shelf {
 
     pub(crate) fn remember(&self, text: &str) -> io::Result<()> {
         let path = self.history_file();
-        if path.metadata().is_ok_and(|file| file.len() > HISTORY_BYTES) {
-            let old = fs::read(&path)?;
-            let half = &old[old.len() / 2..];
-            self.replace(&path, &half[half.iter().position(|byte| *byte == b'\n').unwrap_or(half.len())..])?;
+        // Another window may be adding to it. Without the lock, or room for a copy, it only grows.
+        let lock = FileLock::acquire(&path);
+        if lock.is_ok()
+            && path.metadata().is_ok_and(|file| file.len() > HISTORY_BYTES as u64)
+            && let Some(kept) = fs::read(&path).ok().as_deref().and_then(trimmed)
+        {
+            let _ = self.replace(&path, &kept);
         }
         // The line feed comes first, so that a torn line spoils only itself.
         append_to(&path)?.write_all(format!("\n{}", encode(text)?).as_bytes())
@@ -98,6 +104,23 @@ impl Shelf {
     }
 }
 
+/// The history without the lines that are over budget, if there are any. The newest of each kind always stays.
+fn trimmed(history: &[u8]) -> Option<Vec<u8>> {
+    let lines: Vec<_> = history.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).collect();
+    let kind = |line: &[u8]| usize::from(line.len() > LONG_ENTRY_BYTES);
+    let mut totals = [0; 2];
+    lines.iter().for_each(|line| totals[kind(line)] += line.len());
+    let mut used = [0; 2];
+    let fits = |line: &&[u8]| {
+        let used = &mut used[kind(line)];
+        *used += line.len();
+        totals[kind(line)] <= HISTORY_BYTES || *used <= HISTORY_BYTES / 2 || *used == line.len()
+    };
+    let mut kept: Vec<_> = lines.iter().copied().rev().filter(fits).collect();
+    kept.reverse();
+    (kept.len() < lines.len()).then(|| kept.join(&b'\n'))
+}
+
 fn append_to(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).create(true).mode(0o600).open(path)
 }
@@ -111,7 +134,7 @@ mod tests {
     #[test]
     fn two_windows_in_a_folder_keep_a_draft_each() {
         let data = tempfile::tempdir().unwrap();
-        let open = |project: &str| Shelf::open(data.path(), Path::new(project)).unwrap();
+        let open = |project: &str| DraftStore::open(data.path(), Path::new(project)).unwrap();
         let (first, second) = (open("/a"), open("/a"));
         second.keep_draft("second").unwrap();
         first.keep_draft("").unwrap();
@@ -123,28 +146,49 @@ mod tests {
     #[test]
     fn version_1_is_read_past_a_torn_line_and_files_are_private() {
         let data = tempfile::tempdir().unwrap();
-        let shelf = Shelf::open(data.path(), Path::new("/a")).unwrap();
-        append_to(&shelf.history_file())
+        let drafts = DraftStore::open(data.path(), Path::new("/a")).unwrap();
+        append_to(&drafts.history_file())
             .unwrap()
             .write_all(include_bytes!("../tests/fixtures/history-1.jsonl"))
             .unwrap();
-        shelf.remember("new").unwrap();
-        assert_eq!(shelf.history(), ["fix the build", "two\nlines", "new"]);
-        fs::write(&shelf.draft, include_bytes!("../tests/fixtures/draft-1.json")).unwrap();
-        assert_eq!(shelf.draft(), "half a thought");
+        drafts.remember("new").unwrap();
+        assert_eq!(drafts.history(), ["fix the build", "two\nlines", "new"]);
+        fs::write(&drafts.draft, include_bytes!("../tests/fixtures/draft-1.json")).unwrap();
+        assert_eq!(drafts.draft(), "half a thought");
 
-        shelf.keep_draft("mine").unwrap();
+        drafts.keep_draft("mine").unwrap();
         let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
-        assert_eq!([mode(&shelf.folder), mode(&shelf.draft), mode(&shelf.history_file())], [0o700, 0o600, 0o600]);
+        assert_eq!([mode(&drafts.folder), mode(&drafts.draft), mode(&drafts.history_file())], [0o700, 0o600, 0o600]);
     }
 
     #[test]
     fn a_full_history_loses_its_older_half() {
         let data = tempfile::tempdir().unwrap();
-        let shelf = Shelf::open(data.path(), Path::new("/a")).unwrap();
+        let drafts = DraftStore::open(data.path(), Path::new("/a")).unwrap();
         for letter in ["a", "b", "c", "d", "e", "f"] {
-            shelf.remember(&letter.repeat(900_000)).unwrap();
+            drafts.remember(&letter.repeat(900_000)).unwrap();
         }
-        assert_eq!(shelf.history().iter().map(|text| &text[..1]).collect::<String>(), "def");
+        assert_eq!(drafts.history().iter().map(|text| &text[..1]).collect::<String>(), "def");
+    }
+
+    #[test]
+    fn a_huge_message_pushes_out_nothing_that_was_typed() {
+        let data = tempfile::tempdir().unwrap();
+        let drafts = DraftStore::open(data.path(), Path::new("/a")).unwrap();
+        for text in ["a".into(), "b".repeat(5 << 20), "c".into(), "d".into()] {
+            drafts.remember(&text).unwrap();
+        }
+        assert_eq!(drafts.history().iter().map(|text| &text[..1]).collect::<String>(), "abcd");
+    }
+
+    #[test]
+    fn windows_that_trim_and_add_at_once_lose_no_short_entry() {
+        let data = tempfile::tempdir().unwrap();
+        let open = || DraftStore::open(data.path(), Path::new("/a")).unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(|| (0..8).for_each(|_| open().remember(&"x".repeat(1 << 20)).unwrap()));
+            scope.spawn(|| (0..300).for_each(|number| open().remember(&number.to_string()).unwrap()));
+        });
+        assert_eq!(open().history().iter().filter(|text| text.len() < 4).count(), 300);
     }
 }

@@ -12,7 +12,7 @@ use crate::output::remark;
 const LARGEST_INPUT: u64 = 16 << 20;
 const QUIET_WAIT: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
 
-pub(super) fn read(argument: Option<String>) -> Result<String, Failure> {
+pub(crate) fn read(argument: Option<String>) -> Result<String, Failure> {
     let piped = read_piped(argument.is_some())?;
     match (argument, Some(piped.trim_end()).filter(|text| !text.is_empty())) {
         (Some(goal), Some(piped)) => Ok(format!("{goal}\n\n{piped}")),

@@ -4,7 +4,7 @@ use agent_core::{Answer, Field, FieldKind, Item, Picker};
 use tokio::sync::oneshot;
 
 use super::{Asked, Asker, Step, Typing, Unanswered};
-use crate::acp::markdown::{blocks, fenced, heading, paragraphs, plain};
+use crate::markdown::{blocks, fenced, heading, paragraphs, plain};
 
 const SKIP: &str = "skip";
 /// No editor sends an empty message.
@@ -106,6 +106,8 @@ pub(super) fn read(field: &Field, message: &str) -> Option<Vec<String>> {
 
 #[cfg(test)]
 mod tests {
+    use cxagent_testkit::fuzz::Fuzz;
+
     use super::*;
 
     #[test]
@@ -127,5 +129,27 @@ mod tests {
             let field = Field::new(kind, "", "").option("coffee", "").option("green tea", "").option("milk", "");
             assert_eq!(read(&field, message).map(|values| values.join("|")).as_deref(), expected, "{message}");
         }
+    }
+
+    #[test]
+    fn no_message_gives_a_value_that_was_not_offered() {
+        let labels = ["coffee", "green tea", "milk"];
+        let mut answered = 0;
+        let fuzz = Fuzz::new(["2", "3, 1", "3 1 2", "Green Tea", "-"]).tokens(&["1", "2", " 3", ",", ".", " ", "milk"]);
+        fuzz.rounds(5000).text(|message| {
+            for (kind, counts) in [(FieldKind::Single, 1..=1), (FieldKind::Multiple, 0..=3), (FieldKind::Order, 3..=3)]
+            {
+                let mut field = labels.iter().fold(Field::new(kind, "", ""), |field, label| field.option(*label, ""));
+                let Some(values) = read(&field, message) else {
+                    field.free_text = true;
+                    assert_eq!(read(&field, message), Some(vec![message.trim().to_owned()]));
+                    continue;
+                };
+                let offered = labels.iter().filter(|label| values.iter().any(|value| value == *label)).count();
+                assert!(offered == values.len() && counts.contains(&offered), "{kind:?}: {values:?}");
+                answered += 1;
+            }
+        });
+        assert!(answered > 200, "only {answered} messages were answers");
     }
 }
