@@ -42,6 +42,15 @@ pub fn wait_until(what: &str, mut check: impl FnMut() -> bool) {
 
 /// Whether a process with this id is running. A zombie is not.
 pub fn is_alive(pid: u32) -> bool {
+    if !cfg!(target_os = "linux") {
+        return ps(&["-o", "stat=", "-p", &pid.to_string()]).trim().chars().next().is_some_and(|state| state != 'Z');
+    }
     let status = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
     status.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with(['Z', 'X']))
+}
+
+/// What `ps` prints, for systems with no `/proc`.
+fn ps(arguments: &[&str]) -> String {
+    let output = std::process::Command::new("ps").args(arguments).output().expect("ps runs");
+    String::from_utf8_lossy(&output.stdout).into()
 }

@@ -149,6 +149,12 @@ impl Drop for Guard {
 }
 
 fn processes_in(root: &Path, argument: &str) -> Vec<u32> {
+    if !cfg!(target_os = "linux") {
+        let wanted = [argument.replace('\0', " "), format!("{}/", root.display())];
+        let listing = crate::ps(&["-axEww", "-o", "pid=,command="]);
+        let lines = listing.lines().filter(|line| wanted.iter().all(|text| line.contains(text)));
+        return lines.filter_map(|line| line.split_whitespace().next()?.parse().ok()).collect();
+    }
     let has = |id: u32, file: &str, text: &str| {
         String::from_utf8_lossy(&fs::read(format!("/proc/{id}/{file}")).unwrap_or_default()).contains(text)
     };
