@@ -42,21 +42,45 @@ impl Guide<'_> {
     }
 
     /// The last answer was sent back, by the project's check or a hook.
-    pub(crate) async fn answer_complaint(&mut self, task: &Task, complaint: &str) -> Result<(), Interruption> {
-        let changed = self.turn.changed.clone();
-        if changed.is_empty() {
-            return Err(Interruption::GaveUp(format!(
-                "I edited no file, and cannot act on this:\n{}",
-                fence::block(complaint)
-            )));
+    pub(crate) async fn answer_complaint(
+        &mut self,
+        task: &Task,
+        complaint: &str,
+        fault: String,
+    ) -> Result<(), Interruption> {
+        if self.turn.changed.is_empty() {
+            let complaint = fence::block(complaint);
+            return Err(Interruption::GaveUp(format!("I edited no file, and cannot act on this:\n{complaint}")));
         }
-        self.report.push(format!("I had changed {}, and that was sent back.", changed.join(", ")));
-        let places: Vec<_> = changed.iter().map(|path| (path.as_str(), line_named(complaint, path))).collect();
+        self.report.push(format!("I had changed {}, and that was sent back.", self.turn.changed.join(", ")));
+        self.repair(task, fault, None).await
+    }
+
+    /// The last answer stands, and is given again with what the check says of it.
+    pub(crate) async fn answer_reminder(
+        &mut self,
+        task: &Task,
+        answer: String,
+        check: Option<String>,
+    ) -> Result<(), Interruption> {
+        self.report.push(answer);
+        let Some(check) = check.filter(|_| self.has_tool("run_shell")) else { return Ok(()) };
+        let run = self.run(&check)?;
+        self.report.push(run.verdict());
+        if run.shows_a_fault() && !self.turn.changed.is_empty() {
+            self.repair(task, run.outcome.text, Some(check)).await?;
+        }
+        Ok(())
+    }
+
+    /// Has the fault fixed in the files that this turn changed.
+    async fn repair(&mut self, task: &Task, fault: String, check: Option<String>) -> Result<(), Interruption> {
+        let changed = self.turn.changed.clone();
+        let places: Vec<_> = changed.iter().map(|path| (path.as_str(), line_named(&fault, path))).collect();
         let mut pages = self.read_pages(&places, &task.terms)?;
-        pages.sort_by_key(|page| !complaint.contains(&page.path));
-        let output = complaint.split_once("\n$ ").map_or(complaint, |(_, output)| output);
-        let brief = DraftContext { fault: Some(output.into()), ..DraftContext::default() };
-        self.revise(Targets { pages, are_guesses: true }, &mending(task), brief, None).await
+        pages.sort_by_key(|page| !fault.contains(&page.path));
+        let brief = DraftContext { fault: Some(fault), ..DraftContext::default() };
+        self.revise(Targets { pages, are_guesses: true }, &mending(task), brief, check).await
     }
 
     /// A change that is not known to be sound ends the work, as later tasks may rest on it.

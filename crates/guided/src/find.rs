@@ -20,9 +20,8 @@ pub(crate) struct Listing {
 
 impl Listing {
     fn new(result: &CallResult) -> Self {
-        let is_path = |line: &&str| !(result.failed || line.starts_with("No files match") || line.ends_with(".]"));
-        let paths = result.text.lines().filter(is_path).map(str::to_owned).collect();
-        Self { paths, is_partial: result.failed || result.text.contains("[The first ") }
+        let paths = if result.failed { Vec::new() } else { result.content().lines().map(str::to_owned).collect() };
+        Self { paths, is_partial: result.failed || result.facts.partial }
     }
 
     /// The file that a user means by `name`, which may lack its folders, its case or, as in README, its ending.
@@ -93,12 +92,12 @@ impl Guide<'_> {
         let results = self.call_all(places.iter().map(|(path, _)| ("read_file", json!({ "path": path }))).collect())?;
         let mut files = Vec::new();
         for ((path, line), result) in places.iter().zip(results) {
-            files.push(match result.failed {
-                true if result.text.contains(" does not exist.") => NamedFile::Missing,
-                true => NamedFile::Unreadable(format!("I could not read {path}. {}", result.cause())),
-                false => {
-                    NamedFile::Read(self.turn_to(Page { pointed: *line, ..Page::new(path, &result.text) }, terms)?)
-                }
+            files.push(if !result.failed {
+                NamedFile::Read(self.turn_to(Page { pointed: *line, ..Page::read(path, &result, 1) }, terms)?)
+            } else if result.facts.not_found {
+                NamedFile::Missing
+            } else {
+                NamedFile::Unreadable(format!("I could not read {path}. {}", result.cause()))
             });
         }
         Ok(files)
@@ -125,7 +124,7 @@ impl Guide<'_> {
         let offset = line.saturating_sub(LINES_AROUND_A_HIT).max(1);
         let part =
             self.call("read_file", json!({ "path": page.path, "offset": offset, "limit": 2 * LINES_AROUND_A_HIT }))?;
-        Ok(if part.failed { page } else { Page { pointed: page.pointed, ..Page::new(&page.path, &part.text) } })
+        Ok(if part.failed { page } else { Page { pointed: page.pointed, ..Page::read(&page.path, &part, offset) } })
     }
 
     /// The files that have the words of `task`, the likeliest first.
@@ -148,13 +147,13 @@ impl Guide<'_> {
             return Ok(Vec::new());
         }
         let mut results = self.call_all(vec![search(&words.join("|"))])?;
-        if words.len() > 1 && results.iter().any(|result| result.text.contains("[These are the first ")) {
+        if words.len() > 1 && results.iter().any(|result| result.facts.partial) {
             words.sort_by_key(|word| std::cmp::Reverse(word.len()));
             words.truncate(MOST_SEARCHES);
             // Lines that have two of them are few, and the most telling.
             let pair = format!("({0}).*({0})", words.join("|"));
             results = self.call_all(words.into_iter().chain([pair.as_str()]).map(search).collect())?;
         }
-        Ok(results.iter().filter(|result| !result.failed).flat_map(|result| rank::hits(&result.text)).collect())
+        Ok(results.iter().filter(|result| !result.failed).flat_map(|result| rank::hits(&result.content())).collect())
     }
 }

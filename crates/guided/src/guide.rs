@@ -5,7 +5,8 @@ use std::sync::Mutex;
 
 use agent_core::text::{headline, thousands};
 use agent_core::{
-    Delta, DeltaSink, Message, Part, ProviderError, Reply, Request, Role, StopReason, ToolCall, Usage, lock,
+    Delta, DeltaSink, Message, Part, ProviderError, Reply, Request, ResultFacts, Role, StopReason, ToolCall,
+    ToolResult, Usage, lock,
 };
 use serde_json::{Map, Value, json};
 
@@ -16,7 +17,6 @@ use crate::turn::Turn;
 const VERSION: u64 = 1;
 /// What a model may spend on thinking that cannot be turned off.
 const THINKING_ROOM: u64 = 4096;
-const DENIED: &str = "Permission denied: ";
 
 /// Why the work cannot go on in this step.
 pub(crate) enum Interruption {
@@ -34,16 +34,33 @@ pub(crate) enum Interruption {
 pub(crate) struct CallResult {
     pub(crate) text: String,
     pub(crate) failed: bool,
+    pub(crate) facts: ResultFacts,
 }
 
 impl CallResult {
-    pub(crate) fn was_denied(&self) -> bool {
-        self.failed && self.text.starts_with(DENIED)
+    fn of(result: &ToolResult) -> Self {
+        Self { text: result.text.clone(), failed: result.is_error, facts: (*result.facts).clone() }
     }
 
-    /// What the user said as they refused the call.
+    fn without_tool(tool: &str) -> Self {
+        let mut facts = ResultFacts::default();
+        facts.denied = true;
+        Self { text: format!("Permission denied: this agent has no {tool} tool."), failed: true, facts }
+    }
+
+    /// What was asked for, without the tool's own remarks.
+    pub(crate) fn content(&self) -> String {
+        let lines = self.facts.content_lines.clone().unwrap_or(0..usize::MAX);
+        self.text.split_inclusive('\n').take(lines.end).skip(lines.start).collect()
+    }
+
+    pub(crate) fn was_denied(&self) -> bool {
+        self.facts.denied
+    }
+
+    /// What the user wrote with their answer to a question about the call.
     pub(crate) fn remark(&self) -> Option<&str> {
-        self.text.split_once(", and says: ").filter(|_| self.was_denied()).map(|(_, remark)| remark.trim())
+        self.facts.user_remark.as_deref().map(str::trim).filter(|remark| !remark.is_empty())
     }
 
     /// The cause of a failure, without the advice for a model that follows it.
@@ -125,12 +142,10 @@ impl<'a> Guide<'a> {
             match self.turn.calls.iter().position(|(call, _)| call.name == tool && call.arguments == arguments) {
                 Some(at) => {
                     let (_, result) = self.turn.calls.remove(at);
-                    outcomes.push(CallResult { text: result.text.clone(), failed: result.is_error });
+                    outcomes.push(CallResult::of(result));
                 }
                 None if self.has_tool(tool) => missing.push(ToolCall::new("", tool, arguments)),
-                None => {
-                    outcomes.push(CallResult { text: format!("{DENIED}this agent has no {tool} tool."), failed: true })
-                }
+                None => outcomes.push(CallResult::without_tool(tool)),
             }
         }
         if missing.is_empty() { Ok(outcomes) } else { Err(Interruption::Calls(missing)) }

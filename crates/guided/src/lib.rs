@@ -41,6 +41,7 @@ use agent_core::{DeltaSink, ProviderError, Reply, Request};
 use guide::{Guide, Interruption};
 pub use model::{Guided, SmallModel};
 use task::{Kind, Task};
+use turn::SentBack;
 
 /// Whether `request` is a step of work on a project. A summary, a verdict or a trial with a tool of its own is not.
 pub fn applies_to(request: Request<'_>) -> bool {
@@ -60,8 +61,14 @@ pub async fn step(model: &dyn SmallModel, request: Request<'_>, deltas: DeltaSin
 impl Guide<'_> {
     async fn work(&mut self) -> Result<(), Interruption> {
         let goal = self.turn.goal.clone();
-        if let Some(complaint) = self.turn.complaint.clone() {
-            return self.answer_complaint(&Task::new(&goal), &complaint).await;
+        match self.turn.sent_back.clone() {
+            Some(SentBack::Complaint { text, fault }) => {
+                return self.answer_complaint(&Task::new(&goal), &text, fault).await;
+            }
+            Some(SentBack::Reminder { answer, check }) => {
+                return self.answer_reminder(&Task::new(&goal), answer, check).await;
+            }
+            None => {}
         }
         let mut last_run = None;
         for mut task in task::split(&goal) {

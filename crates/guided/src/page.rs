@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
+use crate::guide::CallResult;
 use crate::rank::line_score;
 use crate::words::Terms;
 
@@ -17,6 +18,8 @@ pub(crate) struct Page {
     /// The number of its first line in the file.
     pub(crate) first: usize,
     pub(crate) is_whole: bool,
+    /// Its last line break is the file's, and not one that the tool put before a remark.
+    pub(crate) ends_exactly: bool,
     /// The line of the file that the user or an error pointed to.
     pub(crate) pointed: Option<usize>,
 }
@@ -37,17 +40,17 @@ pub(crate) fn is_blank(line: &str) -> bool {
 }
 
 impl Page {
-    /// From the result of `read_file`.
-    pub(crate) fn new(path: &str, result: &str) -> Self {
-        let (body, last) = result.rsplit_once('\n').unwrap_or(("", result));
-        let mut page = Self { path: path.into(), text: result.into(), first: 1, is_whole: true, pointed: None };
-        if result == "[The file is empty.]" {
-            page.text.clear();
-        } else if last.ends_with(".]") && (last.starts_with("[Lines ") || last.starts_with("[Long lines were cut")) {
-            let first = last.strip_prefix("[Lines ").and_then(|range| range.split_once('-')?.0.parse().ok());
-            (page.text, page.first, page.is_whole) = (format!("{body}\n"), first.unwrap_or(1), false);
-        }
-        page
+    /// A whole file.
+    pub(crate) fn new(path: &str, text: &str) -> Self {
+        Self { path: path.into(), text: text.into(), first: 1, is_whole: true, ends_exactly: true, pointed: None }
+    }
+
+    /// From the result of `read_file` for the lines from `first` on.
+    pub(crate) fn read(path: &str, result: &CallResult, first: usize) -> Self {
+        let text = result.content();
+        let is_whole = first == 1 && !result.facts.partial;
+        let ends_exactly = is_whole && (text.is_empty() || result.text.ends_with(&text));
+        Self { path: path.into(), text, first, is_whole, ends_exactly, pointed: None }
     }
 
     pub(crate) fn lines(&self) -> Vec<&str> {
@@ -118,8 +121,7 @@ impl Page {
             let cut =
                 |lines: &[&str]| lines[head.saturating_sub(around)..lines.len() - tail.saturating_sub(around)].concat();
             let (mut before, mut after) = (cut(&old), cut(&new));
-            // A page ends in a line break even where its file does not.
-            if !self.is_whole && before.ends_with('\n') && after.ends_with('\n') {
+            if !self.ends_exactly && before.ends_with('\n') && after.ends_with('\n') {
                 (_, _) = (before.pop(), after.pop());
             }
             let is_unique = !is_blank(&before) && self.text.find(&before) == self.text.rfind(&before);

@@ -1,5 +1,7 @@
 //! Renames an identifier. That takes care and no judgement, so the model has no part in it.
 
+use std::ops::Range;
+
 use serde_json::json;
 
 use crate::guide::{Guide, Interruption};
@@ -55,6 +57,13 @@ fn paths(hits: &[Hit]) -> Vec<&str> {
     distinct(hits.iter().map(|hit| hit.path.as_str()))
 }
 
+/// The lines of a file that hold all its hits, and a few more.
+fn lines_around(hits: &[Hit], path: &str) -> Range<usize> {
+    let lines = || hits.iter().filter(|hit| hit.path == path).map(|hit| hit.line);
+    let first = lines().min().unwrap_or(1).saturating_sub(LINES_AROUND).max(1);
+    first..lines().max().unwrap_or(1).saturating_add(LINES_AROUND + 1)
+}
+
 impl Guide<'_> {
     pub(crate) async fn rename(&mut self, task: &Task) -> Result<(), Interruption> {
         let Some((old, new)) = names_in(task).filter(|_| self.has_tool("grep")) else {
@@ -80,14 +89,14 @@ impl Guide<'_> {
                 "I found {found} of {old}, and changed nothing. Name the files."
             )));
         }
-        let reads = files.iter().map(|path| {
-            let lines = || uses.iter().filter(|hit| hit.path == *path).map(|hit| hit.line);
-            let offset = lines().min().unwrap_or(1).saturating_sub(LINES_AROUND).max(1);
-            let limit = lines().max().unwrap_or(1).saturating_add(LINES_AROUND + 1) - offset;
-            ("read_file", json!({ "path": path, "offset": offset, "limit": limit }))
-        });
-        let results = files.iter().zip(self.call_all(reads.collect())?).filter(|(_, result)| !result.failed);
-        let edits = results.map(|(path, result)| Page::new(path, &result.text));
+        let spans: Vec<_> = files.iter().map(|path| lines_around(&uses, path)).collect();
+        let reads = files
+            .iter()
+            .zip(&spans)
+            .map(|(path, span)| ("read_file", json!({ "path": path, "offset": span.start, "limit": span.len() })));
+        let results =
+            files.iter().zip(&spans).zip(self.call_all(reads.collect())?).filter(|(_, result)| !result.failed);
+        let edits = results.map(|((path, span), result)| Page::read(path, &result, span.start));
         let edits = edits.map(|page| Edit { new: renamed(&page.text, old, new), page });
         let edits: Vec<_> = edits.filter(|edit| edit.new != edit.page.text).collect();
         if let Some(edit) = edits
@@ -116,7 +125,7 @@ impl Guide<'_> {
             result if result.failed => {
                 Err(Interruption::GaveUp(format!("I could not search for {name}. {}", result.cause())))
             }
-            result => Ok(hits(&result.text)),
+            result => Ok(hits(&result.content())),
         }
     }
 }

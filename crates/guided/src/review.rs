@@ -1,5 +1,6 @@
 //! Puts edits before the user and the gate, and tells what became of them.
 
+use agent_core::PlanAnswer;
 use agent_core::text::clip;
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
@@ -9,7 +10,6 @@ use crate::guide::{Guide, Interruption};
 use crate::page::{Page, is_blank};
 use crate::rank::line_named;
 
-const SYNTAX_ERROR: &str = "\nThe file was saved, but has a syntax error at ";
 const LONGEST_DIFF: usize = 4000;
 
 pub(crate) struct Edit {
@@ -49,9 +49,10 @@ impl Guide<'_> {
             return Ok(Saved { remark: Some(remark), ..Saved::default() });
         }
         let calls = edits.iter().map(|Edit { page, new }| {
-            match page.is_whole && (is_blank(&page.text) || !self.has_tool("replace_in_file")) {
-                true => ("write_file", json!({ "path": page.path, "content": new })),
-                false => ("replace_in_file", page.replacement(new)),
+            if page.is_whole && (is_blank(&page.text) || !self.has_tool("replace_in_file")) {
+                ("write_file", json!({ "path": page.path, "content": new }))
+            } else {
+                ("replace_in_file", page.replacement(new))
             }
         });
         let (mut saved, mut checklist) = (Saved::default(), Vec::new());
@@ -64,12 +65,11 @@ impl Guide<'_> {
                 saved.remark = outcome.remark().map(str::to_owned).or(saved.remark);
                 continue;
             }
-            let verb = if outcome.text.starts_with("Created") { "created" } else { "changed" };
+            let verb = if outcome.facts.created { "created" } else { "changed" };
             saved.accounts.push(format!("I {verb} {path} ({}).", edit.size()));
             let mut page = Page { text: edit.new.clone(), ..edit.page.clone() };
-            if let Some((_, error)) = outcome.text.split_once(SYNTAX_ERROR) {
+            if let Some(error) = &outcome.facts.syntax_error {
                 page.pointed = line_named(error, path);
-                let error = error.rsplit_once("\nMend it").map_or(error, |(error, _)| error);
                 saved.broken = Some((page.clone(), format!("Syntax error at {error}")));
             }
             saved.pages.push(page);
@@ -90,13 +90,13 @@ impl Guide<'_> {
             format!("I would make these changes.\n\n{}", edits.iter().map(shown).collect::<Vec<_>>().join("\n\n"));
         let steps: Vec<Value> = edits.iter().map(|edit| json!({ "text": step(edit) })).collect();
         let answer = self.call("submit_plan", json!({ "summary": summary, "steps": steps }))?;
-        let is_approved = answer.text.starts_with("The user approved the plan");
+        let is_approved = matches!(answer.facts.plan, Some(PlanAnswer::Approved | PlanAnswer::ApprovedWithEdits));
         self.turn.is_planning = !is_approved;
-        match answer.text.split_once("\n\nTheir note: ") {
-            _ if answer.text.contains("\n\nThey edited it.") => Err(Interruption::GaveUp(
+        match answer.remark() {
+            _ if answer.facts.plan == Some(PlanAnswer::ApprovedWithEdits) => Err(Interruption::GaveUp(
                 "I cannot follow an edited plan, and changed nothing. Say what you want instead.".into(),
             )),
-            Some((_, note)) => Ok(Some(note.into())),
+            Some(note) => Ok(Some(note.into())),
             None if is_approved => Ok(None),
             None => Err(Interruption::GaveUp(format!("{summary}\n\nPlan mode is on, so I changed nothing."))),
         }

@@ -26,7 +26,7 @@ pub(crate) struct Run {
 impl Run {
     /// Only what is known to have happened.
     pub(crate) fn account(&self) -> String {
-        let (command, CallResult { text, failed }) = (headline(&self.command, 200), &self.outcome);
+        let (command, CallResult { text, failed, .. }) = (headline(&self.command, 200), &self.outcome);
         if self.outcome.was_denied() {
             return format!("I did not run `{command}`. {}", self.outcome.cause());
         }

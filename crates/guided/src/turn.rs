@@ -1,15 +1,30 @@
 //! What the conversation says of the work in hand.
 
 use agent_core::text::clip;
-use agent_core::{Image, Message, Part, Role, ToolCall, ToolResult};
+use agent_core::{Image, Message, Part, Role, Source, ToolCall, ToolResult, Topic};
 
-const NOTE: &str = "[cxagent] ";
-const ATTACHED: &str = "Attached: ";
-const PLAN_MODE: &str = "Plan mode is ";
 const LONGEST_MATERIAL: usize = 1500;
 const LONGEST_RECALLED: usize = 400;
 const AGAIN: [&str; 3] = ["again", "try again", "retry"];
 const GO_ON: [&str; 4] = ["continue", "go on", "keep going", "resume"];
+
+/// Why the last answer did not end the turn.
+#[derive(Clone)]
+pub(crate) enum SentBack {
+    /// The project's check or a hook found fault with the work.
+    Complaint {
+        /// All that was said.
+        text: String,
+        /// The check's output; or all that was said, if it was no check.
+        fault: String,
+    },
+    /// Nothing is known to be wrong with this answer.
+    Reminder {
+        answer: String,
+        /// The check that should be run first.
+        check: Option<String>,
+    },
+}
 
 #[derive(Default)]
 pub(crate) struct Turn<'a> {
@@ -17,11 +32,10 @@ pub(crate) struct Turn<'a> {
     /// What came with it and is no file: a terminal's transcript, a hook's context.
     pub(crate) material: String,
     pub(crate) images: Vec<Image>,
-    /// Why the last answer was sent back, such as a failed check.
-    pub(crate) complaint: Option<String>,
-    /// The files that were changed before that complaint.
+    pub(crate) sent_back: Option<SentBack>,
+    /// The files that were changed before the last answer was sent back.
     pub(crate) changed: Vec<String>,
-    /// The calls since the goal or the complaint.
+    /// The calls since the goal, or since then.
     pub(crate) calls: Vec<(&'a ToolCall, &'a ToolResult)>,
     /// The goal before this one, and its answer.
     pub(crate) earlier: Option<(String, String)>,
@@ -44,42 +58,67 @@ impl<'a> Turn<'a> {
         let sent_back = (start + 1..messages.len()).rfind(|at| is_an_answer(&messages[at - 1]));
         let from = sent_back.unwrap_or(start);
         let first_reply = (from..messages.len()).find(|at| messages[*at].role == Role::Assistant);
-        let mut modes = messages[..first_reply.unwrap_or(messages.len())].iter().flat_map(notes);
+        let earlier_notes = messages[..first_reply.unwrap_or(messages.len())].iter().flat_map(notes);
+        let mut modes =
+            earlier_notes.filter_map(|(topic, _)| if let Topic::PlanMode(on) = topic { Some(*on) } else { None });
         let image = |part: &Part| if let Part::Image(image) = part { Some(image.clone()) } else { None };
         let goal = goal_of(message).unwrap_or_else(|| message.text());
         Self {
             material: material(message, &goal),
             goal,
             images: message.parts.iter().filter_map(image).collect(),
-            complaint: sent_back.map(|at| notes(&messages[at]).collect::<Vec<_>>().join("\n")),
+            sent_back: sent_back.map(|at| SentBack::read(&messages[at - 1], &messages[at])),
             changed: paths(&messages[start..from], &["write_file", "replace_in_file"]),
             calls: calls(&messages[from..]),
             earlier: inputs.peek().and_then(|before| exchange(&messages[*before..input])),
             earlier_files: files_before(messages, input, inputs),
-            is_planning: modes.rfind(|note| note.starts_with(PLAN_MODE)).is_some_and(|note| note.contains("is on.")),
+            is_planning: modes.next_back().unwrap_or(false),
         }
     }
 }
 
-fn texts(message: &Message) -> impl DoubleEndedIterator<Item = &str> {
-    let parts = message.parts.iter().filter(|_| message.role == Role::User);
-    parts.filter_map(|part| if let Part::Text(text) = part { Some(text.as_str()) } else { None })
+impl SentBack {
+    fn read(answer: &Message, response: &Message) -> Self {
+        let mut complaints = Vec::new();
+        let mut output = None;
+        let mut check = None;
+        for (topic, text) in notes(response) {
+            match topic {
+                Topic::FailedCheck(failure) => {
+                    complaints.push(text);
+                    output = Some(failure.clone());
+                }
+                Topic::UncheckedChanges(command) if !command.trim().is_empty() => check = Some(command.clone()),
+                Topic::Other => complaints.push(text),
+                _ => {}
+            }
+        }
+        if complaints.is_empty() {
+            return Self::Reminder { answer: answer.text(), check };
+        }
+        let text = complaints.join("\n");
+        Self::Complaint { fault: output.unwrap_or_else(|| text.clone()), text }
+    }
 }
 
-fn notes(message: &Message) -> impl DoubleEndedIterator<Item = &str> {
-    texts(message).filter_map(|text| text.strip_prefix(NOTE))
+fn notes(message: &Message) -> impl DoubleEndedIterator<Item = (&Topic, &str)> {
+    let texts = message.sourced_texts();
+    texts.filter_map(|(source, text)| if let Source::Note(topic) = source { Some((topic, text)) } else { None })
 }
 
 /// Each attachment's name and text.
 fn attachments(message: &Message) -> impl Iterator<Item = (&str, &str)> {
-    notes(message).filter_map(|note| note.strip_prefix(ATTACHED)?.split_once('\n'))
+    let texts = message.sourced_texts();
+    texts.filter_map(|(source, text)| if let Source::Attachment(name) = source { Some((&**name, text)) } else { None })
 }
 
-/// What the user wants, if they wrote `message`. A slash command's prompt comes as an attachment.
+/// What the user wants, if they wrote `message`: a slash command's prompt, what they typed, or else what they attached.
 fn goal_of(message: &Message) -> Option<String> {
-    let typed = texts(message).find(|text| !text.starts_with(NOTE));
-    let prompt = attachments(message).next().filter(|(name, _)| typed.is_none() || name.starts_with("what /"));
-    prompt.map(|(_, text)| text).or(typed).map(|goal| goal.trim().to_owned())
+    let first = |fits: fn(&Source) -> bool| message.sourced_texts().find(|(source, _)| fits(source));
+    let goal = first(|source| matches!(source, Source::CommandPrompt(_)))
+        .or_else(|| first(|source| *source == Source::User))
+        .or_else(|| first(|source| matches!(source, Source::Attachment(_))));
+    goal.map(|(_, text)| text.trim().to_owned())
 }
 
 /// Whether the last of `messages` asks for the request before it. To go on is to repeat only one that got no answer.
@@ -96,7 +135,7 @@ fn is_an_answer(message: &Message) -> bool {
 fn material(message: &Message, goal: &str) -> String {
     let is_mentioned = |name: &str| goal.contains('@') && goal.contains(name);
     let attached = attachments(message).filter(|(name, text)| !is_mentioned(name) && text.trim() != goal);
-    let told = notes(message).filter(|note| !note.starts_with(ATTACHED) && !note.starts_with(PLAN_MODE));
+    let told = notes(message).filter(|(topic, _)| **topic == Topic::Other).map(|(_, text)| text);
     let all: String = told.chain(attached.map(|(_, text)| text)).flat_map(|text| [text, "\n"]).collect();
     clip(&all, LONGEST_MATERIAL).into_owned()
 }

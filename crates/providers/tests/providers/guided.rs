@@ -31,6 +31,7 @@ fn ends(message: Value, finish: &str) -> Response {
 async fn written(wire: &Wire) -> Value {
     let mut missing = ToolResult::new("1", "a.txt does not exist.");
     missing.is_error = true;
+    missing.facts.not_found = true;
     let read = ToolCall::new("1", "read_file", json!({ "path": "a.txt" }));
     let messages = [
         Message::user("Create a.txt"),
