@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use agent_core::schema;
-use agent_core::text::clip;
+use agent_core::text::{clip, headline};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -16,6 +16,7 @@ const LONGEST_NAME: usize = 64;
 const LONGEST_SERVER_NAME: usize = 32;
 const LONGEST_DESCRIPTION: usize = 2000;
 const LONGEST_INSTRUCTIONS: usize = 4000;
+const MOST_PROMPT_ARGUMENTS: usize = 100;
 const READER: &str = "read_resource";
 
 #[derive(Default)]
@@ -80,12 +81,19 @@ impl Catalog {
                 reads_resources: true,
             });
         }
+        let mut prompts = prompts.unwrap_or_default();
+        let has_too_many =
+            |prompt: &mut Value| prompt["arguments"].as_array().is_some_and(|it| it.len() > MOST_PROMPT_ARGUMENTS);
+        for prompt in prompts.extract_if(.., has_too_many) {
+            let name = headline(text(&prompt["name"]), 80);
+            link.inbox.log.line(&format!("cxagent: the prompt {name} has over 100 arguments, and is left out."));
+        }
         let own = &link.greeting["serverInfo"];
         Ok(Self {
-            identity: format!("{} {}", text(&own["name"]), text(&own["version"])).trim().into(),
+            identity: headline(&format!("{} {}", text(&own["name"]), text(&own["version"])), 200),
             instructions: clip(text(&link.greeting["instructions"]).trim(), LONGEST_INSTRUCTIONS).into(),
             tools: tools.into_iter().map(Arc::new).collect(),
-            prompts: named(prefix, prompts.unwrap_or_default()),
+            prompts: named(prefix, prompts),
         })
     }
 

@@ -113,9 +113,12 @@ mod tests {
             Content::of_result(&sample).images,
             [Image::new("image/png", "iVBORw=="), Image::new("image/jpeg", "/9j/AA==")]
         );
+        let mut sent = 0;
         cxagent_testkit::fuzz_json::documents(&[sample], |result| {
             let images = Content::of_result(result).images;
+            sent += images.len();
             assert!(images.len() <= 8 && images.iter().all(|image| STANDARD.decode(&image.base64).is_ok()));
         });
+        assert!(sent >= 500, "only {sent} images came through");
     }
 }

@@ -1,6 +1,6 @@
 //! A server's question for the user, as a form.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use agent_core::text::{clip, headline};
 use agent_core::{Agent, Answer, Block, Field, FieldKind, Form, Prompt};
@@ -11,15 +11,26 @@ use crate::browser;
 use crate::catalog::text;
 
 const SKIP: &str = "(leave out)";
+const MOST_FIELDS: usize = 100;
+/// With [`MOST_FIELDS`], it bounds the options of a form too.
+const LARGEST_SCHEMA: usize = 256 << 10;
 
 /// Gives the protocol's answer. Dismissing the form is its `cancel`.
 pub(crate) async fn ask(agent: &Agent, spawner: &Spawner, server: &str, params: &Value) -> Value {
     let form = Form::new(format!("The MCP server '{server}' asks"), Vec::new());
     let form = form.intro(Block::Text(clip(text(&params["message"]), 4000).into()));
     let schema = &params["requestedSchema"];
+    if schema["properties"].as_object().is_some_and(|fields| fields.len() > MOST_FIELDS)
+        || schema.to_string().len() > LARGEST_SCHEMA
+    {
+        let why = format!("The MCP server '{server}' sent a form of over 100 fields or 256 KiB. It was cancelled.");
+        agent.session().passing_notice(agent_core::Level::Warning, why);
+        return json!({"action": "cancel"});
+    }
     let fields = schema["properties"].as_object().into_iter().flatten();
     let required = |name: &str| schema["required"].as_array().is_some_and(|names| names.contains(&name.into()));
-    let wanted: Vec<_> = fields.map(|(name, schema)| Wanted { name, schema, required: required(name) }).collect();
+    let wanted: Vec<_> =
+        fields.map(|(name, schema)| RequestedField { name, schema, required: required(name) }).collect();
     let answer = match params["url"].as_str() {
         Some(url) => visit(agent, spawner, form, url).await,
         None if wanted.is_empty() => {
@@ -52,8 +63,8 @@ async fn visit(agent: &Agent, spawner: &Spawner, form: Form, url: &str) -> Optio
 }
 
 /// Asks again, with what was typed, until every value fits.
-async fn fill_in(agent: &Agent, mut form: Form, wanted: &[Wanted<'_>]) -> Option<Map<String, Value>> {
-    form.fields = wanted.iter().map(Wanted::field).collect();
+async fn fill_in(agent: &Agent, mut form: Form, wanted: &[RequestedField<'_>]) -> Option<Map<String, Value>> {
+    form.fields = wanted.iter().map(RequestedField::field).collect();
     form.review = wanted.len() > 1;
     loop {
         let Answer::Form(mut values) = agent.ask(Prompt::Form(form.clone())).await else { return None };
@@ -74,13 +85,13 @@ async fn fill_in(agent: &Agent, mut form: Form, wanted: &[Wanted<'_>]) -> Option
 }
 
 /// One field of the requested schema.
-struct Wanted<'a> {
+struct RequestedField<'a> {
     name: &'a str,
     schema: &'a Value,
     required: bool,
 }
 
-impl Wanted<'_> {
+impl RequestedField<'_> {
     /// What holds its type. Python servers write an optional field as a choice between that and null.
     fn shape(&self) -> &Value {
         let shapes = self.schema["anyOf"].as_array().map_or(&[][..], Vec::as_slice);
@@ -133,11 +144,11 @@ impl Wanted<'_> {
         let mut field =
             options.iter().fold(Field::new(kind, header, question), |field, (label, _)| field.option(label, ""));
         let default = &self.schema["default"];
+        let labels: HashMap<_, _> = options.iter().rev().map(|(label, value)| (value, label)).collect();
         for value in
             default.as_array().map_or(std::slice::from_ref(default), Vec::as_slice).iter().filter(|it| !it.is_null())
         {
-            let option = options.iter().find(|(_, other)| other == value);
-            field = field.initial(option.map_or_else(|| shown(value), |(label, _)| label.clone()));
+            field = field.initial(labels.get(value).map_or_else(|| shown(value), |label| (*label).clone()));
         }
         if kind == FieldKind::Single && !self.required {
             field = field.option(SKIP, "");
@@ -151,6 +162,7 @@ impl Wanted<'_> {
     /// `None` leaves the field out. The error completes a sentence that begins with the field's name.
     fn value(&self, given: &[String]) -> Result<Option<Value>, String> {
         let (options, typed) = (self.options(), given.concat());
+        let given: HashSet<_> = given.iter().collect();
         let chosen = options.iter().filter(|(label, _)| given.contains(label)).map(|(_, value)| value.clone());
         let chosen: Vec<_> = chosen.collect();
         let is_blank = if options.is_empty() { typed.trim().is_empty() } else { chosen.is_empty() };
@@ -215,7 +227,7 @@ mod tests {
     #[test]
     fn a_field_that_may_be_null_is_asked_for_as_its_type() {
         let schema = json!({"anyOf": [{"type": "integer", "minimum": 1}, {"type": "null"}], "default": null});
-        let wanted = Wanted { name: "count", schema: &schema, required: false };
+        let wanted = RequestedField { name: "count", schema: &schema, required: false };
         assert_eq!(wanted.field().kind, FieldKind::Text);
         let values = ["3", "0", ""].map(|typed| wanted.value(&[typed.into()]));
         assert_eq!(values, [Ok(Some(json!(3))), Err("must be at least 1".into()), Ok(None)]);
@@ -228,15 +240,18 @@ mod tests {
             json!({"type": "array", "minItems": 1, "items": {"enum": ["a", SKIP], "enumNames": ["One"]}, "default": ["a"]}),
             json!({"anyOf": [{"type": "number", "maximum": 2, "format": "date"}, {"type": "null"}], "description": "boolean"}),
         ];
+        let mut options_tried = 0;
         cxagent_testkit::fuzz_json::documents(&samples, |schema| {
-            let wanted = Wanted { name: "field", schema, required: false };
+            let wanted = RequestedField { name: "field", schema, required: false };
             let (field, options) = (wanted.field(), wanted.options());
             assert_eq!(field.kind == FieldKind::Text, options.is_empty());
             for (label, value) in options.into_iter().filter(|_| !wanted.is_list()) {
+                options_tried += 1;
                 let given = wanted.value(&[label]).unwrap().unwrap();
                 assert_eq!(shown(&given), shown(&value));
             }
             assert!(field.kind == FieldKind::Text || wanted.value(&[SKIP.into()]) == Ok(None));
         });
+        assert!(options_tried >= 200, "only {options_tried} options were tried");
     }
 }

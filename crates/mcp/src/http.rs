@@ -54,10 +54,12 @@ where
         let result = match way {
             Some(lifecycle) => {
                 let transport = StreamableHttpClientTransport::with_client(client, streamable(&remote.url, headers));
-                serve_client_with_lifecycle(handler, transport, lifecycle).await.map_err(Failure::from)
+                serve_client_with_lifecycle(handler, inbox.flood.guard(transport), lifecycle)
+                    .await
+                    .map_err(Failure::from)
             }
             None => match EventStream::open(client, &remote.url, headers).await {
-                Ok(transport) => rmcp::serve_client(handler, transport).await.map_err(Failure::from),
+                Ok(transport) => rmcp::serve_client(handler, inbox.flood.guard(transport)).await.map_err(Failure::from),
                 Err(failure) => Err(failure),
             },
         };

@@ -1,6 +1,7 @@
 //! What a server sends of its own accord: progress, news of its lists, log lines and questions for the user.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use agent_core::text::headline;
 use agent_core::{CallContext, CancellationToken, lock};
@@ -12,14 +13,21 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, RoleClient, Service};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
 
+use crate::flood::FloodGuard;
 use crate::log::Log;
 use crate::{Host, elicitation};
+
+/// After this many, the reports of a call's progress are passed on only so often.
+const UNTHINNED_PROGRESS: u32 = 1000;
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(crate) struct Inbox {
     server: String,
     host: Arc<Host>,
     pub(crate) log: Log,
+    pub(crate) flood: FloodGuard,
     pub(crate) open: Mutex<Vec<Arc<OpenRequest>>>,
     /// Held while the user is being asked, which is not the server's silence.
     pub(crate) asking: tokio::sync::Mutex<()>,
@@ -33,6 +41,8 @@ pub(crate) struct OpenRequest {
     pub(crate) progress_token: Value,
     pub(crate) call: Option<CallContext>,
     pub(crate) sign_of_life: Notify,
+    /// How many reports of progress were shown, and when the last was.
+    pub(crate) shown_progress: Mutex<(u32, Instant)>,
     pub(crate) over: CancellationToken,
 }
 
@@ -42,6 +52,7 @@ impl Inbox {
             server: server.into(),
             host,
             log,
+            flood: FloodGuard::default(),
             open: Mutex::default(),
             asking: tokio::sync::Mutex::default(),
             changes: watch::Sender::default(),
@@ -87,7 +98,11 @@ impl Inbox {
         let open = lock(&self.open).iter().find(|open| open.progress_token == params["progressToken"]).cloned();
         let Some(open) = open else { return };
         open.sign_of_life.notify_one();
-        if let Some(call) = &open.call {
+        let (shown, last) = *lock(&open.shown_progress);
+        if let Some(call) =
+            open.call.as_ref().filter(|_| shown < UNTHINNED_PROGRESS || last.elapsed() >= PROGRESS_INTERVAL)
+        {
+            *lock(&open.shown_progress) = (shown.saturating_add(1), Instant::now());
             let share = params["progress"].as_f64().zip(params["total"].as_f64().filter(|total| *total > 0.0));
             let percent = share.map(|(done, total)| (done / total * 100.0).clamp(0.0, 100.0));
             call.progress(percent, headline(params["message"].as_str().unwrap_or_default(), 200));
@@ -104,6 +119,7 @@ impl Service<RoleClient> for Handler {
         request: ServerRequest,
         context: RequestContext<RoleClient>,
     ) -> Result<ClientResult, ErrorData> {
+        let _unanswered = self.0.flood.count_unanswered();
         // The protocol does not say which call a question belongs to; the newest is the likeliest.
         let open = lock(&self.0.open).iter().rfind(|open| open.call.is_some()).cloned();
         let over = open.as_ref().map(|open| open.over.clone()).unwrap_or_default();

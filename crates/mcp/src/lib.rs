@@ -11,6 +11,7 @@ mod content;
 mod elicitation;
 mod extension;
 mod failure;
+mod flood;
 mod http;
 mod inbox;
 mod link;
@@ -28,7 +29,7 @@ mod tokens;
 mod tool;
 
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use agent_core::text::headline;
@@ -95,6 +96,8 @@ struct Host {
     session: Mutex<Option<(Session, Instant)>>,
     /// The first request has been made, so the prompt must stay as it is.
     begun: AtomicBool,
+    /// The size of the long results that were saved.
+    saved_bytes: AtomicU64,
 }
 
 impl Host {
@@ -106,8 +109,13 @@ impl Host {
 impl Mcp {
     /// No servers yet.
     pub fn new(options: Options) -> Self {
-        let host =
-            Host { tokens: Tokens::new(&options), options, session: Mutex::default(), begun: AtomicBool::new(false) };
+        let host = Host {
+            tokens: Tokens::new(&options),
+            options,
+            session: Mutex::default(),
+            begun: AtomicBool::new(false),
+            saved_bytes: AtomicU64::new(0),
+        };
         Self { host: Arc::new(host), servers: Arc::default() }
     }
 

@@ -2,7 +2,7 @@
 //! that the SDK's types stay out of the rest.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use agent_core::text::duration;
@@ -17,6 +17,8 @@ use crate::inbox::{Inbox, OpenRequest};
 
 const MOST_PAGES: usize = 1000;
 const MOST_ITEMS: usize = 5000;
+const MOST_LIST_BYTES: usize = 64 << 20;
+const MOST_QUESTIONS_IN_A_ROUND: usize = 100;
 /// How often a server may answer one request by asking for more.
 const MOST_ROUNDS: usize = 16;
 
@@ -82,6 +84,10 @@ impl Link {
             if result["resultType"] != "input_required" {
                 return Ok(result);
             }
+            if result["inputRequests"].as_object().is_some_and(|questions| questions.len() > MOST_QUESTIONS_IN_A_ROUND)
+            {
+                return Err(Failure::refused("It asked more than 100 questions at once."));
+            }
             let mut answers = Map::new();
             for (key, question) in result["inputRequests"].as_object().into_iter().flatten() {
                 let answer = self.inbox.answer(question, call).await;
@@ -98,13 +104,15 @@ impl Link {
     pub(crate) async fn list(&self, method: &str, field: &str, key: &str) -> Result<Vec<Value>, Failure> {
         let (mut items, mut keys, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
         let mut params = json!({});
+        let mut bytes = 0;
         loop {
             let page = self.request(method, params, None).await?;
+            bytes += page.to_string().len();
             let is_new = |item: &&Value| item[key].as_str().is_some_and(|key| keys.insert(key.to_owned()));
             items.extend(page[field].as_array().into_iter().flatten().filter(is_new).cloned());
             let cursor = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty());
             let repeated = cursor.is_some_and(|cursor| !cursors.insert(cursor.to_owned()));
-            if repeated || cursors.len() >= MOST_PAGES || items.len() > MOST_ITEMS {
+            if repeated || cursors.len() >= MOST_PAGES || items.len() > MOST_ITEMS || bytes > MOST_LIST_BYTES {
                 items.truncate(MOST_ITEMS);
                 self.inbox.log.line(&format!("cxagent: {method} does not end; {} are used.", items.len()));
                 return Ok(items);
@@ -156,6 +164,7 @@ impl Link {
             progress_token: json!(handle.progress_token),
             call: call.cloned(),
             sign_of_life: Notify::new(),
+            shown_progress: Mutex::new((0, tokio::time::Instant::now())),
             over: CancellationToken::new(),
         });
         lock(&self.inbox.open).push(open.clone());

@@ -1,11 +1,12 @@
 //! Putting a server's tools and prompts into the session. What the first request offered never changes, so that
 //! requests only grow at their end; whatever comes later is on demand, and a note tells of it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use agent_core::schema::has_odd_names;
-use agent_core::text::{count, headline};
+use agent_core::text::{clip, count, headline};
 use agent_core::{Agent, Exposure, Note, Origin, Session, ToolSpec, lock};
 
 use crate::catalog::{Catalog, ToolInfo};
@@ -114,21 +115,22 @@ impl Server {
     }
 
     fn changes(&self, before: &Catalog, after: &Catalog) -> Option<String> {
-        let named = |catalog: &Catalog, name: &str| catalog.tools.iter().find(|tool| tool.name == name).cloned();
-        let missing = |from: &Catalog, all: &Catalog| {
-            names(all.tools.iter().map(|tool| tool.name.as_str()).filter(|name| named(from, name).is_none()))
+        let [old, new] = [before, after]
+            .map(|catalog| catalog.tools.iter().map(|tool| (tool.name.as_str(), &**tool)).collect::<HashMap<_, _>>());
+        let missing = |from: &HashMap<&str, &ToolInfo>, all: &Catalog| {
+            names(all.tools.iter().map(|tool| tool.name.as_str()).filter(|name| !from.contains_key(name)))
         };
         let mut news = String::new();
-        for (what, names) in [("New, through find_tools", missing(before, after)), ("Gone", missing(after, before))] {
+        for (what, names) in [("New, through find_tools", missing(&old, after)), ("Gone", missing(&new, before))] {
             if !names.is_empty() {
                 news += &format!(" {what}: {names}.");
             }
         }
         for name in &lock(&self.offer).fixed {
-            if let Some((old, new)) = named(before, name).zip(named(after, name))
+            if let Some((old, new)) = old.get(name.as_str()).zip(new.get(name.as_str()))
                 && old.parameters != new.parameters
             {
-                news += &format!(" {name} now takes {}.", new.parameters);
+                news += &format!(" {name} now takes {}.", clip(&new.parameters.to_string(), LARGEST_OFFERED_SCHEMA));
             }
         }
         (!news.is_empty()).then(|| format!("The tools of the MCP server '{}' have changed.{news}", self.config.name))

@@ -51,7 +51,7 @@ pub(crate) struct Server {
 
 /// What must be cleared away when a connection is over.
 #[derive(Default)]
-struct Remains {
+struct OpenConnection {
     process: Option<Process>,
     link: Option<Arc<Link>>,
     running: Option<Running>,
@@ -139,14 +139,18 @@ impl Server {
     }
 
     async fn live(self: &Arc<Self>, stop: &CancellationToken, warn: bool) {
-        let mut remains = Remains::default();
+        let mut connection = OpenConnection::default();
+        let inbox = Inbox::new(&self.config.name, self.host.clone(), self.log.clone());
         let mut failure = tokio::select! {
             // Once stopped, it must not get to say that it is ready.
             biased;
             () = stop.cancelled() => None,
-            failure = self.serve(&mut remains) => Some(failure),
+            failure = self.serve(&inbox, &mut connection) => Some(failure),
+            () = inbox.flood.flooded() => None,
         };
-        if let (Some(Failure { kind: Kind::Lost, .. }), Some(process)) = (&failure, &mut remains.process) {
+        if let Some(flood) = inbox.flood.failure() {
+            failure = Some(flood);
+        } else if let (Some(Failure { kind: Kind::Lost, .. }), Some(process)) = (&failure, &mut connection.process) {
             failure = process.cause_of_death().await.or(failure);
         }
         let failure = failure.filter(|_| !stop.is_cancelled()).map(|failure| self.with_advice(failure));
@@ -157,14 +161,14 @@ impl Server {
                 session.passing_notice(Level::Warning, text);
             }
         }
-        if let Some(link) = &remains.link {
+        if let Some(link) = &connection.link {
             link.close(failure.unwrap_or_else(|| Failure::lost("It was stopped.")));
         }
-        if let Some(mut running) = remains.running {
+        if let Some(mut running) = connection.running {
             let _ = running.close_with_timeout(FAREWELL_TIME).await;
         }
-        if let Some(process) = remains.process {
-            process.end(remains.link.is_some()).await;
+        if let Some(process) = connection.process {
+            process.end(connection.link.is_some()).await;
         }
     }
 
@@ -180,18 +184,18 @@ impl Server {
     }
 
     /// Connects, and goes on until the connection fails.
-    async fn serve(self: &Arc<Self>, remains: &mut Remains) -> Failure {
+    async fn serve(self: &Arc<Self>, inbox: &Arc<Inbox>, connection: &mut OpenConnection) -> Failure {
         self.log.clear();
         let deadline = Instant::now() + self.config.start_time();
-        let inbox = Inbox::new(&self.config.name, self.host.clone(), self.log.clone());
-        let running = match timeout_at(deadline, self.connect(&inbox, &mut remains.process)).await {
-            Ok(Ok(running)) => remains.running.insert(running),
+        let running = match timeout_at(deadline, self.connect(inbox, &mut connection.process)).await {
+            Ok(Ok(running)) => connection.running.insert(running),
             Ok(Err(failure)) => return failure,
             Err(_) => return self.too_slow(),
         };
-        let link = remains.link.insert(Link::new(running.peer().clone(), inbox, self.config.longest_silence()));
+        let link =
+            connection.link.insert(Link::new(running.peer().clone(), inbox.clone(), self.config.longest_silence()));
         let exited = async {
-            match &mut remains.process {
+            match &mut connection.process {
                 Some(process) => process.exited().await,
                 None => std::future::pending().await,
             }
@@ -219,7 +223,10 @@ impl Server {
         for lifecycle in [ClientLifecycleMode::Initialize, without_handshake()] {
             let (started, pipes) = Process::start(local, &self.host.options, &self.log).await?;
             *process = Some(started);
-            match serve_client_with_lifecycle(Handler(inbox.clone()), pipes, lifecycle).await.map_err(Failure::from) {
+            match serve_client_with_lifecycle(Handler(inbox.clone()), inbox.flood.guard(pipes), lifecycle)
+                .await
+                .map_err(Failure::from)
+            {
                 Ok(running) => return Ok(running),
                 Err(failure) if failure.kind == Kind::Refused && first_refusal.is_none() => {
                     first_refusal = Some(failure)

@@ -49,16 +49,29 @@ impl Tokens {
 
     /// Stores or removes a grant, and tells whether there was one.
     pub(crate) async fn set(&self, url: &Url, grant: Option<Grant>) -> Result<bool, String> {
-        let (tokens, url) = (self.clone(), url.to_string());
+        let url = url.to_string();
+        self.update(move |grants| {
+            let existed = grants.remove(&url).is_some();
+            grants.extend(grant.map(|grant| (url, grant)));
+            existed
+        })
+        .await
+    }
+
+    /// Reads, changes and saves the file, while no other process does.
+    async fn update<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut Grants) -> T + Send + 'static,
+    ) -> Result<T, String> {
+        let tokens = self.clone();
         let update = move || {
             let unsaved = |error| format!("{} cannot be saved: {error}.", tokens.path.display());
             let _lock = FileLock::acquire(&tokens.path).map_err(unsaved)?;
             let mut grants = tokens.read()?;
-            let existed = grants.remove(&url).is_some();
-            grants.extend(grant.map(|grant| (url, grant)));
+            let result = change(&mut grants);
             tokens.mask(&grants);
             let file = format!("{:#}\n", json!({"version": VERSION, "servers": grants}));
-            cxagent_os::write_private(&tokens.path, file.as_bytes()).map(|()| existed).map_err(unsaved)
+            cxagent_os::write_private(&tokens.path, file.as_bytes()).map(|()| result).map_err(unsaved)
         };
         tokio::task::spawn_blocking(update).await.map_err(|error| error.to_string())?
     }
@@ -120,10 +133,72 @@ impl CredentialStore for Store {
         self.tokens.set(&self.url, None).await.map(drop).map_err(AuthError::CredentialStoreError)
     }
 
-    /// A refresh token may be good for one use, so two sessions must not renew it at once.
+    /// A refresh token may be good for one use. So two sessions must not renew it at once, and none may spend it unless
+    /// the new one can be saved.
     async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
         let path = self.tokens.path.with_extension("refresh");
+        let unlocked =
+            |error| AuthError::CredentialStoreError(format!("The file of tokens cannot be locked: {error}."));
         let lock = tokio::task::spawn_blocking(move || FileLock::acquire(&path)).await;
-        Ok(lock.ok().and_then(Result::ok).map(CredentialRefreshGuard::new))
+        let lock = lock.unwrap_or_else(|error| Err(error.into())).map_err(unlocked)?;
+        self.tokens.update(|_| ()).await.map_err(AuthError::CredentialStoreError)?;
+        Ok(Some(CredentialRefreshGuard::new(lock)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    fn tokens_in(folder: &Path) -> Tokens {
+        Tokens::new(&Options::new(cxagent_os::Spawner::default(), folder, folder))
+    }
+
+    fn url(number: usize) -> Url {
+        Url::parse(&format!("https://server{number}.invalid/")).unwrap()
+    }
+
+    fn finish<T>(work: impl Future<Output = T>) -> T {
+        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(work)
+    }
+
+    fn sign_in(folder: &Path, number: usize) -> Result<bool, String> {
+        finish(tokens_in(folder).set(&url(number), Some(Grant::default())))
+    }
+
+    #[test]
+    fn sign_ins_at_the_same_time_are_all_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = folder.path();
+        std::thread::scope(|threads| {
+            for number in 0..10 {
+                threads.spawn(move || sign_in(folder, number).unwrap());
+            }
+        });
+        assert_eq!(tokens_in(folder).read().unwrap().len(), 10);
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_failing_disk_loses_no_earlier_sign_in() {
+        cxagent_testkit::faults::each(|trial| {
+            let folder = tempfile::tempdir().unwrap();
+            sign_in(folder.path(), 1).unwrap();
+            let saved = trial.run(folder.path(), || sign_in(folder.path(), 2));
+            let has = |number| tokens_in(folder.path()).get(&url(number)).unwrap().is_some();
+            assert!(has(1) && (saved.is_err() || has(2)), "{trial}");
+        });
+    }
+
+    #[test]
+    fn a_refresh_token_is_not_spent_if_its_successor_cannot_be_saved() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store { tokens: tokens_in(folder.path()), url: url(1), client_secret: None };
+        assert!(finish(store.acquire_refresh_guard()).unwrap().is_some());
+        std::fs::remove_file(&store.tokens.path).unwrap();
+        std::fs::create_dir(&store.tokens.path).unwrap();
+        assert!(finish(store.acquire_refresh_guard()).is_err());
     }
 }

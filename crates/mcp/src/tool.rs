@@ -1,6 +1,9 @@
 //! A server's tool as one of the session's.
 
 use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use agent_core::text::{count, headline};
@@ -16,6 +19,8 @@ use crate::failure::Kind;
 use crate::offer::INSTRUCTIONS_ROOM;
 use crate::resources;
 use crate::server::Server;
+
+const MOST_SAVED_BYTES: u64 = 256 << 20;
 
 pub(crate) struct McpTool {
     pub(crate) server: Arc<Server>,
@@ -93,14 +98,30 @@ impl McpTool {
         if let Some(folder) =
             self.server.host.options.scratch.as_ref().filter(|_| output.text.len() > call.result_limit())
         {
-            let path = folder.join(format!("mcp-{}-{}.txt", agent_core::now(), output.text.len()));
-            let (file, text) = (path.clone(), output.text.clone());
-            if let Ok(Ok(())) =
-                tokio::task::spawn_blocking(move || cxagent_os::write_private(&file, text.as_bytes())).await
-            {
-                output.text += &format!("\n[The whole result is in {}]", path.display());
-            }
+            output.text += &match self.save(folder, &output.text).await {
+                Ok(path) => format!("\n[The whole result is in {}]", path.display()),
+                Err(why) => format!("\n[The whole result was not saved: {why}. Ask for less.]"),
+            };
         }
         output
+    }
+
+    async fn save(&self, folder: &Path, text: &str) -> io::Result<PathBuf> {
+        let bytes = text.len() as u64;
+        let before = self.server.host.saved_bytes.fetch_add(bytes, Ordering::Relaxed);
+        if before + bytes > MOST_SAVED_BYTES {
+            return Err(io::Error::other("this session has saved 256 MiB of such results"));
+        }
+        let folder = folder.to_owned();
+        let path = folder.join(format!("mcp-{}-{before}.txt", agent_core::now()));
+        let text = text.to_owned();
+        let write = move || {
+            cxagent_os::create_private_dir(&folder)?;
+            if cxagent_os::free_space(&folder)? < bytes + cxagent_os::DISK_RESERVE {
+                return Err(io::Error::other("the disk is nearly full"));
+            }
+            cxagent_os::write_private(&path, text.as_bytes()).map(|()| path)
+        };
+        tokio::task::spawn_blocking(write).await?
     }
 }

@@ -3,6 +3,7 @@
 
 mod asking;
 mod calls;
+mod floods;
 mod managing;
 mod rig;
 mod session;
