@@ -1,4 +1,4 @@
-//! Which paths a plugin may use without asking. Each plugin compiles this file in, and so stands on the SDK alone.
+//! Which paths a plugin may use without asking. Each plugin compiles this file in.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +17,10 @@ impl Folder {
 
     /// What to ask before `path` is used, if it is not open to the plugin.
     pub(crate) fn question(&self, verb: &str, path: &str) -> Option<Gate> {
-        let path = real(&self.0.join(path));
+        let given = self.0.join(path);
+        let Ok(path) = cxagent_os::real_path(&given) else {
+            return Some(Gate::ask(format!("{verb} {}, which may lead anywhere", given.display())).once_only());
+        };
         let why = if path.starts_with(&self.0) { "hidden or secret" } else { "outside the working folder" };
         (!is_open(&self.0, &path)).then(|| Gate::ask(format!("{verb} {}, which is {why}", path.display())).once_only())
     }
@@ -25,7 +28,8 @@ impl Folder {
     /// The real path of a call's argument: one that is open to the call, or the very one that the gate judged.
     pub(crate) fn resolve(&self, call: &Call, path: &str) -> Result<PathBuf> {
         let root = real(call.working_directory());
-        let found = real(&root.join(path));
+        let found =
+            cxagent_os::real_path(&root.join(path)).map_err(|error| format!("{path} cannot be used: {error}."))?;
         if is_open(&root, &found) || found == real(&self.0.join(path)) {
             return Ok(found);
         }
@@ -34,12 +38,10 @@ impl Folder {
     }
 }
 
-/// `path` with every link followed, as far as it exists.
+/// `path` with every link followed, as far as it exists. If that cannot be told, the empty path, which is in no folder
+/// and names no file.
 pub(crate) fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => real(parent).join(name),
-        _ => path.to_owned(),
-    })
+    std::path::absolute(path).and_then(|path| cxagent_os::real_path(&path)).unwrap_or_default()
 }
 
 /// Whether the real path `path` is in `root`, and neither hidden nor named like a secret. A `..` counts as hidden.

@@ -1,5 +1,9 @@
 //! The browser's process, and the DevTools protocol with it: JSON messages that each end in a zero byte.
 
+#[cfg(test)]
+#[path = "chromium_fuzz.rs"]
+mod fuzz;
+
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Child;

@@ -1,8 +1,9 @@
 //! Finds the browser and starts it with a fresh profile. Unix only: the protocol runs over descriptors 3 and 4.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
+use cxagent_os::find_program;
 use cxagent_plugin_sdk::Result;
 use serde_json::json;
 
@@ -33,9 +34,9 @@ const MOVE_PIPES: &str = r#"exec "$0" "$@" 3<&0 4>&1 </dev/null >/dev/null"#;
 pub(crate) fn spawn(settings: &Settings, folder: &Path) -> Result<Child> {
     let executable = match &settings.executable {
         Some(name) => {
-            find(name).ok_or_else(|| format!("The setting 'executable' names {name}, which is not there."))?
+            find_program(name).ok_or_else(|| format!("The setting 'executable' names {name}, which is not there."))?
         }
-        None => NAMES.iter().find_map(|name| find(name)).ok_or(
+        None => NAMES.iter().find_map(find_program).ok_or(
             "No Chromium or Chrome is on PATH. The user can install one, or set 'executable' in the plugin's settings.",
         )?,
     };
@@ -60,10 +61,4 @@ pub(crate) fn spawn(settings: &Settings, folder: &Path) -> Result<Child> {
 pub(crate) fn last_words(folder: &Path) -> String {
     let printed = std::fs::read(folder.join("stderr")).unwrap_or_default();
     crate::clipped(String::from_utf8_lossy(&printed).trim().lines().last().unwrap_or_default(), 300)
-}
-
-fn find(name: &str) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute()).chain([PathBuf::from("/")]);
-    folders.map(|folder| folder.join(name)).find(|file| file.is_file())
 }

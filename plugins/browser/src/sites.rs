@@ -39,7 +39,6 @@ impl Sites {
         let relative = Url::parse(&format!("file://{}", url.path())).ok()?.to_file_path().ok()?;
         let path = self.folder.join(relative.strip_prefix("/").ok()?);
         let path = folder::real(&if path.is_dir() { path.join("index.html") } else { path });
-        path.metadata().ok().filter(|file| file.is_file() && file.len() <= LARGEST_FILE)?;
         let media_type = match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
             "html" | "htm" => "text/html; charset=utf-8",
             "css" => "text/css; charset=utf-8",
@@ -53,7 +52,10 @@ impl Sites {
             "webp" => "image/webp",
             _ => "text/plain; charset=utf-8",
         };
-        Some((media_type, folder::is_open(&self.folder, &path).then(|| std::fs::read(&path).ok())??))
+        Some((
+            media_type,
+            folder::is_open(&self.folder, &path).then(|| cxagent_os::read_capped(&path, LARGEST_FILE).ok())??,
+        ))
     }
 }
 

@@ -155,12 +155,15 @@ fn each_site_asks_once_with_itself_as_the_scope() {
 fn any_address_is_refused_or_allows_the_very_site_that_was_asked_about() {
     let user = User::with(json!({"executable": "no-such-browser"}));
     let samples = ["https://me@a.test:81/x?y#z", "localhost:3000", "[::1]/x", "./dist/a b.html"];
+    let mut sites = 0;
     Fuzz::new(samples).tokens(&["/", "\\", "@", ":", "://", "..", "%2e", "file:", "#"]).text(|site| {
         let asked = user.gate("allow", json!({"site": site})).map(|gate| gate.scope.unwrap());
         let allowed = user.output("allow", json!({"site": site})).ok().map(|output| output.content().to_owned());
+        sites += usize::from(asked.is_some());
         assert_eq!(allowed, asked.map(|site| format!("Pages may now reach {site}.")));
         user.plugin.command("browser", "close").unwrap();
     });
+    assert!(sites >= 200, "only {sites} texts were addresses");
 }
 
 #[test]

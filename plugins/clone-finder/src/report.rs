@@ -39,7 +39,7 @@ pub(crate) fn write(sources: &Sources, findings: &[Finding], threshold: Threshol
 
 fn hint(sources: &Sources, finding: &Finding) -> Vec<String> {
     let start = finding.starts[0];
-    let bytes = std::fs::read(&sources.file_of(start).path).unwrap_or_default();
+    let bytes = cxagent_os::read_capped(&sources.file_of(start).path, crate::sources::LARGEST_FILE).unwrap_or_default();
     let source = String::from_utf8_lossy(&bytes);
     let lines = sources.tokens[start..start + finding.length].chunk_by(|a, b| a.line == b.line);
     lines

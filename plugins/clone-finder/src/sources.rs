@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use cxagent_os::IgnoreFiles;
 use cxagent_plugin_sdk::{Call, Result};
 use ignore::WalkBuilder;
 use ignore::overrides::OverrideBuilder;
@@ -9,7 +10,7 @@ use ignore::overrides::OverrideBuilder;
 use crate::tokens::{self, Token};
 use crate::{folder, language};
 
-const LARGEST_FILE: u64 = 1 << 20;
+pub(crate) const LARGEST_FILE: u64 = 1 << 20;
 /// A file whose lines are longer than this on average is minified or generated.
 const LONGEST_MEAN_LINE: usize = 300;
 /// About three million lines, which take some 700 MB to compare.
@@ -38,16 +39,20 @@ impl Sources {
         let mut walk = WalkBuilder::new(start);
         // A glob may be written from the working folder or from the folder that is searched.
         let (from_root, from_start) = (excluding(&root, exclude)?, excluding(start, exclude)?);
-        walk.overrides(from_root).require_git(false).sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
-            !from_start.matched(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir())).is_ignore()
-        });
+        let ignore_files = IgnoreFiles::new(start);
+        walk.standard_filters(false).hidden(true).overrides(from_root).sort_by_file_name(Ord::cmp).filter_entry(
+            move |entry| {
+                let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+                !from_start.matched(entry.path(), is_folder).is_ignore()
+                    && !ignore_files.ignores(entry.path(), is_folder)
+            },
+        );
 
         let mut sources = Self::default();
         for entry in walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file())) {
             let path = entry.path();
             let Some(language) = language::of(path).filter(|_| folder::is_open(start, path)) else { continue };
-            let is_small = entry.metadata().is_ok_and(|metadata| metadata.len() <= LARGEST_FILE);
-            let text = is_small.then(|| std::fs::read(path).ok()).flatten();
+            let text = cxagent_os::read_capped(path, LARGEST_FILE).ok();
             let lines = text.as_ref().map_or(0, |text| text.split_inclusive(|&byte| byte == b'\n').count());
             let Some(text) = text.filter(|text| text.len() <= lines * LONGEST_MEAN_LINE && !text.contains(&0)) else {
                 sources.skipped += 1;

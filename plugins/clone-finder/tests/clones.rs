@@ -180,3 +180,20 @@ fn broken_source_text_is_still_compared() {
         assert!(find(&folder, json!({})).contains(&format!("b.{extension}:1-")), "{text}");
     }
 }
+
+#[test]
+fn an_ignore_file_that_is_a_device_is_not_read() {
+    let folder = project(&[("a.rs", TOTAL), ("src/b.rs", TOTAL)]);
+    for name in [".gitignore", "src/.ignore"] {
+        std::os::unix::fs::symlink("/dev/zero", folder.path().join(name)).unwrap();
+    }
+    assert_eq!(ranges(&find(&folder, json!({}))), ["a.rs:1-10", "src/b.rs:1-10"]);
+}
+
+#[test]
+fn a_link_that_cannot_be_followed_to_its_end_asks() {
+    let folder = project(&[]);
+    std::os::unix::fs::symlink("loop", folder.path().join("loop")).unwrap();
+    let gate = plugin(&folder).gate("find_clones", &json!({"path": "loop"}));
+    assert!(gate.is_some_and(|gate| !gate.always_askable));
+}

@@ -21,8 +21,11 @@ pub(crate) fn path_of(uri: &Value) -> Option<PathBuf> {
 
 /// The text of a regular file, without a byte order mark.
 pub(crate) fn read(path: &Path) -> Option<String> {
-    path.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() <= LARGEST_FILE)?;
-    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).trim_start_matches('\u{feff}').to_owned())
+    Some(
+        String::from_utf8_lossy(&cxagent_os::read_capped(path, LARGEST_FILE).ok()?)
+            .trim_start_matches('\u{feff}')
+            .to_owned(),
+    )
 }
 
 /// The protocol's position for a call's `line` with `symbol` or `column`.

@@ -255,10 +255,11 @@ impl Server {
 /// The project's own files, without what is ignored, hidden, secret or linked.
 fn files(root: &Path) -> impl Iterator<Item = ignore::DirEntry> {
     let mut walk = ignore::WalkBuilder::new(root);
-    walk.require_git(false).sort_by_file_name(Ord::cmp).filter_entry(|entry| {
-        let is_output =
-            entry.file_type().is_some_and(|kind| kind.is_dir()) && entry.path().join("CACHEDIR.TAG").exists();
-        entry.file_name() != "node_modules" && !is_output
+    let ignore_files = cxagent_os::IgnoreFiles::new(root);
+    walk.standard_filters(false).hidden(true).sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        let is_output = is_folder && entry.path().join("CACHEDIR.TAG").exists();
+        entry.file_name() != "node_modules" && !is_output && !ignore_files.ignores(entry.path(), is_folder)
     });
     let is_own = move |entry: &ignore::DirEntry| {
         entry.file_type().is_some_and(|kind| kind.is_file()) && folder::is_open(root, entry.path())

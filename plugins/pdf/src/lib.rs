@@ -132,7 +132,7 @@ fn read(file: &Path, largest: u64) -> Result<Vec<u8>, String> {
     match file.metadata().ok().filter(std::fs::Metadata::is_file) {
         None => Err("there is no such file".into()),
         Some(metadata) if metadata.len() > largest => Err(format!("it is over {} MiB", largest >> 20)),
-        Some(_) => std::fs::read(file).map_err(|error| error.to_string()),
+        Some(_) => cxagent_os::read_capped(file, largest).map_err(|error| error.to_string()),
     }
 }
 
