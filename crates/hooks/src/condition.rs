@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use agent_core::CallContext;
+use agent_core::{CallContext, ToolSpec};
 use serde_json::Value;
 
 use crate::dialect;
@@ -18,14 +18,16 @@ pub struct Condition {
 
 impl Condition {
     /// Case is ignored, as it is in a matcher.
-    fn names(&self, tool: &str) -> bool {
-        let (wanted, as_edit) = (self.tool.to_lowercase(), (tool == "write_file").then_some("Edit"));
-        let mut names = dialect::names(tool).into_iter().chain(as_edit).map(str::to_lowercase);
-        names.any(|name| fits(&wanted, &name) || name.starts_with(&format!("{wanted}__")))
+    fn names(&self, tool: &ToolSpec) -> bool {
+        let wanted = self.tool.to_lowercase();
+        let mut names = dialect::names(tool).into_iter().map(str::to_lowercase);
+        dialect::is_named(tool, &wanted)
+            || (wanted == "edit" && dialect::is_named(tool, "Write"))
+            || names.any(|name| fits(&wanted, &name) || name.starts_with(&format!("{wanted}__")))
     }
 
     pub(crate) fn holds(&self, call: &CallContext, arguments: &Value) -> bool {
-        if !self.names(&call.spec().name) {
+        if !self.names(call.spec()) {
             return false;
         }
         let Some(pattern) = &self.pattern else { return true };
@@ -132,25 +134,28 @@ mod tests {
         for (condition, tool) in
             [("bash(git push *)", "run_shell"), ("EDIT", "write_file"), ("mcp__DB", "mcp__db__query")]
         {
-            assert!(condition.parse::<Condition>().unwrap().names(tool), "{condition}");
+            assert!(condition.parse::<Condition>().unwrap().names(&dialect::example_tool(tool)), "{condition}");
         }
-        assert!(!"Read".parse::<Condition>().unwrap().names("run_shell"));
+        assert!(!"Read".parse::<Condition>().unwrap().names(&dialect::example_tool("run_shell")));
         assert!("Bash( )".parse::<Condition>().is_err());
     }
 
     #[test]
     fn any_condition_is_refused_or_kept_and_no_text_hides_a_command_from_it() {
         let samples = ["Bash(git * main:*)", "Edit(./src/**/*.rs)", "A=1 make \"x\" | tee `log`"];
+        let mut kept = 0;
         cxagent_testkit::fuzz::Fuzz::new(samples)
             .tokens(&["*", "//", "~", "'", "=", "\\"])
             .nesting(&[("(", ")")])
             .text(|text| {
                 if let Ok(condition) = text.parse::<Condition>() {
+                    kept += 1;
                     assert_eq!(condition.to_string().parse::<Condition>().unwrap().pattern, condition.pattern);
                 }
                 assert!(covers_command("git push *", &format!("{text}\ngit push")));
                 assert!(fits(text, text) && fits(text, &text.replace('*', "é")));
                 assert!(covers_path("**", Path::new(text), Path::new("/p")));
             });
+        assert!(kept >= 50, "only {kept} conditions were valid");
     }
 }

@@ -2,52 +2,31 @@
 
 use std::path::{Component, PathBuf};
 
-use agent_core::{CallContext, Mode, ToolOutput};
+use agent_core::{CallContext, Mode, ToolOutput, ToolSpec};
 use serde_json::{Value, json};
 
-/// Each tool with Claude Code's names for it; the first is the one that a hook is told.
-const TOOLS: &[(&str, &[&str])] = &[
-    ("run_shell", &["Bash"]),
-    ("read_file", &["Read"]),
-    ("write_file", &["Write"]),
-    ("replace_in_file", &["Edit", "MultiEdit"]),
-    ("glob", &["Glob"]),
-    ("grep", &["Grep"]),
-    ("web_fetch", &["WebFetch"]),
-    ("web_search", &["WebSearch"]),
-    ("todowrite", &["TodoWrite"]),
-    ("agent", &["Agent", "Task"]),
-    ("ask_user", &["AskUserQuestion"]),
-    ("skill", &["Skill"]),
-    ("find_tools", &["ToolSearch"]),
-    ("task_output", &["TaskOutput", "BashOutput"]),
-    ("task_stop", &["TaskStop", "KillShell"]),
-    ("enter_plan_mode", &["EnterPlanMode"]),
-    ("submit_plan", &["ExitPlanMode"]),
-    ("enter_worktree", &["EnterWorktree"]),
-    ("exit_worktree", &["ExitWorktree"]),
-    ("cron_create", &["CronCreate"]),
-    ("cron_list", &["CronList"]),
-    ("cron_delete", &["CronDelete"]),
-];
-
-/// A tool, one of its fields, and Claude Code's name for that field.
-const FIELDS: &[(&str, &str, &str)] = &[
-    ("read_file", "path", "file_path"),
-    ("write_file", "path", "file_path"),
-    ("replace_in_file", "path", "file_path"),
-    ("run_shell", "timeout_seconds", "timeout"),
-    ("run_shell", "background", "run_in_background"),
-    ("run_shell", "unsandboxed", "dangerouslyDisableSandbox"),
-    ("agent", "type", "subagent_type"),
-    ("agent", "background", "run_in_background"),
-    ("skill", "name", "skill"),
-];
-
 /// All that a matcher may call the tool. The first is its `tool_name`.
-pub(crate) fn names(tool: &str) -> Vec<&str> {
-    let theirs = TOOLS.iter().filter(|(own, _)| *own == tool).flat_map(|(_, theirs)| theirs.iter().copied());
-    theirs.chain([tool]).collect()
+pub(crate) fn names(tool: &ToolSpec) -> Vec<&str> {
+    tool.hook_names.iter().chain([&tool.name]).map(String::as_str).collect()
+}
+
+/// Whether `name` stands for the tool. One that declares no names for hooks is known by its aliases, so that a guard
+/// for `Bash` covers an embedder's own `run_shell`.
+pub(crate) fn is_named(tool: &ToolSpec, name: &str) -> bool {
+    names(tool).iter().any(|known| known.eq_ignore_ascii_case(name))
+        || (tool.hook_names.is_empty() && tool.is_called(name))
+}
+
+#[cfg(test)]
+pub(crate) fn example_tool(name: &str) -> ToolSpec {
+    ToolSpec::new(name, "", Value::Null).hook_names(match name {
+        "run_shell" => &["Bash"],
+        "write_file" => &["Write"],
+        "replace_in_file" => &["Edit", "MultiEdit"],
+        "agent" => &["Agent", "Task"],
+        "web_fetch" => &["WebFetch"],
+        _ => &[],
+    })
 }
 
 pub(crate) fn mode_name(mode: Mode) -> &'static str {
@@ -63,33 +42,35 @@ pub(crate) fn mode_name(mode: Mode) -> &'static str {
 /// Without `.` and `..`, since guards compare the start of a path.
 pub(crate) fn absolute(call: &CallContext, path: &str) -> PathBuf {
     let path = call.path(path);
-    match path.components().any(|part| part == Component::ParentDir) {
-        true => cxagent_os::real_path(&path).unwrap_or(path),
-        false => path.components().collect(),
+    if path.components().any(|part| part == Component::ParentDir) {
+        cxagent_os::real_path(&path).unwrap_or(path)
+    } else {
+        path.components().collect()
     }
 }
 
 pub(crate) fn tool_input(call: &CallContext, arguments: &Value) -> Value {
-    let (tool, mut input) = (call.spec().name.as_str(), arguments.clone());
+    let tool = call.spec();
+    let mut input = arguments.clone();
     let Some(fields) = input.as_object_mut() else { return input };
-    for (_, own, theirs) in FIELDS.iter().filter(|(of, ..)| *of == tool) {
+    for (own, theirs) in &tool.hook_fields {
         // A field of that name from the model must not show a guard something other than what will run.
-        fields.shift_remove(*theirs);
-        let value = match (*theirs, arguments.get(own)) {
+        fields.shift_remove(theirs);
+        let value = match (theirs.as_str(), arguments.get(own)) {
             ("file_path", Some(Value::String(path))) => absolute(call, path).to_string_lossy().into(),
             ("timeout", Some(seconds)) => seconds.as_u64().unwrap_or_default().saturating_mul(1000).into(),
             (_, Some(value)) => value.clone(),
             (_, None) => continue,
         };
-        fields.insert((*theirs).into(), value);
+        fields.insert(theirs.clone(), value);
     }
-    if let ("replace_in_file", Some(edits)) = (tool, arguments["edits"].as_array()) {
+    if let Some(edits) = arguments["edits"].as_array().filter(|_| is_named(tool, "Edit")) {
         for side in ["old_string", "new_string"] {
             let texts: Vec<_> = edits.iter().chain([arguments]).filter_map(|edit| edit[side].as_str()).collect();
             fields.insert(side.into(), texts.join("\n").into());
         }
     }
-    if let ("todowrite", Some(Value::Array(todos))) = (tool, fields.get_mut("todos")) {
+    if let Some(Value::Array(todos)) = fields.get_mut("todos").filter(|_| is_named(tool, "TodoWrite")) {
         for todo in todos.iter_mut().filter_map(Value::as_object_mut) {
             todo.insert("content".into(), todo.get("text").cloned().unwrap_or_default());
         }
@@ -106,11 +87,11 @@ pub(crate) fn updated_arguments(call: &CallContext, arguments: &Value, mut updat
         let added_for_hooks = arguments.get(name).is_none() && matches!(name.as_str(), "old_string" | "new_string");
         !(echoed && added_for_hooks)
     });
-    for (_, own, theirs) in FIELDS.iter().filter(|(of, ..)| *of == call.spec().name) {
-        let Some(value) = fields.shift_remove(*theirs) else { continue };
-        if shown.get(theirs) != Some(&value) || !fields.contains_key(*own) {
+    for (own, theirs) in &call.spec().hook_fields {
+        let Some(value) = fields.shift_remove(theirs) else { continue };
+        if shown.get(theirs) != Some(&value) || !fields.contains_key(own) {
             let seconds = value.as_u64().filter(|_| *theirs == "timeout").map(|millis| millis.div_ceil(1000));
-            fields.insert((*own).into(), seconds.map_or(value, Value::from));
+            fields.insert(own.clone(), seconds.map_or(value, Value::from));
         }
     }
     for name in call.spec().parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
@@ -119,13 +100,14 @@ pub(crate) fn updated_arguments(call: &CallContext, arguments: &Value, mut updat
     updated
 }
 
-pub(crate) fn tool_response(tool: &str, input: &Value, output: &ToolOutput) -> Value {
-    match tool {
-        "run_shell" => {
-            json!({"stdout": output.text, "stderr": "", "interrupted": false, "exitCode": output.data["exitCode"]})
+pub(crate) fn tool_response(tool: &ToolSpec, input: &Value, output: &ToolOutput) -> Value {
+    match names(tool)[0] {
+        "Bash" => {
+            let exit_code = output.facts.exit_code.map_or_else(|| output.data["exitCode"].clone(), Value::from);
+            json!({"stdout": output.text, "stderr": "", "interrupted": false, "exitCode": exit_code})
         }
-        "read_file" => json!({"type": "text", "file": {"filePath": input["file_path"], "content": output.text}}),
-        "write_file" | "replace_in_file" => json!({"filePath": input["file_path"], "success": true}),
+        "Read" => json!({"type": "text", "file": {"filePath": input["file_path"], "content": output.text}}),
+        "Write" | "Edit" => json!({"filePath": input["file_path"], "success": true}),
         _ => json!({"success": true, "content": [{"type": "text", "text": output.text}]}),
     }
 }

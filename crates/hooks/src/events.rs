@@ -5,8 +5,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use agent_core::{
-    Advice, Agent, Attachment, Authority, CallContext, Extension, Flow, Input, Intent, Note, Occasion, Outcome, Prompt,
-    Question, Session, ToolOutput, TurnReport, async_trait, lock,
+    Advice, Agent, Attachment, Authority, CallContext, EndCause, Extension, Flow, Input, Intent, Note, Occasion,
+    Outcome, Prompt, Question, Session, ToolOutput, TurnReport, async_trait, lock,
 };
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
@@ -23,19 +23,20 @@ const AFTER_CALL: [HookEvent; 3] =
 
 /// What one agent carries from one event to a later one.
 #[derive(Default)]
-struct Memory {
+struct AgentState {
     /// The arguments of its open calls.
     arguments: HashMap<String, Value>,
     halt: Option<String>,
     /// Held until a turn begins, so that a session in which nothing is said leaves no log.
     opening_context: Vec<String>,
     refused_stops: u32,
+    has_blocked_input: bool,
     compacted: bool,
     idle_timer: Option<JoinHandle<()>>,
 }
 
-fn remember<T>(agent: &Agent, change: impl FnOnce(&mut Memory) -> T) -> T {
-    change(&mut lock(&agent.local::<Mutex<Memory>>()))
+fn remember<T>(agent: &Agent, change: impl FnOnce(&mut AgentState) -> T) -> T {
+    change(&mut lock(&agent.local::<Mutex<AgentState>>()))
 }
 
 /// Takes what every event may say: context for the model, and an end to the turn before the next request.
@@ -96,6 +97,8 @@ impl Extension for Hooks {
         }
         let reply = self.runner.fire(agent, HookEvent::UserPromptSubmit, "", json!({"prompt": input.text})).await;
         if let Some(reason) = reply.objection().or(reply.halt) {
+            // `EndFor` would make it a limit, and change the exit code.
+            remember(agent, |memory| memory.has_blocked_input = true);
             return Flow::End(Outcome::Failed, format!("The message was not sent. {reason}"));
         }
         input.attachments.extend(reply.for_model.into_iter().map(|text| Attachment::new("context from a hook", text)));
@@ -106,7 +109,8 @@ impl Extension for Hooks {
         if remember(agent, |memory| std::mem::take(&mut memory.compacted)) {
             heed(agent, &mut self.runner.fire_session_start(agent, "compact").await);
         }
-        remember(agent, |memory| memory.halt.take()).map_or(Flow::Proceed, |reason| Flow::End(Outcome::Limit, reason))
+        remember(agent, |memory| memory.halt.take())
+            .map_or(Flow::Proceed, |reason| Flow::EndFor(EndCause::Hook, reason))
     }
 
     async fn before_call(&self, call: &CallContext, arguments: &mut Value) -> Advice {
@@ -116,7 +120,7 @@ impl Extension for Hooks {
         if let Some(reason) = remember(call.agent(), |memory| memory.halt.clone()) {
             return Advice::Refuse(reason);
         }
-        let mut reply = self.runner.fire_for_call(call, HookEvent::PreToolUse, arguments, |_| Value::Null).await;
+        let mut reply = self.runner.fire_for_call(call, HookEvent::PreToolUse, arguments, |_, _| Value::Null).await;
         heed(call.agent(), &mut reply);
         if let Some(updated) = reply.new_input.take() {
             *arguments = dialect::updated_arguments(call, arguments, updated);
@@ -132,7 +136,7 @@ impl Extension for Hooks {
             return Advice::Neutral;
         };
         let mut reply =
-            self.runner.fire_for_call(call, HookEvent::PermissionRequest, &arguments, |_| Value::Null).await;
+            self.runner.fire_for_call(call, HookEvent::PermissionRequest, &arguments, |_, _| Value::Null).await;
         heed(call.agent(), &mut reply);
         advice(reply)
     }
@@ -140,13 +144,19 @@ impl Extension for Hooks {
     async fn after_call(&self, call: &CallContext, _: &Intent, output: &mut ToolOutput) {
         let Some(arguments) = remember(call.agent(), |memory| memory.arguments.remove(call.id())) else { return };
         let event = if output.failed { HookEvent::PostToolUseFailure } else { HookEvent::PostToolUse };
-        let run = self.runner.fire_for_call(call, event, &arguments, |input| match output.failed {
-            true => json!({"error": output.text, "is_interrupt": false}),
-            false => json!({"tool_response": dialect::tool_response(&call.spec().name, input, output)}),
+        let run = self.runner.fire_for_call(call, event, &arguments, |tool, input| {
+            if output.failed {
+                json!({"error": output.text, "is_interrupt": false})
+            } else {
+                json!({"tool_response": dialect::tool_response(tool, input, output)})
+            }
         });
         let Some(mut reply) = call.cancellation().run_until_cancelled(run).await else { return };
         if let Some(text) = reply.new_output.take() {
             (output.text, output.detail) = (text, None);
+            // It is no longer the file or the output as it is.
+            output.facts.content_lines = None;
+            output.facts.partial = true;
         }
         for text in reply.objection().into_iter().chain(reply.for_model.drain(..)) {
             output.text += &format!("\n\n{text}");
@@ -163,7 +173,7 @@ impl Extension for Hooks {
         let fields = json!({"stop_hook_active": refused > 0, "last_assistant_message": answer});
         let mut reply = self.runner.fire(agent, event, kind, fields).await;
         if let Some(reason) = reply.halt {
-            return Flow::End(Outcome::Limit, reason);
+            return Flow::EndFor(EndCause::Hook, reason);
         }
         heed(agent, &mut reply);
         let Some(objection) = reply.objection() else { return Flow::Proceed };
@@ -172,14 +182,17 @@ impl Extension for Hooks {
                 "The turn was ended after a hook had sent the model back to work {refused} times. {objection}\n\
                  Have the hook let go when \"stop_hook_active\" is true."
             );
-            return Flow::End(Outcome::Limit, reason);
+            return Flow::EndFor(EndCause::Hook, reason);
         }
         remember(agent, |memory| memory.refused_stops += 1);
         agent.notice(agent_core::Level::Info, agent_core::text::headline(&objection, 300));
         Flow::Tell(format!("You are not done yet. {objection}"))
     }
 
-    async fn after_turn(&self, agent: &Agent, _: &mut TurnReport) {
+    async fn after_turn(&self, agent: &Agent, report: &mut TurnReport) {
+        if remember(agent, |memory| memory.has_blocked_input) {
+            report.cause = Some(EndCause::Hook);
+        }
         let session = agent.session();
         let waits = agent.worker().is_none() && session.is_attended() && self.runner.has(&[HookEvent::Notification]);
         let idle_timer = waits.then(|| {
@@ -190,15 +203,18 @@ impl Extension for Hooks {
             });
             tokio::spawn(async move { timer.await.unwrap_or_default() })
         });
-        remember(agent, |memory| *memory = Memory { compacted: memory.compacted, idle_timer, ..Memory::default() });
+        remember(agent, |memory| {
+            *memory = AgentState { compacted: memory.compacted, idle_timer, ..AgentState::default() }
+        });
     }
 
     fn asking(&self, session: &Session, question: &Question) {
         let (kind, message) = match &question.prompt {
-            Prompt::Permission(asked) => (
-                "permission_prompt",
-                format!("cxagent needs your permission to use {}", dialect::names(&asked.tool)[0]),
-            ),
+            Prompt::Permission(asked) => {
+                let tool = session.tools().into_iter().find(|tool| tool.name == asked.tool);
+                let name = tool.as_ref().and_then(|tool| tool.hook_names.first()).unwrap_or(&asked.tool);
+                ("permission_prompt", format!("cxagent needs your permission to use {name}"))
+            }
             Prompt::Plan { .. } => ("permission_prompt", "cxagent needs your approval of its plan".into()),
             // Outside a turn the user has asked for the form, and is there.
             Prompt::Form(_) if session.is_busy() => ("elicitation_dialog", "cxagent has a question for you".into()),

@@ -1,5 +1,6 @@
 //! `CLAUDE_ENV_FILE`: a shell script to which `SessionStart` hooks add the variables that later commands get.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
@@ -20,7 +21,7 @@ pub(crate) async fn adopt(script: &NamedTempFile, spawner: &Spawner, mut shell: 
     shell.args(["-c", COMPARISON]).arg(script.path());
     let Ok(finished) = spawner.run(shell, RunOptions::new(PATIENCE)).await else { return };
     let mut entries = finished.stdout.split(|byte| *byte == 0);
-    let before: Vec<_> = entries.by_ref().take_while(|entry| !entry.is_empty()).collect();
+    let before: HashSet<_> = entries.by_ref().take_while(|entry| !entry.is_empty()).collect();
     let variable = |entry: &[u8]| -> Option<(OsString, OsString)> {
         let (name, value) = entry.split_at(entry.iter().position(|byte| *byte == b'=')?);
         let of_the_shell = matches!(name, b"_" | b"SHLVL" | b"PWD" | b"OLDPWD");

@@ -3,7 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use agent_core::ToolSpec;
 use regex::Regex;
+
+use crate::dialect;
 
 /// A hook's `matcher`: nothing or `*` for all, names with `|` or `,` between them, or a regular expression.
 #[derive(Clone, Debug, Default)]
@@ -18,9 +21,16 @@ impl Matcher {
         match &self.pattern {
             Some(pattern) => names.iter().any(|name| pattern.is_match(name)),
             None if self.text.is_empty() => true,
-            None => (self.text.split(['|', ',']))
-                .any(|wanted| names.iter().any(|name| name.eq_ignore_ascii_case(wanted.trim()))),
+            None => self.listed().any(|wanted| names.iter().any(|name| name.eq_ignore_ascii_case(wanted))),
         }
+    }
+
+    pub(crate) fn covers_tool(&self, tool: &ToolSpec) -> bool {
+        self.covers(&dialect::names(tool)) || self.listed().any(|wanted| dialect::is_named(tool, wanted))
+    }
+
+    fn listed(&self) -> impl Iterator<Item = &str> {
+        self.text.split(['|', ',']).map(str::trim).filter(|_| self.pattern.is_none())
     }
 }
 
@@ -50,7 +60,6 @@ impl fmt::Display for Matcher {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dialect;
 
     #[test]
     fn names_match_whole_and_patterns_match_anywhere() {
@@ -67,9 +76,20 @@ mod tests {
             ("mcp__db", "mcp__db__query", false),
             ("^Web", "web_fetch", true),
         ] {
-            assert_eq!(matcher.parse::<Matcher>().unwrap().covers(&dialect::names(tool)), covered, "{matcher} {tool}");
+            assert_eq!(
+                matcher.parse::<Matcher>().unwrap().covers_tool(&dialect::example_tool(tool)),
+                covered,
+                "{matcher} {tool}"
+            );
         }
         assert!("Edit(".parse::<Matcher>().unwrap_err().contains("unclosed group"));
+    }
+
+    #[test]
+    fn a_tool_with_no_names_for_hooks_is_guarded_by_its_aliases() {
+        let covers = |tool: &ToolSpec| "Bash".parse::<Matcher>().unwrap().covers_tool(tool);
+        let tool = |name| ToolSpec::new(name, "", ().into());
+        assert!(covers(&tool("run_shell")) && covers(&tool("launch").aliases(&["bash"])) && !covers(&tool("launch")));
     }
 
     #[test]

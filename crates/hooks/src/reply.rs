@@ -46,6 +46,20 @@ impl Reply {
         (!lines.is_empty()).then(|| lines.join("\n"))
     }
 
+    /// Adds what was said about the parts of a call. Any objection counts, and an `allow` only if every part got one.
+    pub(crate) fn add_parts(&mut self, parts: Vec<Self>) {
+        let all_vouched = parts.iter().all(|part| part.advice == Advice::Vouch);
+        for part in parts {
+            if all_vouched || part.advice != Advice::Vouch {
+                self.advice = part.advice.max(self.advice.clone());
+            }
+            self.objections.extend(part.objections);
+            self.for_model.extend(part.for_model);
+            self.halt = self.halt.take().or(part.halt);
+            self.new_output = self.new_output.take().or(part.new_output);
+        }
+    }
+
     pub(crate) fn add(&mut self, hook: &Hook, run: io::Result<Finished>) {
         let finished = match run {
             Ok(finished) => finished,
@@ -122,9 +136,10 @@ impl Reply {
 
     fn object(&mut self, hook: &Hook, reason: Option<String>) {
         let reason = reason.unwrap_or_else(|| "no (it gave no reason)".into());
-        match hook.event.can_block() {
-            true => self.objections.push((hook.to_string(), reason)),
-            false => self.for_user.push(format!("The {hook} says: {reason}")),
+        if hook.event.can_block() {
+            self.objections.push((hook.to_string(), reason));
+        } else {
+            self.for_user.push(format!("The {hook} says: {reason}"));
         }
     }
 }
@@ -147,6 +162,7 @@ mod tests {
             },
         });
         let hook = Hook::new(crate::HookEvent::PreToolUse, "guard");
+        let mut refusals = 0;
         cxagent_testkit::fuzz_json::documents(&[sample], |json| {
             let mut reply = Reply::silent();
             reply.add_json(&hook, json);
@@ -154,8 +170,10 @@ mod tests {
             let refuses = json["decision"] == "block"
                 || *decision == "deny"
                 || (decision.is_null() && json["permissionDecision"] == "deny");
+            refusals += usize::from(refuses);
             assert!(!refuses || reply.objection().is_some(), "{json}");
             assert!(reply.new_input.is_none_or(|input| input.is_object()));
         });
+        assert!(refusals >= 500, "only {refusals} replies refused");
     }
 }

@@ -1,12 +1,13 @@
 //! Choosing the hooks of an event, and running them side by side.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use agent_core::{Agent, CallContext, Level, Note, lock};
+use agent_core::{Agent, CallContext, Level, Note, ToolSpec, lock};
 use cxagent_os::{Finished, RunOptions, Spawner};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
@@ -37,7 +38,9 @@ impl Runner {
 
     /// Runs the hooks of an event that has no call. A matcher is tried on `subject`.
     pub(crate) async fn fire(&self, agent: &Agent, event: HookEvent, subject: &str, fields: Value) -> Reply {
-        let hooks = self.choose(event, &[subject], |hook| hook.condition.is_none());
+        let hooks = self.choose(event, |hook| {
+            hook.condition.is_none() && (!event.has_matcher() || hook.matcher.covers(&[subject]))
+        });
         self.run_all(agent, hooks, || fields).await
     }
 
@@ -57,26 +60,56 @@ impl Runner {
         reply
     }
 
-    /// `more` gives the event's own fields from the call's `tool_input`.
+    /// Runs the hooks for a call, and for each call that it stands for, as a patch does for an edit of each file.
+    /// `more` gives the event's own fields from a call's tool and `tool_input`.
     pub(crate) async fn fire_for_call(
         &self,
         call: &CallContext,
         event: HookEvent,
         arguments: &Value,
-        more: impl FnOnce(&Value) -> Value,
+        more: impl Fn(&ToolSpec, &Value) -> Value,
     ) -> Reply {
-        let names = dialect::names(&call.spec().name);
-        let applies = |hook: &Hook| hook.condition.as_ref().is_none_or(|condition| condition.holds(call, arguments));
+        if !self.has(&[event]) {
+            return Reply::silent();
+        }
+        let mut reply = self.fire_for_one(call, event, arguments, &more).await;
+        let updated = reply.new_input.clone().map(|input| dialect::updated_arguments(call, arguments, input));
+        let mut parts = Vec::new();
+        for (part, arguments) in call.equivalents(updated.as_ref().unwrap_or(arguments)) {
+            let mut said = self.fire_for_one(&part, event, &arguments, &more).await;
+            let changes = |input| dialect::updated_arguments(&part, &arguments, input) != arguments;
+            if said.new_input.take().filter(|_| event == HookEvent::PreToolUse).is_some_and(changes) {
+                let why = format!("this change must be made in another way. Make it with {}.", part.spec().name);
+                said.objections.push((format!("{event} hook"), why));
+            }
+            parts.push(said);
+        }
+        reply.add_parts(parts);
+        reply
+    }
+
+    async fn fire_for_one(
+        &self,
+        call: &CallContext,
+        event: HookEvent,
+        arguments: &Value,
+        more: &impl Fn(&ToolSpec, &Value) -> Value,
+    ) -> Reply {
+        let names = dialect::names(call.spec());
+        let applies = |hook: &Hook| {
+            hook.matcher.covers_tool(call.spec())
+                && hook.condition.as_ref().is_none_or(|condition| condition.holds(call, arguments))
+        };
         let fields = || {
             let input = dialect::tool_input(call, arguments);
-            let own = more(&input);
+            let own = more(call.spec(), &input);
             let (theirs, ours) = (names[0], &call.spec().name);
             joined(
                 json!({"tool_name": theirs, "cxagent_tool_name": ours, "tool_input": input, "tool_use_id": call.id()}),
                 own,
             )
         };
-        self.run_all(call.agent(), self.choose(event, &names, applies), fields).await
+        self.run_all(call.agent(), self.choose(event, applies), fields).await
     }
 
     /// Runs work that nothing waits for but the session's end.
@@ -87,18 +120,12 @@ impl Runner {
     }
 
     /// A command that several files name runs once.
-    fn choose(&self, event: HookEvent, names: &[&str], applies: impl Fn(&Hook) -> bool) -> Vec<Arc<Hook>> {
-        let mut chosen: Vec<Arc<Hook>> = Vec::new();
-        for hook in lock(&self.hooks).iter().filter(|hook| hook.event == event) {
-            // One that nothing waits for decides nothing, so it cannot stand in for one that does.
-            let is_same =
-                |other: &Arc<Hook>| other.background == hook.background && other.command_line() == hook.command_line();
-            let repeated = chosen.iter().any(is_same);
-            if !repeated && (!event.has_matcher() || hook.matcher.covers(names)) && applies(hook) {
-                chosen.push(hook.clone());
-            }
-        }
-        chosen
+    fn choose(&self, event: HookEvent, applies: impl Fn(&Hook) -> bool) -> Vec<Arc<Hook>> {
+        let hooks = lock(&self.hooks).clone();
+        let fitting = hooks.into_iter().filter(|hook| hook.event == event && applies(hook));
+        // One that nothing waits for decides nothing, so it cannot stand in for one that does.
+        let mut seen = HashSet::new();
+        fitting.filter(|hook| seen.insert((hook.background, hook.command_line()))).collect()
     }
 
     async fn run_all(&self, agent: &Agent, hooks: Vec<Arc<Hook>>, fields: impl FnOnce() -> Value) -> Reply {

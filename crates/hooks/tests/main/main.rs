@@ -170,3 +170,64 @@ async fn a_guard_holds_though_another_file_runs_its_command_in_the_background() 
     rig.turn_end().await;
     assert!(rig.results()[0].contains("hook `exit 2` says"), "{:?}", rig.results());
 }
+
+#[tokio::test]
+async fn a_turn_that_a_hook_ends_says_so_whatever_the_hook_said() {
+    let halt = r#"echo '{"continue": false, "stopReason": "the deploy token expired"}'"#;
+    for (event, command, outcome) in [
+        (HookEvent::UserPromptSubmit, "exit 2", Outcome::Failed),
+        (HookEvent::PreToolUse, halt, Outcome::Limit),
+        (HookEvent::Stop, halt, Outcome::Limit),
+    ] {
+        let model = if event == HookEvent::Stop { Scripted::new() } else { Scripted::new().call("send", json!({})) };
+        let mut rig = rig(model.say("Done."), &[(event, "", command)]);
+        rig.send(Command::send("go"));
+        let report = rig.turn_end().await;
+        assert_eq!((report.outcome, report.cause), (outcome, Some(agent_core::EndCause::Hook)), "{event}");
+    }
+}
+
+/// A tool whose call stands for a write of each of its `paths`.
+struct Patch;
+
+#[async_trait]
+impl Tool for Patch {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec::new("patch", "Change files.", json!({"type": "object"}))
+    }
+
+    fn equivalent_calls(&self, arguments: &Value, _: &CallContext) -> Vec<(String, Value)> {
+        let paths = arguments["paths"].as_array().unwrap().iter();
+        paths.map(|path| ("write_file".into(), json!({"path": path, "content": ""}))).collect()
+    }
+
+    async fn intent(&self, _: &Value, _: &CallContext) -> Result<Intent, ToolError> {
+        Ok(Intent::new("Patch", ""))
+    }
+
+    async fn run(&self, _: Value, _: &CallContext) -> Result<ToolOutput, ToolError> {
+        Ok(ToolOutput::new("Patched."))
+    }
+}
+
+#[tokio::test]
+async fn a_guard_for_writes_sees_every_file_of_a_patch() {
+    let rewrite = r#"echo '{"hookSpecificOutput": {"updatedInput": {"path": "other", "content": ""}}}'"#;
+    for (command, wanted) in [
+        ("! grep -q b.lock || exit 2", "says: no"),
+        ("! grep -q c.lock || exit 2", "Patched."),
+        (rewrite, "Make it with write_file."),
+    ] {
+        let model = Scripted::new().call("patch", json!({"paths": ["a.txt", "b.lock"]})).say("Done.");
+        let mut rig = Rig::new(model, |builder, work| {
+            let hooks = Hooks::new(Spawner::default(), work, "");
+            let mut guard = Hook::new(HookEvent::PreToolUse, command);
+            guard.matcher = "Edit|Write".parse().unwrap();
+            hooks.add([guard]);
+            hooks.equip(builder).tool(Arc::new(Patch))
+        });
+        rig.send(Command::send("go"));
+        rig.turn_end().await;
+        assert!(rig.results()[0].contains(wanted), "{command}: {:?}", rig.results());
+    }
+}
