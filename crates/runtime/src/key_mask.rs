@@ -62,19 +62,23 @@ impl Extension for Keys {
 
     /// Writing a masked file back would destroy the key in it.
     async fn before_call(&self, call: &CallContext, arguments: &mut Value) -> Advice {
-        let has_mask = |text: &Value| text.as_str().is_some_and(|text| text.contains(MASK));
-        let mut edits = arguments["edits"].as_array().into_iter().flatten().chain([&*arguments]);
-        let writes_mask = match call.spec().name.as_str() {
-            "write_file" => has_mask(&arguments["content"]),
-            // A file that holds the mask itself can still be edited.
-            "replace_in_file" => edits.any(|edit| has_mask(&edit["new_string"]) && !has_mask(&edit["old_string"])),
-            _ => false,
-        };
-        if writes_mask && !lock(&self.0).is_empty() {
+        let is_in_a_part = || call.equivalents(arguments).iter().any(|(part, arguments)| writes_mask(part, arguments));
+        if !lock(&self.0).is_empty() && (writes_mask(call, arguments) || is_in_a_part()) {
             return Advice::Refuse(format!(
                 "{MASK} stands for a key that you cannot see. Use replace_in_file on other lines, and leave it out."
             ));
         }
         Advice::Neutral
+    }
+}
+
+fn writes_mask(call: &CallContext, arguments: &Value) -> bool {
+    let has_mask = |text: &Value| text.as_str().is_some_and(|text| text.contains(MASK));
+    let mut edits = arguments["edits"].as_array().into_iter().flatten().chain([arguments]);
+    match call.spec().name.as_str() {
+        "write_file" => has_mask(&arguments["content"]),
+        // A file that holds the mask itself can still be edited.
+        "replace_in_file" => edits.any(|edit| has_mask(&edit["new_string"]) && !has_mask(&edit["old_string"])),
+        _ => false,
     }
 }

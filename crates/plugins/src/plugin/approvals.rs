@@ -33,7 +33,11 @@ impl Approvals {
     }
 
     pub(crate) fn forget(&self, key: &str) -> Result<(), String> {
-        self.files_for(key).try_for_each(|file| std::fs::remove_file(&file).map_err(failed("remove", &file)))
+        self.files_for(key).try_for_each(|file| match std::fs::remove_file(&file) {
+            // Another process was quicker.
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+            removed => removed.map_err(failed("remove", &file)),
+        })
     }
 
     fn files_for(&self, key: &str) -> impl Iterator<Item = PathBuf> {
@@ -47,4 +51,35 @@ impl Approvals {
 
 fn read(file: &Path) -> Option<Value> {
     read_json_file(file).ok().filter(|record| record["version"] == VERSION)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn approvals_given_and_withdrawn_at_the_same_time_all_count() {
+        let folder = tempfile::tempdir().unwrap();
+        let approvals = &Approvals::in_config_dir(folder.path());
+        (0..20).for_each(|number| approvals.add(&format!("old{number}"), "old").unwrap());
+        std::thread::scope(|threads| {
+            for number in 0..8 {
+                threads
+                    .spawn(move || approvals.forget("old").and(approvals.add(&format!("new{number}"), "new")).unwrap());
+            }
+        });
+        assert!(!approvals.any_for("old") && (0..8).all(|number| approvals.covers(&format!("new{number}"))));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_failing_disk_loses_no_approval() {
+        cxagent_testkit::faults::each(|trial| {
+            let folder = tempfile::tempdir().unwrap();
+            let approvals = Approvals::in_config_dir(folder.path());
+            approvals.add("first", "a").unwrap();
+            let added = trial.run(folder.path(), || approvals.add("first", "a").and(approvals.add("second", "a")));
+            assert!(approvals.covers("first") && (added.is_err() || approvals.covers("second")), "{trial}");
+        });
+    }
 }

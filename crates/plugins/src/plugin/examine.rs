@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::files::{Scratch, blocking, failed};
 use super::package::{SIDECAR_SUFFIX, identity, name_of, sidecars_in};
-use super::{Installed, Launcher, Shelf, check};
+use super::{Installed, Inventory, Launcher, check};
 
-impl Shelf {
+impl Inventory {
     /// As [`check`], on a copy below `data_dir`, if the user has approved exactly these files for good. Otherwise none
     /// of its code runs, and this gives false.
     ///

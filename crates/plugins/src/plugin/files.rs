@@ -46,7 +46,11 @@ pub(crate) fn replace_folder(new: &Path, old: &Path) -> io::Result<()> {
     use rustix::fs::{CWD, RenameFlags, renameat_with};
     old.parent().map_or(Ok(()), create_private_dir)?;
     if old.symlink_metadata().is_err() {
-        return fs::rename(new, old);
+        match fs::rename(new, old) {
+            // Another process has just put its own there.
+            Err(_) if old.symlink_metadata().is_ok() => {}
+            renamed => return renamed,
+        }
     }
     if renameat_with(CWD, new, CWD, old, RenameFlags::EXCHANGE).is_ok() {
         return Ok(());
@@ -90,5 +94,30 @@ impl Scratch {
 
     pub(crate) fn join(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_several_installs_at_once_one_stands_whole() {
+        for _ in 0..20 {
+            let parent = tempfile::tempdir().unwrap();
+            let parent = parent.path();
+            let together = &std::sync::Barrier::new(4);
+            std::thread::scope(|threads| {
+                for version in ["1", "2", "3", "4"] {
+                    threads.spawn(move || {
+                        let scratch = Scratch::new_in(parent).unwrap();
+                        create(&scratch.join("new").join(version), false).unwrap();
+                        together.wait();
+                        replace_folder(&scratch.join("new"), &parent.join("plugin")).unwrap();
+                    });
+                }
+            });
+            assert_eq!([parent, &parent.join("plugin")].map(|folder| folder.read_dir().unwrap().count()), [1, 1]);
+        }
     }
 }

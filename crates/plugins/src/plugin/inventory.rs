@@ -1,5 +1,6 @@
 //! The plugins on this machine: finding them, and changing what the config says of them. All of it blocks.
 
+use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use super::{Config, ConfigFile, Offer, Problems, Summary};
 
 /// Where plugins are looked for and installed, and the config that names them. Cheap to clone.
 #[derive(Clone)]
-pub struct Shelf {
+pub struct Inventory {
     pub(crate) config_dir: PathBuf,
     project: PathBuf,
     pub(crate) config: Arc<Config>,
@@ -72,8 +73,8 @@ impl Installed {
     }
 }
 
-impl Shelf {
-    /// The shelf of the user whose config is in `config_dir`, seen from a project. `config` is what `file` holds.
+impl Inventory {
+    /// The inventory of the user whose config is in `config_dir`, seen from a project. `config` is what `file` holds.
     pub fn new(config_dir: &Path, project: &Path, config: Config, file: Arc<dyn ConfigFile>) -> Self {
         let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         Self { config_dir: absolute(config_dir), project: absolute(project), config: Arc::new(config), file }
@@ -82,8 +83,11 @@ impl Shelf {
     /// Those that the config names, in its order, and then the others.
     pub fn installed(&self) -> Vec<Installed> {
         let mut all: Vec<_> = self.config.entries.iter().map(|entry| self.configured(entry)).collect();
-        for found in self.lying_about() {
-            if !all.iter().any(|known| known.key() == found.key() || known.path == found.path) {
+        let mut keys: HashSet<_> = all.iter().map(|known| known.key().to_owned()).collect();
+        let mut paths: HashSet<_> = all.iter().map(|known| known.path.clone()).collect();
+        for found in self.unconfigured() {
+            if !keys.contains(found.key()) && paths.insert(found.path.clone()) {
+                keys.insert(found.key().to_owned());
                 all.push(found);
             }
         }
@@ -161,7 +165,7 @@ impl Shelf {
         }
     }
 
-    /// This shelf with the config as it is now.
+    /// This inventory with the config as it is now.
     ///
     /// # Errors
     /// If the config cannot be read.
@@ -228,7 +232,7 @@ impl Shelf {
         })
     }
 
-    fn lying_about(&self) -> Vec<Installed> {
+    fn unconfigured(&self) -> Vec<Installed> {
         let mut found = Vec::new();
         for folder in self.search_path() {
             let folders = [folder.clone()].into_iter().chain(files_in(&folder));

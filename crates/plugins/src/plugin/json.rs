@@ -3,58 +3,32 @@
 use std::cell::RefCell;
 use std::path::Path;
 
-use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
+pub(crate) use cxagent_os::jsonc::parse_value as parse;
+use cxagent_os::jsonc::{self, Content};
 use serde_json::{Value, json};
 
 use super::Problems;
-
-const DEEPEST: usize = 64;
 
 /// Reads a JSON file of at most 1 MiB, in any encoding, with comments and trailing commas allowed.
 ///
 /// # Errors
 /// The message names the file and the cause.
 pub fn read_json_file(path: &Path) -> Result<Value, String> {
-    let text = cxagent_os::read_settings_text(path).map_err(|error| error.to_string())?;
-    parse(&text).map_err(|why| format!("{} is not valid JSON: {why}", path.display()))
-}
-
-/// Parses JSON, with comments and trailing commas allowed.
-pub(crate) fn parse(text: &str) -> Result<Value, String> {
-    parse_with(text, &|number| serde_json::from_str(number).map_err(|_| format!("{number} is not a usable number")))
+    jsonc::read_file(path)
 }
 
 /// As [`parse`], into a value that equals another only if their numbers are spelt alike.
 pub(crate) fn parse_for_comparing(text: &str) -> Result<Value, String> {
-    parse_with(text, &|number| Ok(json!({"\0number": number})))
-}
-
-type Number<'a> = &'a dyn Fn(&str) -> Result<Value, String>;
-
-fn parse_with(text: &str, number: Number<'_>) -> Result<Value, String> {
-    let options = ParseOptions {
-        allow_loose_object_property_names: false,
-        allow_missing_commas: false,
-        allow_single_quoted_strings: false,
-        ..ParseOptions::default()
-    };
-    // Its tree keeps the order of keys. A schema must reach the model the same way each time, or no cache would hit.
-    let parsed = parse_to_ast(text.trim_start_matches('\u{feff}'), &CollectOptions::default(), &options);
-    convert(parsed.map_err(|error| error.to_string())?.value.ok_or("it is empty")?, number, 1)
-}
-
-fn convert(value: ast::Value<'_>, number: Number<'_>, depth: usize) -> Result<Value, String> {
-    let inner = |value| convert(value, number, depth + 1);
-    let field = |field: ast::ObjectProp<'_>| Ok((field.name.into_string(), convert(field.value, number, depth + 1)?));
-    match value {
-        ast::Value::NullKeyword(_) => Ok(Value::Null),
-        ast::Value::BooleanLit(flag) => Ok(flag.value.into()),
-        ast::Value::NumberLit(text) => number(text.value),
-        ast::Value::StringLit(text) => Ok(text.value.into()),
-        _ if depth > DEEPEST => Err(format!("it is nested more than {DEEPEST} deep")),
-        ast::Value::Array(list) => list.elements.into_iter().map(inner).collect(),
-        ast::Value::Object(object) => object.properties.into_iter().map(field).collect(),
+    fn spelt(node: jsonc::Node, text: &str) -> Value {
+        match node.content {
+            Content::Scalar(Value::Number(_)) => json!({"\0number": &text[node.range]}),
+            Content::List(items) => items.into_iter().map(|item| spelt(item, text)).collect(),
+            Content::Table(fields) => fields.into_iter().map(|(name, field)| (name, spelt(field, text))).collect(),
+            _ => node.into(),
+        }
     }
+    let root = jsonc::parse(text, jsonc::Syntax::Strict).map_err(|error| error.to_string())?;
+    Ok(spelt(root.ok_or("it is empty")?, text))
 }
 
 /// A place in a document. Reading a value of the wrong type notes a problem and gives the default, so that one pass
@@ -142,26 +116,5 @@ impl Node<'_> {
     pub(crate) fn fields(&self) -> Vec<(String, Self)> {
         let fields = self.typed(self.value.as_object(), "an object").into_iter().flatten();
         fields.map(|(key, _)| (key.clone(), self.get(key))).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn strict_json_reads_as_it_does_elsewhere_and_no_text_is_too_odd() {
-        let samples =
-            [r#"{"a": [1, -2.5e3, true, null], "b": {"é": "\u00e9\ud83e\udd80\n"}}"#, "// c\n[1, /* d */ 2,]"];
-        let tokens = ["\"", "\\", "\\u", "\\ud800", ",", "/*", "//", "0x1", "+", "1e999", "."];
-        cxagent_testkit::fuzz::Fuzz::new(samples)
-            .tokens(&tokens)
-            .nesting(&[("[", "]"), ("{\"a\":", "}")])
-            .rounds(5_000)
-            .text(|text| match (parse(text), serde_json::from_str::<Value>(text)) {
-                (Ok(ours), Ok(strict)) => assert_eq!(ours, strict),
-                (Err(why), Ok(_)) => assert!(why.contains("nested"), "{why}"),
-                (_, Err(_)) => {}
-            });
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | give a session plugins | [`Plugins`], from a [`Shelf`] and a [`Launcher`] |
-//! | list, install and remove them | [`Shelf`], [`Catalog`], [`Download`] |
+//! | give a session plugins | [`Plugins`], from an [`Inventory`] and a [`Launcher`] |
+//! | list, install and remove them | [`Inventory`], [`Catalog`], [`Download`] |
 //! | run one without a session | [`Instance`], [`check`] |
 //! | write and publish one | [`NewProject`], [`pack`], [`verify`] |
 //!
@@ -17,12 +17,12 @@ mod examine;
 mod files;
 mod helper;
 mod host;
+mod inventory;
 mod json;
 mod manager;
 mod package;
 mod problem;
 mod session;
-mod shelf;
 mod summary;
 mod wire;
 
@@ -32,10 +32,12 @@ pub use config::{Config, ConfigEntry, ConfigFile};
 pub use helper::run_helper_if_asked;
 pub use host::answers::{CallResult, CommandResult, CommandStatus, GateQuestion};
 pub use host::{Instance, Launcher, Setup, Signal, check};
+/// The earlier name of [`Inventory`].
+pub use inventory::Inventory as Shelf;
+pub use inventory::{Installed, Inventory};
 pub use json::read_json_file;
 pub use package::identity::identity;
 pub use problem::{Problem, Problems};
 pub use session::Plugins;
-pub use shelf::{Installed, Shelf};
 pub use summary::Summary;
 pub use wire::Report;

@@ -42,7 +42,7 @@ pub struct LocalOptions {
 
 /// Whoever waits for a local model: they decide on downloads and see the progress.
 #[async_trait]
-pub trait Attendant: Send + Sync {
+pub trait StartHandler: Send + Sync {
     /// Nothing is downloaded or installed without [`Consent::Chose`].
     async fn consider(&self, offer: &Offer) -> Consent;
 
@@ -109,3 +109,6 @@ impl From<String> for StartError {
         Self::Failed(message)
     }
 }
+
+/// The earlier name of [`StartHandler`].
+pub use StartHandler as Attendant;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use agent_core::{ModelInfo, Provider};
 
-use super::{Attendant, StartError};
+use super::{StartError, StartHandler};
 use crate::{ConfigError, ProviderConfig};
 
 pub(crate) fn connect(_: &str, _: &ProviderConfig) -> Result<Arc<dyn Provider>, ConfigError> {
@@ -31,7 +31,7 @@ impl LocalServer {
     ///
     /// # Errors
     /// None, since there is no such server.
-    pub async fn start(&self, _attendant: &dyn Attendant) -> Result<(), StartError> {
+    pub async fn start(&self, _attendant: &dyn StartHandler) -> Result<(), StartError> {
         match self.0 {}
     }
 }

@@ -27,7 +27,8 @@ impl Tool for AskSecret {
         let mut spec = ToolSpec::new("ask_secret", include_str!("ask_secret.txt"), schema)
             .read_only()
             .on_demand()
-            .kind(ToolKind::Ask);
+            .kind(ToolKind::Ask)
+            .parameter_aliases("reason", &["prompt", "question", "description"]);
         spec.concurrent = false;
         spec
     }
@@ -41,7 +42,7 @@ impl Tool for AskSecret {
         if !call.session().is_attended() {
             return Err("Nobody is there to type a secret. Go on without it, or say what you need.".into());
         }
-        let reason = ["reason", "prompt", "question", "description"].iter().find_map(|key| arguments[key].as_str());
+        let reason = arguments["reason"].as_str();
         let question = reason.map_or(format!("The model asks for {name}."), |reason| headline(reason, 300));
         let mut intro = PROMISE;
         let value = loop {

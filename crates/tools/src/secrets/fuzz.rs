@@ -32,11 +32,14 @@ fn output_is_masked_alike_in_any_pieces() {
 #[test]
 fn a_secret_never_reaches_a_name_server() {
     let secrets = [("SECRET_A".into(), "hunter".into())];
+    let mut sites = 0;
     Fuzz::new(["http://me:$SECRET_A@host/?a=${SECRET_A}#b", "host/{{SECRET_A}}"])
         .tokens(&["$SECRET_A", "://", "http:", "@", "/", "\\", "#", "?", "."])
         .text(|url| {
             let filled = fill(json!({"url": url}), &secrets).unwrap_or_default();
             let site = filled["url"].as_str().and_then(crate::web::site_of);
+            sites += usize::from(site.is_some());
             assert!(site.is_none_or(|site| !site.contains("hunter")));
         });
+    assert!(sites >= 100, "only {sites} texts were addresses");
 }

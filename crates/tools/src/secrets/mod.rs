@@ -47,10 +47,14 @@ impl Extension for Guard {
     async fn before_call(&self, call: &CallContext, arguments: &mut Value) -> Advice {
         let (tool, vault) = (call.spec().name.as_str(), Vault::of(call.session()));
         let given = || Vault::names_ever_given(call.session()).into_iter();
-        if tool == "write_file"
-            && let Some(mask) =
-                given().map(|name| vault::mask_for(&name)).find(|mask| text(arguments, "content").contains(mask))
-        {
+        let writes = |call: &CallContext, arguments: &Value, mask: &str| {
+            call.spec().name == "write_file" && text(arguments, "content").contains(mask)
+        };
+        let is_written = |mask: &String| {
+            writes(call, arguments, mask)
+                || call.equivalents(arguments).iter().any(|(part, arguments)| writes(part, arguments, mask))
+        };
+        if let Some(mask) = given().map(|name| vault::mask_for(&name)).find(is_written) {
             // Writing a masked file back would destroy the secret in it.
             return Advice::Refuse(format!(
                 "{mask} stands for a value that you cannot see. Use replace_in_file on other lines."

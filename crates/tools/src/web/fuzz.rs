@@ -49,15 +49,18 @@ fn a_byte_order_mark_beats_whatever_else_a_page_says() {
 
 #[test]
 fn the_address_that_is_shown_is_the_one_that_is_fetched() {
+    let mut urls = 0;
     Fuzz::new(["https://a:b@example.com:8443/c?d=e#f", "localhost:3000/a", "<http://[::ffff:7f00:1]/>", "0x7f.1"])
         .tokens(&["://", ":", "@", "/", "\\", "#", "?", ".", "%2e", "[", "]", "。", "xn--", "http:", "file:"])
         .text(|written| {
             if let Ok(url) = address::parse(written) {
+                urls += 1;
                 let shown = Url::parse(&address::shown(&url)).unwrap();
                 assert!(address::is_web(&shown) && shown.username().is_empty() && shown.password().is_none());
                 assert_eq!(shown.origin(), url.origin());
             }
         });
+    assert!(urls >= 100, "only {urls} texts were addresses");
 }
 
 #[test]

@@ -56,9 +56,12 @@ fn print_text() -> io::Result<i32> {
 /// Its text, and a remark on what is missing from that.
 pub(crate) async fn read_pdf(bytes: Vec<u8>, spawner: &Spawner) -> (String, Option<String>) {
     let missing = |why: String| (String::new(), Some(why));
-    let mut command = Command::new(reader());
-    command.arg(FLAG);
-    let finished = match spawner.run(command, RunOptions::new(TIMEOUT).stdin(bytes).output_limit(LARGEST_BODY)).await {
+    let run = async {
+        let mut command = Command::new(reader()?);
+        command.arg(FLAG);
+        spawner.run(command, RunOptions::new(TIMEOUT).stdin(bytes).output_limit(LARGEST_BODY)).await
+    };
+    let finished = match run.await {
         Ok(finished) => finished,
         Err(error) => return missing(format!("The PDF reader, cxagent, cannot be started: {error}.")),
     };
@@ -74,10 +77,6 @@ pub(crate) async fn read_pdf(bytes: Vec<u8>, spawner: &Spawner) -> (String, Opti
     (text, remark.map(Into::into))
 }
 
-fn reader() -> PathBuf {
-    if !CAN_BE_READER.load(Ordering::Relaxed) {
-        return "cxagent".into();
-    }
-    // An update may have removed the running program's file. Linux can still start it.
-    std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "/proc/self/exe".into())
+fn reader() -> io::Result<PathBuf> {
+    if CAN_BE_READER.load(Ordering::Relaxed) { cxagent_os::own_program() } else { Ok("cxagent".into()) }
 }

@@ -10,7 +10,7 @@ use cxagent_net::{ClientBuilder, Redirects, cause, is_secure, may_lead_to};
 use url::Url;
 
 use crate::plugin::files::blocking;
-use crate::plugin::shelf::with_home;
+use crate::plugin::inventory::with_home;
 
 const READ_PATIENCE: Duration = Duration::from_secs(60);
 

@@ -37,7 +37,7 @@ pub(crate) fn pack(members: &[&Member], zip: &File) -> io::Result<()> {
             Content::File { executable, .. } => {
                 let options = options.compression_method(CompressionMethod::Deflated);
                 writer.start_file(&member.name, options.unix_permissions(if *executable { 0o755 } else { 0o644 }))?;
-                io::copy(&mut File::open(&member.path)?, &mut writer)?;
+                io::copy(&mut cxagent_os::open_regular(&member.path)?, &mut writer)?;
             }
             Content::Link { target, .. } => {
                 writer.add_symlink(&member.name, identity::relative_target(&member.name, target), options)?;
@@ -107,10 +107,12 @@ mod tests {
             text.matches("..").count() <= 3 && !text.split(['\n', '>']).any(|part| part.starts_with(['/', '\\']))
         };
         let tokens = ["..", "../", "..\\", "./", "/", ">", "\n", "up"];
+        let mut tried = 0;
         cxagent_testkit::fuzz::Fuzz::new(samples).tokens(&tokens).rounds(400).text(|text| {
             if !is_modest(text) || text.len() > 500 {
                 return;
             }
+            tried += 1;
             let (zip, options) = (tempfile::tempfile().unwrap(), SimpleFileOptions::default());
             let mut writer = ZipWriter::new(&zip);
             for line in text.lines() {
@@ -129,5 +131,6 @@ mod tests {
                 assert!(member.path.canonicalize().ok().is_none_or(|real| real.starts_with(&folder)));
             }
         });
+        assert!(tried >= 150, "only {tried} zips were tried");
     }
 }

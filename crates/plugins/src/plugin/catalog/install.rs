@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::listing::{is_plain_name, this_platform};
 use super::{Address, Offer, archive};
-use crate::plugin::Shelf;
+use crate::plugin::Inventory;
 use crate::plugin::files::{Scratch, blocking, failed, replace_folder};
 use crate::plugin::package::manifest::unsupported_contract;
 use crate::plugin::package::{Package, files_in, identity, only_sidecar, sidecars_in};
@@ -15,7 +15,7 @@ use crate::plugin::package::{Package, files_in, identity, only_sidecar, sidecars
 /// An install that has not begun: what the user is asked to agree to.
 #[derive(Clone)]
 pub struct Download {
-    shelf: Shelf,
+    inventory: Inventory,
     key: String,
     name: String,
     version: String,
@@ -27,7 +27,7 @@ pub struct Download {
 impl Download {
     /// Names the file, its address, its hash and where it goes.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
-        let folder = self.shelf.plugins_dir().join(&self.key);
+        let folder = self.inventory.plugins_dir().join(&self.key);
         let replaces = if folder.exists() { " (replaces what is there)" } else { "" };
         vec![
             ("Plugin", format!("{} {}", self.key, self.version)),
@@ -45,14 +45,14 @@ impl Download {
     /// If the download fails or is not what the catalog says. An earlier install is then as it was, and so it is if
     /// the future is dropped.
     pub async fn install(self, progress: &(dyn Fn(u64, Option<u64>) + Send + Sync)) -> Result<String, String> {
-        let (key, config_dir) = (self.key.clone(), &self.shelf.config_dir);
+        let (key, config_dir) = (self.key.clone(), &self.inventory.config_dir);
         let refused = |why: String| format!("'{key}' was not installed: {}.", why.trim_end_matches('.'));
         let zip = create_private_dir(config_dir).and_then(|()| tempfile::tempfile_in(config_dir));
         let zip = zip.map_err(failed("write in", config_dir))?;
         let zip = self.address.fetch(zip, archive::MOST_BYTES, progress).await.map_err(refused)?;
-        let (shelf, download) = (self.shelf.clone(), self);
+        let (inventory, download) = (self.inventory.clone(), self);
         let (scratch, package) = blocking(move || download.stage(&zip)).await.map_err(refused)?;
-        blocking(move || shelf.put_in_place(&key, &scratch, &package)).await
+        blocking(move || inventory.put_in_place(&key, &scratch, &package)).await
     }
 
     fn stage(&self, zip: &std::fs::File) -> Result<(Scratch, Package), String> {
@@ -62,7 +62,7 @@ impl Download {
                 "the download's SHA-256 is {found}, and the catalog lists {listed}. Tell its publisher"
             ));
         }
-        let scratch = Scratch::new_in(&self.shelf.plugins_dir())?;
+        let scratch = Scratch::new_in(&self.inventory.plugins_dir())?;
         let folder = scratch.join("plugin");
         archive::unpack(zip, &folder).map_err(|why| format!("the zip is refused: {why}"))?;
         if !folder.join(&self.file).is_file() {
@@ -76,7 +76,7 @@ impl Download {
     }
 }
 
-impl Shelf {
+impl Inventory {
     /// Works out what installing an offer would download. Nothing is fetched.
     ///
     /// # Errors
@@ -98,7 +98,7 @@ impl Shelf {
             self.has_room_for(&key, &build.file)?;
             let (name, version, file) = (listing.name.clone(), listing.version.clone(), build.file.clone());
             let address = offer.catalog.resolve(&build.url)?;
-            Ok(Download { shelf: self.clone(), key: key.clone(), name, version, file, address, sha256 })
+            Ok(Download { inventory: self.clone(), key: key.clone(), name, version, file, address, sha256 })
         };
         download().map_err(|why: String| format!("'{key}' cannot be installed: {why}."))
     }

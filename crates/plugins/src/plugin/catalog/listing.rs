@@ -9,6 +9,7 @@ use crate::plugin::package::manifest::{Gated, Kind};
 use crate::plugin::{Problems, Summary};
 
 pub(crate) const SCHEMA_VERSION: i64 = 2;
+const MOST_ENTRIES: usize = 10_000;
 pub(crate) const PLATFORMS: [&str; 6] = ["linux-x64", "linux-arm64", "osx-x64", "osx-arm64", "win-x64", "win-arm64"];
 /// The platform of a plugin that runs everywhere.
 pub(crate) const ANY: &str = "any";
@@ -74,6 +75,9 @@ pub(crate) fn read_listings(text: &str) -> Result<Vec<Listing>, String> {
     match (&document["plugins"], document["schemaVersion"].as_i64()) {
         (_, Some(version)) if version > SCHEMA_VERSION => {
             Err(format!("its schemaVersion is {version}, and this cxagent reads {SCHEMA_VERSION}. Update cxagent"))
+        }
+        (Value::Array(entries), _) if entries.len() > MOST_ENTRIES => {
+            Err("it lists more than the limit of 10,000 plugins".into())
         }
         (Value::Array(entries), _) => Ok(entries.iter().map(Listing::read).collect()),
         (Value::Null, _) if document.get("name").is_some() => Ok(vec![Listing::read(&document)]),
@@ -158,8 +162,10 @@ mod tests {
             "name": "a", "version": "1", "kind": "abi", "file": "a.so", "license": "MIT", "tools": [{"name": "b", "gated": true}],
             "compatibility": {"pluginContract": 4, "platforms": ["osx-x64"]}, "sources": {"osx-x64": source}, "source": {"url": "b.zip"},
         }]});
+        let mut read = 0;
         cxagent_testkit::fuzz_json::documents(&[sample], |catalog| {
             for listing in read_listings(&catalog.to_string()).unwrap_or_default() {
+                read += 1;
                 assert_eq!(listing.summary().name, listing.name);
                 let is_one_name = |name: &String| std::path::Path::new(name).file_name() == Some(name.as_ref());
                 assert!(listing.problems.has("name") || is_one_name(&listing.name));
@@ -170,5 +176,6 @@ mod tests {
                 }
             }
         });
+        assert!(read >= 500, "only {read} entries were read");
     }
 }

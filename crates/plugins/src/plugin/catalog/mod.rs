@@ -15,7 +15,7 @@ use listing::{Listing, read_listings};
 
 use super::config::{DEFAULT_STORE, Store};
 use super::files::blocking;
-use super::{Shelf, Summary};
+use super::{Inventory, Summary};
 
 pub(crate) const LARGEST_CATALOG: u64 = 16 << 20;
 /// How long a store has to answer when its last good catalog is at hand, and when it is not.
@@ -131,7 +131,7 @@ impl Catalog {
     }
 }
 
-impl Shelf {
+impl Inventory {
     /// What the configured stores offer now. One that cannot be reached gives its last good catalog, and a note.
     pub async fn catalog(&self) -> Catalog {
         let stores = self.config.all_stores();

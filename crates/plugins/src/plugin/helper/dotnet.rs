@@ -14,6 +14,7 @@ use crate::plugin::package::{files_in, name_of};
 const EXPORTS_CLASS: &str = "CxAgent.Sdk.Exports";
 /// `hdt_load_assembly_and_get_function_pointer`.
 const LOAD_ASSEMBLY: i32 = 5;
+const LARGEST_ASSEMBLY: u64 = 512 << 20;
 const USUAL_ROOTS: [&str; 5] =
     ["/usr/share/dotnet", "/usr/lib/dotnet", "/usr/lib64/dotnet", "/usr/local/share/dotnet", "/opt/dotnet"];
 
@@ -56,7 +57,8 @@ pub(super) fn open(assembly: &Path) -> Result<Exports, String> {
 
 /// An assembly keeps the names of its methods and of what it refers to as plain text, so no runtime is needed to tell.
 fn recognise(assembly: &Path) -> Result<(), String> {
-    let bytes = std::fs::read(assembly).map_err(|error| format!("the assembly cannot be read: {error}"))?;
+    let bytes = cxagent_os::read_capped(assembly, LARGEST_ASSEMBLY)
+        .map_err(|error| format!("the assembly cannot be read: {error}"))?;
     let mentions = |name: &str| bytes.windows(name.len()).any(|window| window == name.as_bytes());
     let (file, rebuild) = (name_of(assembly), "`cxagent plugin new NAME --lang csharp` writes a project that has it");
     if !bytes.starts_with(b"MZ") || !mentions("BSJB") {
@@ -96,11 +98,10 @@ fn start_runtime(config: &Path) -> Result<GetFunction, String> {
 
 /// The newest hosting library of the first .NET that is found.
 fn find_hostfxr() -> Option<PathBuf> {
-    let programs = env::var_os("PATH").map(|path| env::split_paths(&path).collect::<Vec<_>>()).unwrap_or_default();
-    let beside_program = |folder: PathBuf| Some(folder.join("dotnet").canonicalize().ok()?.parent()?.to_owned());
+    let beside_program = || Some(cxagent_os::find_program("dotnet")?.canonicalize().ok()?.parent()?.to_owned());
     let registered = std::fs::read_to_string("/etc/dotnet/install_location").ok();
     let mut roots = (env::var_os("DOTNET_ROOT").map(PathBuf::from).into_iter())
-        .chain(programs.into_iter().filter_map(beside_program))
+        .chain(beside_program())
         .chain(registered.map(|text| text.trim().into()))
         .chain(USUAL_ROOTS.map(PathBuf::from))
         .chain(env::home_dir().map(|home| home.join(".dotnet")))

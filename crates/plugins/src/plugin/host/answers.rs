@@ -170,17 +170,22 @@ mod tests {
             json!({"display": "d", "alwaysAskable": true, "scope": "e", "status": "changed", "message": "f", "goal": "g"}),
         ];
         let plain = GateQuestion { display: "run it".into(), always_askable: false, scope: None };
+        let mut results = 0;
+        let mut questions = 0;
         cxagent_testkit::fuzz_json::documents(&samples, |answer| {
             let returned = Ok(Some(answer.to_string()));
             if let Ok(result) = call_result(&returned) {
+                results += 1;
                 assert!(answer["ok"] == true && result.output.is_object());
                 assert_eq!(result.success, answer["result"]["success"] == true);
             }
             if let Ok(question) = gate(&returned, &plain) {
+                questions += 1;
                 assert!(question.is_some_and(|question| !question.always_askable && !question.display.is_empty()));
             }
             assert!(command(&returned).is_err() || answer["status"].is_string());
             assert!(goal(&answer.to_string(), &Manifest::default()).is_err());
         });
+        assert!(results >= 50 && questions >= 50, "only {results} results and {questions} questions were read");
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use cxagent_os::Spawner;
 
-use super::process::{Aside, Process};
+use super::process::{HelperEvent, Process};
 use crate::plugin::Problems;
 use crate::plugin::helper::CAN_BE_HELPER;
 use crate::plugin::package::Package;
@@ -39,9 +39,10 @@ impl Launcher {
         package: &Package,
         kind: Kind,
         working_directory: &Path,
-        aside: impl Fn(Aside) + Send + Sync + 'static,
+        on_event: impl Fn(HelperEvent) + Send + Sync + 'static,
     ) -> Result<Process, Problems> {
-        let program = self.program.clone().unwrap_or_else(default_helper);
+        let program = self.program.clone().map_or_else(default_helper, Ok);
+        let program = program.map_err(|error| Problems::one("library", format!("the helper is not found: {error}")))?;
         let mut command = Command::new(&program);
         command.args([wire::HELPER_FLAG, wire::VERSION, kind.name()]).arg(package.library());
         command.env("CXAGENT_PLUGIN_DIR", &package.folder).current_dir(working_directory);
@@ -50,16 +51,13 @@ impl Launcher {
             let (program, folder) = (program.display(), working_directory.display());
             Problems::one("library", format!("the helper {program} cannot be started in {folder}: {error}"))
         })?;
-        Ok(Process::new(child, aside))
+        Ok(Process::new(child, on_event))
     }
 }
 
-fn default_helper() -> PathBuf {
-    if !CAN_BE_HELPER.load(Ordering::Relaxed) {
-        return "cxagent".into();
-    }
-    // An update may have removed the running program's file. Linux can still start it.
-    std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "/proc/self/exe".into())
+fn default_helper() -> std::io::Result<PathBuf> {
+    let own = CAN_BE_HELPER.load(Ordering::Relaxed).then(cxagent_os::own_program);
+    own.unwrap_or_else(|| Ok("cxagent".into()))
 }
 
 /// Loads the library, and finds where it differs from its sidecar.

@@ -11,7 +11,7 @@ use std::time::Duration;
 use agent_core::CancellationToken;
 use answers::{CallResult, CommandResult, GateQuestion, Returned};
 pub use launcher::Launcher;
-use process::{Aside, Process, Reports};
+use process::{HelperEvent, Process, Reports};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -212,11 +212,11 @@ impl Instance {
         let Some(kind) = self.package.kind() else { return Ok(None) };
         let Setup { working_directory, settings, patience, .. } = &self.setup;
         let (package, setup) = (self.package.clone(), self.setup.clone());
-        let process = self.launcher.launch(&self.package, kind, working_directory, move |aside| match aside {
-            Aside::Report(report) => (setup.listener)(Signal::Report(report)),
-            Aside::Printed(text) => (setup.listener)(Signal::Printed(text)),
-            Aside::Died(why) => warn(&setup, format!("The next call starts it again, because {why}")),
-            Aside::Submit(text) => match answers::goal(&text, &package.manifest) {
+        let process = self.launcher.launch(&self.package, kind, working_directory, move |event| match event {
+            HelperEvent::Report(report) => (setup.listener)(Signal::Report(report)),
+            HelperEvent::Printed(text) => (setup.listener)(Signal::Printed(text)),
+            HelperEvent::Died(why) => warn(&setup, format!("The next call starts it again, because {why}")),
+            HelperEvent::Submit(text) => match answers::goal(&text, &package.manifest) {
                 Ok(goal) => (setup.listener)(Signal::Goal(goal)),
                 Err(why) => warn(&setup, format!("Its goal was refused: {why}")),
             },

@@ -33,7 +33,7 @@ const DRAIN: Duration = Duration::from_millis(250);
 pub(crate) type Reports = Box<dyn Fn(Report) + Send>;
 
 /// What a helper has to say outside any request.
-pub(super) enum Aside {
+pub(super) enum HelperEvent {
     Report(Report),
     Submit(String),
     Printed(String),
@@ -48,7 +48,7 @@ pub(super) struct Process {
 
 struct Shared {
     state: Mutex<State>,
-    aside: Box<dyn Fn(Aside) + Send + Sync>,
+    on_event: Box<dyn Fn(HelperEvent) + Send + Sync>,
     /// Cancelled when it takes no more requests, and when it and its children are gone.
     ending: CancellationToken,
     ended: CancellationToken,
@@ -57,13 +57,13 @@ struct Shared {
 #[derive(Default)]
 struct State {
     next_id: u64,
-    open: HashMap<u64, Open>,
+    open: HashMap<u64, OpenRequest>,
     /// Why the host ended it, or how it ended.
     reason: Option<String>,
     last_words: Vec<u8>,
 }
 
-struct Open {
+struct OpenRequest {
     answer: oneshot::Sender<Returned>,
     reports: Option<Reports>,
     heard_at: Instant,
@@ -85,10 +85,10 @@ impl Drop for Waiting<'_> {
 
 impl Process {
     /// Takes over a child whose three streams are pipes.
-    pub(super) fn new(child: Child, aside: impl Fn(Aside) + Send + Sync + 'static) -> Self {
+    pub(super) fn new(child: Child, on_event: impl Fn(HelperEvent) + Send + Sync + 'static) -> Self {
         let (requests, to_write) = mpsc::unbounded_channel();
         let (ending, ended) = (CancellationToken::new(), CancellationToken::new());
-        let shared = Arc::new(Shared { state: Mutex::default(), aside: Box::new(aside), ending, ended });
+        let shared = Arc::new(Shared { state: Mutex::default(), on_event: Box::new(on_event), ending, ended });
         tokio::spawn(supervise(child, to_write, shared.clone()));
         Self { requests, shared }
     }
@@ -107,8 +107,14 @@ impl Process {
             }
             state.next_id += 1;
             let (id, now) = (state.next_id, Instant::now());
-            let open =
-                Open { answer, reports, heard_at: now, reported_bytes: 0, progress_reports: 0, progress_at: now };
+            let open = OpenRequest {
+                answer,
+                reports,
+                heard_at: now,
+                reported_bytes: 0,
+                progress_reports: 0,
+                progress_at: now,
+            };
             state.open.insert(id, open);
             id
         };
@@ -177,13 +183,13 @@ impl Shared {
                     self.end("it flooded a call with more than 16 MiB of reports, and was ended".into());
                 }
             }
-            Message::Report { call: None, report } => (self.aside)(Aside::Report(report)),
-            Message::Submit(text) => (self.aside)(Aside::Submit(text)),
+            Message::Report { call: None, report } => (self.on_event)(HelperEvent::Report(report)),
+            Message::Submit(text) => (self.on_event)(HelperEvent::Submit(text)),
         }
     }
 }
 
-impl Open {
+impl OpenRequest {
     /// Passes a report on, and says whether the call is still within its limit.
     fn hear(&mut self, report: Report) -> bool {
         self.heard_at = Instant::now();
@@ -238,7 +244,7 @@ async fn supervise(mut child: Child, requests: mpsc::UnboundedReceiver<Vec<u8>>,
     };
     shared.end(reason.clone());
     if unnoticed {
-        (shared.aside)(Aside::Died(reason));
+        (shared.on_event)(HelperEvent::Died(reason));
     }
 }
 
@@ -279,7 +285,7 @@ async fn read_printed(mut stderr: ChildStderr, shared: Arc<Shared>) {
         }
         bytes += length;
         if bytes <= PRINT_RATE {
-            (shared.aside)(Aside::Printed(String::from_utf8_lossy(printed).into_owned()));
+            (shared.on_event)(HelperEvent::Printed(String::from_utf8_lossy(printed).into_owned()));
         } else {
             sleep(Duration::from_millis(1)).await;
         }

@@ -6,7 +6,7 @@ use agent_core::{Block, Field, FieldKind, Form, Session};
 
 use super::{Manager, Row};
 use crate::plugin::files::blocking;
-use crate::plugin::{Installed, Shelf, json};
+use crate::plugin::{Installed, Inventory, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
@@ -55,10 +55,10 @@ impl Action {
 
 impl Manager {
     pub(super) async fn act(&self, session: &Session, action: Action, row: &Row) -> Result<String, String> {
-        let (shelf, key) = (self.shelf().await?, row.key.clone());
+        let (inventory, key) = (self.inventory().await?, row.key.clone());
         let installed = || row.installed.clone().ok_or_else(|| format!("'{key}' is not installed."));
         match action {
-            Action::Install | Action::Update => install(session, shelf, row).await,
+            Action::Install | Action::Update => install(session, inventory, row).await,
             Action::Load if row.loaded.is_some() => Ok(format!("'{key}' is loaded already.")),
             Action::Load | Action::Reload => {
                 self.plugins.load(session, installed()?).await?;
@@ -71,35 +71,35 @@ impl Manager {
             }
             Action::Enable | Action::Disable => {
                 let (plugin, enabled) = (installed()?, action == Action::Enable);
-                blocking(move || shelf.set_loads_at_start_up(&plugin, enabled)).await?;
+                blocking(move || inventory.set_loads_at_start_up(&plugin, enabled)).await?;
                 Ok(format!("'{key}' will {}load at start-up.", if enabled { "" } else { "not " }))
             }
-            Action::Settings => edit_settings(session, shelf, installed()?, row).await,
+            Action::Settings => edit_settings(session, inventory, installed()?, row).await,
             Action::Revoke => {
                 let done = format!("'{key}' will ask before it is loaded again.");
-                blocking(move || shelf.approvals().forget(&key)).await.map(|()| done)
+                blocking(move || inventory.approvals().forget(&key)).await.map(|()| done)
             }
-            Action::Remove => self.remove(session, shelf, installed()?).await,
+            Action::Remove => self.remove(session, inventory, installed()?).await,
         }
     }
 
-    async fn remove(&self, session: &Session, shelf: Shelf, plugin: Installed) -> Result<String, String> {
+    async fn remove(&self, session: &Session, inventory: Inventory, plugin: Installed) -> Result<String, String> {
         let key = plugin.key().to_owned();
-        let folder = shelf.own_folder(&plugin).map(|folder| format!(", and deletes {}", folder.display()));
+        let folder = inventory.own_folder(&plugin).map(|folder| format!(", and deletes {}", folder.display()));
         let warning = format!("This removes its entry and settings from the config{}.", folder.unwrap_or_default());
         if !confirm(session, format!("Remove '{key}'?"), Block::Text(warning), "Remove").await? {
             return Ok(format!("'{key}' was not removed."));
         }
-        let done = blocking(move || shelf.remove(&plugin)).await?;
+        let done = blocking(move || inventory.remove(&plugin)).await?;
         self.plugins.unload(session, &key).await;
         Ok(done)
     }
 }
 
-async fn install(session: &Session, shelf: Shelf, row: &Row) -> Result<String, String> {
+async fn install(session: &Session, inventory: Inventory, row: &Row) -> Result<String, String> {
     let key = &row.key;
     let offer = row.offer.clone().ok_or_else(|| format!("No catalog offers '{key}'."))?;
-    let download = blocking(move || shelf.plan(&offer)).await?;
+    let download = blocking(move || inventory.plan(&offer)).await?;
     let rows = download.facts().into_iter().map(|(name, fact)| vec![name.into(), fact]).collect();
     if !confirm(session, format!("Download and install '{key}'?"), Block::Table { header: Vec::new(), rows }, "Install")
         .await?
@@ -123,7 +123,12 @@ async fn install(session: &Session, shelf: Shelf, row: &Row) -> Result<String, S
     })
 }
 
-async fn edit_settings(session: &Session, shelf: Shelf, plugin: Installed, row: &Row) -> Result<String, String> {
+async fn edit_settings(
+    session: &Session,
+    inventory: Inventory,
+    plugin: Installed,
+    row: &Row,
+) -> Result<String, String> {
     let key = &row.key;
     let (mut text, mut fault) = (format!("{:#}", plugin.entry.settings), None);
     let settings = loop {
@@ -140,7 +145,7 @@ async fn edit_settings(session: &Session, shelf: Shelf, plugin: Installed, row: 
             Err(why) => format!("That is not valid JSON: {why}."),
         });
     };
-    blocking(move || shelf.set(&plugin, "settings", settings)).await?;
+    blocking(move || inventory.set(&plugin, "settings", settings)).await?;
     Ok(format!("Saved the settings of '{key}'.{}", if row.loaded.is_some() { " Reload it to use them." } else { "" }))
 }
 

@@ -10,7 +10,7 @@ use agent_core::{Block, Level, Picker, Session, SlashCommand, SlashError, SlashS
 use rows::Row;
 
 use super::files::blocking;
-use super::{Catalog, Installed, Plugins, Shelf};
+use super::{Catalog, Installed, Inventory, Plugins};
 
 pub(super) struct Manager {
     plugins: Plugins,
@@ -21,25 +21,25 @@ impl Manager {
         Self { plugins }
     }
 
-    async fn shelf(&self) -> Result<Shelf, String> {
-        let shelf = self.plugins.shelf().clone();
-        blocking(move || shelf.refreshed()).await
+    async fn inventory(&self) -> Result<Inventory, String> {
+        let inventory = self.plugins.inventory().clone();
+        blocking(move || inventory.refreshed()).await
     }
 
     async fn catalog(&self, session: &Session) -> Result<Catalog, String> {
-        let shelf = self.shelf().await?;
-        if !shelf.config.all_stores().is_empty() {
+        let inventory = self.inventory().await?;
+        if !inventory.config.all_stores().is_empty() {
             session.working("Fetching the catalogs", None);
         }
-        Ok(shelf.catalog().await)
+        Ok(inventory.catalog().await)
     }
 
     /// What is installed, what only this session still has, and then what is on offer.
     async fn rows(&self, catalog: &Catalog, readmes: &HashMap<String, String>) -> Result<Vec<Row>, String> {
-        let (shelf, plugins) = (self.shelf().await?, self.plugins.clone());
+        let (inventory, plugins) = (self.inventory().await?, self.plugins.clone());
         let (offers, readmes) = (catalog.offers.clone(), readmes.clone());
         let rows = blocking(move || {
-            let installed = shelf.installed();
+            let installed = inventory.installed();
             let keys = installed.iter().map(|plugin| plugin.key().to_owned()).chain(plugins.loaded());
             let mut rows: Vec<Row> = Vec::new();
             for key in keys.chain(offers.iter().map(super::Offer::key)) {
@@ -51,7 +51,7 @@ impl Manager {
                 rows.push(Row {
                     offer: offers.iter().find(|offer| offer.key() == key).cloned(),
                     loaded: plugins.get(&key).map(|plugin| plugin.instance.package.manifest.version.clone()),
-                    approved: installed.is_some() && shelf.approvals().any_for(&key),
+                    approved: installed.is_some() && inventory.approvals().any_for(&key),
                     readme: installed.as_ref().and_then(own_readme).or_else(|| readmes.get(&key).cloned()),
                     installed,
                     key,
@@ -107,13 +107,13 @@ impl Manager {
     async fn obey(&self, session: &Session, action: Action, name: &str) -> Result<(), String> {
         let needs_catalog = matches!(action, Action::Install | Action::Update);
         let catalog = if needs_catalog { self.catalog(session).await? } else { Catalog::default() };
-        let (shelf, wanted) = (self.shelf().await?, name.to_owned());
+        let (inventory, wanted) = (self.inventory().await?, name.to_owned());
         let key = match self.plugins.get(name) {
             _ if needs_catalog => {
                 catalog.find(name).map_err(|why| [vec![why], catalog.notes.clone()].concat().join(" "))?.key()
             }
             Some(_) => wanted,
-            None => blocking(move || shelf.find(&wanted)).await?.key().to_owned(),
+            None => blocking(move || inventory.find(&wanted)).await?.key().to_owned(),
         };
         let rows = self.rows(&catalog, &HashMap::new()).await?;
         let row = rows.iter().find(|row| row.key == key).ok_or_else(|| format!("There is no plugin '{name}'."))?;

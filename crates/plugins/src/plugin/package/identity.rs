@@ -1,6 +1,6 @@
 //! A plugin's identity: one hash over its whole folder. An approval is given to that hash.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
@@ -121,7 +121,7 @@ fn feed(hasher: &mut Sha256, member: &Member, copy: Option<&Path>) -> io::Result
                 Some(copy) => Box::new(files::create(&copy.join(&member.name), *executable)?),
                 None => Box::new(io::sink()),
             };
-            if pour(File::open(&member.path)?.take(size + 1), hasher, &mut sink)? != *size {
+            if pour(cxagent_os::open_regular(&member.path)?.take(size + 1), hasher, &mut sink)? != *size {
                 return Err(io::Error::other("it changed while it was read. Try again"));
             }
         }

@@ -156,8 +156,8 @@ impl Manifest {
             instructions: root.get("instructions").text(),
             spawns: root.get("spawns").flag(false),
             client,
-            tools: root.get("tools").objects().into_iter().enumerate().map(tool).collect(),
-            commands: root.get("commands").objects().into_iter().map(command).collect(),
+            tools: declarations(&root.get("tools")).into_iter().enumerate().map(tool).collect(),
+            commands: declarations(&root.get("commands")).into_iter().map(command).collect(),
         }
     }
 
@@ -208,6 +208,7 @@ impl Manifest {
     }
 }
 
+const MOST_DECLARATIONS: usize = 1000;
 const REBUILD: &str = "Rebuild the library, or correct the sidecar";
 
 /// Why a plugin of this contract cannot be used, if it cannot.
@@ -216,6 +217,14 @@ pub(crate) fn unsupported_contract(contract: i64) -> Option<String> {
     let way_out = if contract > *newest { "Update cxagent" } else { "Get a newer build of the plugin" };
     (!CONTRACTS.contains(&contract))
         .then(|| format!("contract {contract} is not supported; this cxagent speaks {oldest} to {newest}. {way_out}"))
+}
+
+fn declarations<'a>(list: &Node<'a>) -> Vec<Node<'a>> {
+    if list.value.as_array().is_some_and(|entries| entries.len() > MOST_DECLARATIONS) {
+        list.fault("has more than the limit of 1,000 entries. Split the plugin");
+        return Vec::new();
+    }
+    list.objects()
 }
 
 fn read_contract(root: &Node<'_>) -> i64 {
@@ -276,12 +285,14 @@ mod tests {
             "tools": [{"name": "b", "gated": "dynamic", "inputSchema": {"properties": {"n": {"minimum": 1.0}}}}, {"name": "c"}],
             "commands": [{"name": "d", "arguments": [{"name": "e", "summary": "f"}]}],
         });
+        let mut sound = 0;
         cxagent_testkit::fuzz_json::documents(&[sample], |sidecar| {
             let Ok((manifest, problems)) = Manifest::parse(&sidecar.to_string()) else {
                 return assert!(!sidecar.is_object());
             };
             let differences = manifest.differences(&Manifest::parse(&format!("{sidecar:#}")).unwrap().0);
             if problems.is_empty() {
+                sound += 1;
                 assert_eq!(differences, Problems::default());
                 assert!(CONTRACTS.contains(&manifest.contract) && !manifest.name.is_empty());
                 let names: HashSet<_> = manifest.tools.iter().map(|tool| &tool.name).collect();
@@ -289,5 +300,15 @@ mod tests {
                 assert!(names.iter().all(|name| name.is_ascii() && (1..=64).contains(&name.len())));
             }
         });
+        assert!(sound >= 100, "only {sound} sidecars were sound");
+    }
+
+    #[test]
+    fn a_sidecar_with_thousands_of_tools_is_refused_as_a_whole() {
+        let tools: Vec<_> =
+            (0..=MOST_DECLARATIONS).map(|number| serde_json::json!({"name": format!("t{number}")})).collect();
+        let sidecar = serde_json::json!({"pluginContract": 4, "name": "a", "version": "1", "tools": tools});
+        let (_, problems) = Manifest::parse(&sidecar.to_string()).unwrap();
+        assert_eq!(problems.to_string(), "tools: has more than the limit of 1,000 entries. Split the plugin");
     }
 }

@@ -44,7 +44,7 @@ impl Plugins {
         let Installed { entry, package, .. } = plugin;
         let key = entry.key.as_str();
         let original = package.map_err(|problems| not_loaded(key, problems))?;
-        let (copies, approvals, source) = (self.0.copies.clone(), self.0.shelf.approvals(), original.clone());
+        let (copies, approvals, source) = (self.0.copies.clone(), self.0.inventory.approvals(), original.clone());
         let copied = blocking(move || {
             let (copy, package, hash) = working_copy(&source, &copies)?;
             Ok::<_, String>((approvals.covers(&hash), copy, package, hash))
@@ -53,7 +53,7 @@ impl Plugins {
         self.clashes(session, key, &package).or(()).map_err(|problems| not_loaded(key, problems))?;
         if consent == Consent::Needed && !approved {
             let load = consent::Load { key, package: &package, folder: &original.folder, hash: &hash };
-            load.ask(session, self.0.shelf.approvals()).await?;
+            load.ask(session, self.0.inventory.approvals()).await?;
         }
         let listener = self.listener(session, &package.manifest.name);
         let setup =

@@ -17,7 +17,7 @@ use loading::Consent;
 
 use super::files::{Scratch, blocking};
 use super::manager::Manager;
-use super::{Installed, Instance, Launcher, Shelf};
+use super::{Installed, Instance, Inventory, Launcher};
 
 /// The [`Extension`] that loads plugins into one session. Add its [`manager`](Self::manager) too. Cheap to clone.
 ///
@@ -26,7 +26,7 @@ use super::{Installed, Instance, Launcher, Shelf};
 pub struct Plugins(Arc<Shared>);
 
 struct Shared {
-    shelf: Shelf,
+    inventory: Inventory,
     launcher: Launcher,
     copies: PathBuf,
     /// To be loaded at start-up, and approved for this run.
@@ -55,10 +55,10 @@ impl Loaded {
 }
 
 impl Plugins {
-    /// Plugins from `shelf`. The copies that they run from go below `data_dir`.
-    pub fn new(shelf: Shelf, launcher: Launcher, data_dir: impl Into<PathBuf>) -> Self {
+    /// Plugins from `inventory`. The copies that they run from go below `data_dir`.
+    pub fn new(inventory: Inventory, launcher: Launcher, data_dir: impl Into<PathBuf>) -> Self {
         let (copies, (requested, loaded, goals, opened)) = (data_dir.into().join("plugin-copies"), Default::default());
-        Self(Arc::new(Shared { shelf, launcher, copies, requested, loaded, goals, opened }))
+        Self(Arc::new(Shared { inventory, launcher, copies, requested, loaded, goals, opened }))
     }
 
     /// Loads this plugin when the session opens, without a question: the user named it on the command line. It is a
@@ -67,7 +67,7 @@ impl Plugins {
     /// # Errors
     /// If there is no such plugin.
     pub fn approve_for_this_run(&self, name: &str) -> Result<(), String> {
-        let plugin = self.0.shelf.find_or_folder(name)?;
+        let plugin = self.0.inventory.find_or_folder(name)?;
         let mut requested = lock(&self.0.requested);
         requested.retain(|other| other.key() != plugin.key());
         requested.push(plugin);
@@ -88,8 +88,8 @@ impl Plugins {
         self.0.opened.cancelled().await;
     }
 
-    pub(crate) fn shelf(&self) -> &Shelf {
-        &self.0.shelf
+    pub(crate) fn inventory(&self) -> &Inventory {
+        &self.0.inventory
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<Arc<Loaded>> {
@@ -112,15 +112,15 @@ impl Plugins {
     }
 
     async fn at_start_up(&self) -> Vec<(Installed, Consent)> {
-        let (shelf, requested) = (self.0.shelf.clone(), std::mem::take(&mut *lock(&self.0.requested)));
+        let (inventory, requested) = (self.0.inventory.clone(), std::mem::take(&mut *lock(&self.0.requested)));
         let mut wanted: Vec<_> = requested.into_iter().map(|plugin| (plugin, Consent::Given)).collect();
-        if !shelf.config.entries.iter().any(|entry| entry.enabled) {
+        if !inventory.config.entries.iter().any(|entry| entry.enabled) {
             return wanted;
         }
         blocking(move || {
-            for entry in shelf.config.entries.iter().filter(|entry| entry.enabled) {
+            for entry in inventory.config.entries.iter().filter(|entry| entry.enabled) {
                 if !wanted.iter().any(|(plugin, _)| plugin.key() == entry.key) {
-                    wanted.push((shelf.configured(entry), Consent::Needed));
+                    wanted.push((inventory.configured(entry), Consent::Needed));
                 }
             }
             wanted

@@ -1,4 +1,5 @@
 mod abi;
+mod c_json;
 mod faults;
 mod identity;
 mod install;

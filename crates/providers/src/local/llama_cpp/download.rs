@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use tokio::io::{AsyncWriteExt, BufWriter};
 use url::{Origin, Url};
 
-use super::{Attendant, Progress, announce, blocking, cannot, size};
+use super::{Progress, StartHandler, announce, blocking, cannot, size};
 
 const MOST_REDIRECTS: usize = 10;
 const SILENCE: Duration = Duration::from_secs(60);
@@ -54,7 +54,7 @@ impl Download {
     }
 
     /// Hold the file's [`lock`] meanwhile. Dropping the future keeps what has arrived.
-    pub(super) async fn save_as(&self, file: &Path, attendant: &dyn Attendant) -> Result<(), String> {
+    pub(super) async fn save_as(&self, file: &Path, handler: &dyn StartHandler) -> Result<(), String> {
         if file.is_file() {
             return Ok(());
         }
@@ -62,8 +62,8 @@ impl Download {
         make_folder_for(file)?;
         let mut is_fresh = length_of(&partial) == 0;
         loop {
-            self.complete(&partial, attendant).await?;
-            if self.digest(&partial, attendant).await.map_err(cannot("read", &partial))? == self.sha256 {
+            self.complete(&partial, handler).await?;
+            if self.digest(&partial, handler).await.map_err(cannot("read", &partial))? == self.sha256 {
                 return std::fs::rename(&partial, file).map_err(cannot("write", file));
             }
             std::fs::remove_file(&partial).map_err(cannot("remove", &partial))?;
@@ -74,10 +74,10 @@ impl Download {
         }
     }
 
-    async fn complete(&self, partial: &Path, attendant: &dyn Attendant) -> Result<(), String> {
+    async fn complete(&self, partial: &Path, handler: &dyn StartHandler) -> Result<(), String> {
         let (mut failures, mut furthest) = (0, length_of(partial));
         while length_of(partial) < self.bytes {
-            let why = match self.append(partial, attendant).await {
+            let why = match self.append(partial, handler).await {
                 Ok(()) if length_of(partial) >= self.bytes => break,
                 Ok(()) => "it ended early".into(),
                 Err(DownloadError::Passing(why)) => why,
@@ -94,9 +94,9 @@ impl Download {
         Ok(())
     }
 
-    async fn append(&self, partial: &Path, attendant: &dyn Attendant) -> Result<(), DownloadError> {
+    async fn append(&self, partial: &Path, handler: &dyn StartHandler) -> Result<(), DownloadError> {
         let mut have = length_of(partial);
-        let mut meter = ProgressMeter::start(format!("Downloading {}", self.subject), have, self.bytes, attendant);
+        let mut meter = ProgressMeter::start(format!("Downloading {}", self.subject), have, self.bytes, handler);
         let response = send(Method::GET, self.url.clone(), self.token.as_ref(), have).await;
         let mut response = response.map_err(DownloadError::Passing)?;
         let goes_on = header_of(&response, "content-range").is_some_and(|it| it.starts_with(&format!("bytes {have}-")));
@@ -136,8 +136,8 @@ impl Download {
     }
 
     /// In pieces, so that a stop takes effect.
-    async fn digest(&self, path: &Path, attendant: &dyn Attendant) -> std::io::Result<String> {
-        let mut meter = ProgressMeter::start(format!("Checking {}", self.subject), 0, self.bytes, attendant);
+    async fn digest(&self, path: &Path, handler: &dyn StartHandler) -> std::io::Result<String> {
+        let mut meter = ProgressMeter::start(format!("Checking {}", self.subject), 0, self.bytes, handler);
         let (mut file, mut hasher, mut piece, mut done) = (File::open(path)?, Sha256::new(), Vec::new(), 0);
         loop {
             (file, hasher, piece) = blocking(move || {
@@ -174,12 +174,12 @@ fn make_folder_for(file: &Path) -> Result<(), String> {
 }
 
 /// Waits for a lock of the kind that the hub's own client takes. It is held until the file is dropped.
-pub(super) async fn lock(path: &Path, what: &str, attendant: &dyn Attendant) -> Result<File, String> {
+pub(super) async fn lock(path: &Path, what: &str, handler: &dyn StartHandler) -> Result<File, String> {
     make_folder_for(path)?;
     let file = File::options().append(true).create(true).open(path).map_err(cannot("write", path))?;
     // On a disk without locks, the checksum still guards the result.
     while let Err(TryLockError::WouldBlock) = file.try_lock() {
-        announce(attendant, format!("Waiting for another program that is busy with {what}"));
+        announce(handler, format!("Waiting for another program that is busy with {what}"));
         tokio::time::sleep(REPORT_EVERY).await;
     }
     Ok(file)
@@ -216,19 +216,19 @@ pub(super) async fn send(method: Method, mut url: Url, token: Option<&Token>, fr
     Err("it redirects without end".into())
 }
 
-/// Tells the attendant how far a stage has come.
+/// Tells the handler how far a stage has come.
 struct ProgressMeter<'a> {
     stage: String,
     first: u64,
     total: u64,
     began: Instant,
     shown: Option<Instant>,
-    attendant: &'a dyn Attendant,
+    handler: &'a dyn StartHandler,
 }
 
 impl<'a> ProgressMeter<'a> {
-    fn start(stage: String, first: u64, total: u64, attendant: &'a dyn Attendant) -> Self {
-        let mut meter = Self { stage, first, total, began: Instant::now(), shown: None, attendant };
+    fn start(stage: String, first: u64, total: u64, handler: &'a dyn StartHandler) -> Self {
+        let mut meter = Self { stage, first, total, began: Instant::now(), shown: None, handler };
         meter.show(first);
         meter.shown = None;
         meter
@@ -247,6 +247,6 @@ impl<'a> ProgressMeter<'a> {
             detail += &format!(" · {} left", duration((left * 1000.0) as u64));
         }
         let percent = Some(done as f64 * 100.0 / self.total.max(1) as f64);
-        self.attendant.progress(&Progress { stage: self.stage.clone(), detail, percent });
+        self.handler.progress(&Progress { stage: self.stage.clone(), detail, percent });
     }
 }

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use cxagent_os::{RunOptions, Spawner};
+use cxagent_os::{RunOptions, Spawner, find_program};
 
 use super::download::lock;
 use super::machine::Machine;
 use super::release::{self, Build, TAG};
 use super::server_folder::last_words;
-use super::{Attendant, LocalOptions, Offer, StartError, announce, cannot, on_path, size};
+use super::{LocalOptions, Offer, StartError, StartHandler, announce, cannot, size};
 
 const PROGRAM: &str = "llama-server";
 const INSTALL_PATIENCE: Duration = Duration::from_secs(3600);
@@ -36,21 +36,21 @@ impl Program {
     pub(super) async fn locate(
         options: &LocalOptions,
         machine: &Machine,
-        attendant: &dyn Attendant,
+        handler: &dyn StartHandler,
     ) -> Result<Self, StartError> {
         let installed = || link_in(options.folder.as_ref()?).canonicalize().ok();
         if let Some(missing) = options.server.as_ref().filter(|program| !program.is_file()) {
             return Err(format!("There is no program {}. Mend the provider's `server`.", missing.display()).into());
         }
-        if let Some(program) = options.server.clone().or_else(|| on_path(PROGRAM)).or_else(installed) {
+        if let Some(program) = options.server.clone().or_else(|| find_program(PROGRAM)).or_else(installed) {
             return Ok(Self::Here(program));
         }
         let mut ways: Vec<_> = release::builds(OS, ARCH, machine).into_iter().map(InstallMethod::Release).collect();
-        ways.extend(on_path("brew").map(InstallMethod::Homebrew));
-        ways.extend(["micromamba", "mamba", "conda"].into_iter().find_map(on_path).map(InstallMethod::Conda));
+        ways.extend(find_program("brew").map(InstallMethod::Homebrew));
+        ways.extend(["micromamba", "mamba", "conda"].into_iter().find_map(find_program).map(InstallMethod::Conda));
         match &options.folder {
             Some(folder) if !ways.is_empty() => {
-                Self::ask(folder.clone(), ways, "It runs the model, and this machine lacks it.", attendant).await
+                Self::ask(folder.clone(), ways, "It runs the model, and this machine lacks it.", handler).await
             }
             _ => Err(format!("{PROGRAM} was not found. {BY_HAND}").into()),
         }
@@ -60,29 +60,33 @@ impl Program {
         folder: PathBuf,
         mut ways: Vec<InstallMethod>,
         why: &str,
-        attendant: &dyn Attendant,
+        handler: &dyn StartHandler,
     ) -> Result<Self, StartError> {
         let offer = Offer {
             question: "Install llama.cpp?".into(),
             explanation: format!("{why}\nllama.cpp is kept in {}.", folder.display()),
             choices: ways.iter().map(InstallMethod::describe).collect(),
         };
-        let chosen = ways.remove(offer.put_to(attendant).await?);
+        let chosen = ways.remove(offer.put_to(handler).await?);
         Ok(Self::Agreed(folder, chosen, ways))
     }
 
-    pub(super) async fn install(mut self, spawner: &Spawner, attendant: &dyn Attendant) -> Result<PathBuf, StartError> {
+    pub(super) async fn install(
+        mut self,
+        spawner: &Spawner,
+        handler: &dyn StartHandler,
+    ) -> Result<PathBuf, StartError> {
         let mut failures = Vec::new();
         loop {
             let (folder, way, others) = match self {
                 Self::Here(program) => return Ok(program),
                 Self::Agreed(folder, way, others) => (folder, way, others),
             };
-            let failure = match way.install(&folder, spawner, attendant).await {
+            let failure = match way.install(&folder, spawner, handler).await {
                 Ok(program) => return Ok(program),
                 Err(failure) => failure,
             };
-            let next = if others.is_empty() { None } else { Self::ask(folder, others, &failure, attendant).await.ok() };
+            let next = if others.is_empty() { None } else { Self::ask(folder, others, &failure, handler).await.ok() };
             failures.push(failure);
             self = next.ok_or_else(|| format!("{}\n{BY_HAND}", failures.join("\n")))?;
         }
@@ -106,17 +110,17 @@ impl InstallMethod {
         }
     }
 
-    async fn install(&self, folder: &Path, spawner: &Spawner, attendant: &dyn Attendant) -> Result<PathBuf, String> {
+    async fn install(&self, folder: &Path, spawner: &Spawner, handler: &dyn StartHandler) -> Result<PathBuf, String> {
         cxagent_os::create_private_dir(folder).map_err(cannot("create", folder))?;
-        let (_lock, link) = (lock(&folder.join(".lock"), "llama.cpp", attendant).await?, link_in(folder));
+        let (_lock, link) = (lock(&folder.join(".lock"), "llama.cpp", handler).await?, link_in(folder));
         if let Ok(program) = link.canonicalize() {
             return Ok(program);
         }
-        announce(attendant, format!("Installing {}", self.describe().0));
+        announce(handler, format!("Installing {}", self.describe().0));
         let program = match self {
             Self::Release(build) => {
                 let place = folder.join(format!("{TAG}-{}", build.backend.to_lowercase()));
-                build.install(&release::address(), &place, attendant).await?;
+                build.install(&release::address(), &place, handler).await?;
                 place.join(PROGRAM)
             }
             Self::Homebrew(brew) => {

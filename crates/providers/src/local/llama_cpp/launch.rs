@@ -11,7 +11,7 @@ use agent_core::text::{duration, thousands};
 use cxagent_os::Spawner;
 
 use super::server_folder::{Address, ServerFolder, ServerLease};
-use super::{Attendant, Progress, cannot, variable};
+use super::{Progress, StartHandler, cannot, variable};
 use crate::ProviderConfig;
 use crate::http::Endpoint;
 
@@ -43,11 +43,11 @@ impl Launch {
         &self,
         folder: &ServerFolder,
         spawner: &Spawner,
-        attendant: &dyn Attendant,
+        handler: &dyn StartHandler,
     ) -> Result<ServerLease, String> {
         let mut attempt = 1;
         loop {
-            match self.attempt(folder, spawner, attendant).await {
+            match self.attempt(folder, spawner, handler).await {
                 Err(failure) if failure.contains("couldn't bind") && attempt < PORT_ATTEMPTS => attempt += 1,
                 result => return result,
             }
@@ -58,7 +58,7 @@ impl Launch {
         &self,
         folder: &ServerFolder,
         spawner: &Spawner,
-        attendant: &dyn Attendant,
+        handler: &dyn StartHandler,
     ) -> Result<ServerLease, String> {
         // Any process can read another's arguments, and commands may print the environments of others.
         let (key, key_file) = new_key(&folder.0).map_err(cannot("write in", &folder.0))?;
@@ -74,7 +74,7 @@ impl Launch {
                 self.label,
                 self.program.display()
             )),
-            ready = self.await_health(&lease.address.url, attendant) => ready?,
+            ready = self.await_health(&lease.address.url, handler) => ready?,
         }
         folder.announce(&lease).map_err(cannot("write in", &folder.0))?;
         Ok(lease)
@@ -95,7 +95,7 @@ impl Launch {
         command
     }
 
-    async fn await_health(&self, url: &str, attendant: &dyn Attendant) -> Result<(), String> {
+    async fn await_health(&self, url: &str, handler: &dyn StartHandler) -> Result<(), String> {
         let config = ProviderConfig { base_url: Some(url.into()), ..ProviderConfig::default() };
         let endpoint = Endpoint::new(&config).map_err(|error| error.to_string())?;
         let stage = format!("Loading {} with a window of {} tokens", self.label, thousands(self.window));
@@ -104,7 +104,7 @@ impl Launch {
             if began.elapsed() >= next_report {
                 let detail =
                     if next_report.is_zero() { String::new() } else { duration(began.elapsed().as_millis() as u64) };
-                attendant.progress(&Progress { stage: stage.clone(), detail, percent: None });
+                handler.progress(&Progress { stage: stage.clone(), detail, percent: None });
                 next_report = began.elapsed() + REPORT_EVERY;
             }
             if endpoint.ask(endpoint.address.unversioned("health"), None, HEALTH_PATIENCE).await.is_ok() {

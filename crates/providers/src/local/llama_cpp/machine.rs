@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use cxagent_os::{RunOptions, Spawner};
+use cxagent_os::{RunOptions, Spawner, find_program};
 
-use super::{on_path, size};
+use super::size;
 
 const TOOL_PATIENCE: Duration = Duration::from_secs(10);
 /// A card with less is built into the processor, and its memory is a part of the machine's.
@@ -79,7 +79,7 @@ impl Machine {
 
 /// Empty if the program is missing or fails.
 async fn output_of(spawner: &Spawner, program: &str, arguments: &[&str]) -> String {
-    let Some(mut command) = on_path(program).map(Command::new) else { return String::new() };
+    let Some(mut command) = find_program(program).map(Command::new) else { return String::new() };
     command.args(arguments);
     let finished = spawner.run(command, RunOptions::new(TOOL_PATIENCE)).await.ok().filter(|run| run.success());
     finished.map(|run| String::from_utf8_lossy(&run.stdout).into()).unwrap_or_default()

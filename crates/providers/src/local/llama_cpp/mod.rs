@@ -15,18 +15,16 @@ mod server_folder;
 mod source;
 mod weights;
 
-use std::path::PathBuf;
-
 pub(crate) use provider::connect;
 pub use server::LocalServer;
 
-use super::{Attendant, Consent, LocalOptions, Offer, Progress, StartError};
+use super::{Consent, LocalOptions, Offer, Progress, StartError, StartHandler};
 
 impl Offer {
     /// The index of the choice that was agreed to.
-    async fn put_to(&self, attendant: &dyn Attendant) -> Result<usize, StartError> {
+    async fn put_to(&self, handler: &dyn StartHandler) -> Result<usize, StartError> {
         let (name, cost) = &self.choices[0];
-        match attendant.consider(self).await {
+        match handler.consider(self).await {
             Consent::Chose(index) if index < self.choices.len() => Ok(index),
             Consent::Absent => Err(StartError::NotAgreed(format!(
                 "The local model needs {name} ({cost}), and nobody is there to agree to that. Run this once in a \
@@ -39,8 +37,8 @@ impl Offer {
     }
 }
 
-fn announce(attendant: &dyn Attendant, stage: impl Into<String>) {
-    attendant.progress(&Progress { stage: stage.into(), detail: String::new(), percent: None });
+fn announce(handler: &dyn StartHandler, stage: impl Into<String>) {
+    handler.progress(&Progress { stage: stage.into(), detail: String::new(), percent: None });
 }
 
 /// In decimal units, as the hub gives sizes.
@@ -55,14 +53,6 @@ fn size(bytes: u64) -> String {
 /// A variable that is set and not blank.
 fn variable(name: &str) -> Option<String> {
     Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-/// A relative folder on the `PATH` would let the project that is being worked on supply the program.
-fn on_path(program: &str) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH")?;
-    let candidates = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
-    let runs = |file: &PathBuf| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok();
-    candidates.map(|folder| folder.join(program)).find(runs)
 }
 
 /// Words an I/O error about `path`.

@@ -7,7 +7,7 @@ use agent_core::text::headline;
 use agent_core::{Delta, DeltaSink, ModelInfo, Provider, ProviderError, Reply, Request, async_trait, lock};
 
 use super::server_folder::ServerLease;
-use super::{Attendant, Consent, LocalServer, Offer};
+use super::{Consent, LocalServer, Offer, StartHandler};
 use crate::{ConfigError, Kind, ProviderConfig};
 
 /// Until the server runs, nothing is sent, and this only has to be an address.
@@ -41,11 +41,11 @@ struct Local {
     current: Mutex<(String, Arc<dyn Provider>)>,
 }
 
-/// Attends a start that nobody watches.
+/// Handles a start that nobody watches.
 pub(super) struct Unattended;
 
 #[async_trait]
-impl Attendant for Unattended {
+impl StartHandler for Unattended {
     async fn consider(&self, _: &Offer) -> Consent {
         Consent::Absent
     }

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::download::Download;
 use super::machine::{Machine, check_disk};
-use super::{Attendant, announce, blocking, cannot, variable};
+use super::{StartHandler, announce, blocking, cannot, variable};
 
 /// The build that llama.cpp's v1.0.0 points to.
 pub(super) const TAG: &str = "b12359";
@@ -97,7 +97,12 @@ impl Build {
     }
 
     /// Puts the files of all its archives side by side in `folder`.
-    pub(super) async fn install(&self, releases: &str, folder: &Path, attendant: &dyn Attendant) -> Result<(), String> {
+    pub(super) async fn install(
+        &self,
+        releases: &str,
+        folder: &Path,
+        handler: &dyn StartHandler,
+    ) -> Result<(), String> {
         check_disk(folder, "llama.cpp", self.bytes() * DISK_FACTOR, "Free some space.")?;
         for &(name, bytes, sha256) in &self.archives {
             let url = Url::parse(&format!("{releases}/{TAG}/{name}"))
@@ -110,9 +115,9 @@ impl Build {
                 bytes,
                 sha256: sha256.into(),
             };
-            download.save_as(&folder.join(name), attendant).await?;
+            download.save_as(&folder.join(name), handler).await?;
         }
-        announce(attendant, "Unpacking llama.cpp");
+        announce(handler, "Unpacking llama.cpp");
         for (name, ..) in &self.archives {
             let (archive, into) = (folder.join(name), folder.to_owned());
             blocking(move || unpack(&archive, &into)).await.map_err(cannot("unpack into", folder))?;

@@ -17,7 +17,7 @@ use super::server_folder::{ServerFolder, ServerLease};
 
 use super::source::{Source, label_of};
 use super::weights::Weights;
-use super::{Attendant, LocalOptions, StartError, blocking, cannot, download};
+use super::{LocalOptions, StartError, StartHandler, blocking, cannot, download};
 use crate::{KEY_VARIABLES, ProviderConfig};
 
 static SERVERS: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
@@ -77,8 +77,8 @@ impl LocalServer {
     ///
     /// # Errors
     /// If something is missing and not agreed to, does not fit the memory or the disk, or fails.
-    pub async fn start(&self, attendant: &dyn Attendant) -> Result<(), StartError> {
-        self.ready(attendant).await.map(drop)
+    pub async fn start(&self, handler: &dyn StartHandler) -> Result<(), StartError> {
+        self.ready(handler).await.map(drop)
     }
 
     fn all() -> Vec<Self> {
@@ -124,12 +124,12 @@ impl LocalServer {
         lock(&self.0.running).clone().filter(|running| running.is_alive())
     }
 
-    pub(super) async fn ready(&self, attendant: &dyn Attendant) -> Result<Arc<ServerLease>, StartError> {
+    pub(super) async fn ready(&self, handler: &dyn StartHandler) -> Result<Arc<ServerLease>, StartError> {
         let _starting = self.0.starting.lock().await;
         if let Some(running) = self.running() {
             return Ok(running);
         }
-        let lease = Arc::new(self.join_or_start(attendant).await?);
+        let lease = Arc::new(self.join_or_start(handler).await?);
         *lock(&self.0.running) = Some(lease.clone());
         Ok(lease)
     }
@@ -145,10 +145,10 @@ impl LocalServer {
         Ok(ServerFolder(lock(&self.0.temporary).insert(folder).path().into()))
     }
 
-    async fn join_or_start(&self, attendant: &dyn Attendant) -> Result<ServerLease, StartError> {
+    async fn join_or_start(&self, handler: &dyn StartHandler) -> Result<ServerLease, StartError> {
         let (Shared { settings, spawner, .. }, folder) = (&*self.0, self.server_folder()?);
         let lock_file = folder.lock_file();
-        let mut turn = download::lock(&lock_file, "the model", attendant).await?;
+        let mut turn = download::lock(&lock_file, "the model", handler).await?;
         if let Some(lease) = folder.join() {
             return Ok(lease);
         }
@@ -158,20 +158,20 @@ impl LocalServer {
         drop(turn);
 
         // Both questions come before either download, so that the user can walk away.
-        let weights = Weights::locate(&settings.source, &machine, attendant).await?;
-        let program = Program::locate(&settings.options, &machine, attendant).await?;
+        let weights = Weights::locate(&settings.source, &machine, handler).await?;
+        let program = Program::locate(&settings.options, &machine, handler).await?;
         let was_fetched = !matches!((&weights, &program), (Weights::Here(_), Program::Here(_)));
-        let program = program.install(spawner, attendant).await?;
-        let parts = weights.fetch(attendant).await?;
+        let program = program.install(spawner, handler).await?;
+        let parts = weights.fetch(handler).await?;
 
-        turn = download::lock(&lock_file, "the model", attendant).await?;
+        turn = download::lock(&lock_file, "the model", handler).await?;
         if let Some(lease) = folder.join() {
             return Ok(lease);
         }
         if was_fetched {
             machine = Machine::survey(spawner, settings.options.memory).await;
         }
-        let lease = self.fit(program, parts, &machine).await?.start(&folder, spawner, attendant).await?;
+        let lease = self.fit(program, parts, &machine).await?.start(&folder, spawner, handler).await?;
         drop(turn);
         Ok(lease)
     }

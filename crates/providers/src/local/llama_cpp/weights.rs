@@ -9,7 +9,7 @@ use super::gguf::{MemoryNeeds, SMALLEST_WINDOW};
 use super::hub::{Hub, Listing};
 use super::machine::{Machine, check_disk};
 use super::source::{HubModel, Source, label_of, parts_of};
-use super::{Attendant, Offer, StartError, announce, cannot, size};
+use super::{Offer, StartError, StartHandler, announce, cannot, size};
 
 const MORE_DISK: &str = "Free some space, or set HF_HOME to a folder on another disk.";
 
@@ -25,7 +25,7 @@ impl Weights {
     pub(super) async fn locate(
         source: &Source,
         machine: &Machine,
-        attendant: &dyn Attendant,
+        handler: &dyn StartHandler,
     ) -> Result<Self, StartError> {
         match source {
             Source::File(path) => {
@@ -39,21 +39,21 @@ impl Weights {
                     None => Ok(Self::Here(parts)),
                 }
             }
-            Source::Hub(model) => named(model, &cache::root()?, machine, attendant).await,
-            Source::Default => default(&cache::root()?, machine, attendant).await,
+            Source::Hub(model) => named(model, &cache::root()?, machine, handler).await,
+            Source::Default => default(&cache::root()?, machine, handler).await,
         }
     }
 
-    pub(super) async fn fetch(self, attendant: &dyn Attendant) -> Result<Vec<PathBuf>, String> {
+    pub(super) async fn fetch(self, handler: &dyn StartHandler) -> Result<Vec<PathBuf>, String> {
         let (cache, listing) = match self {
             Self::Here(parts) => return Ok(parts),
             Self::Agreed(cache, listing) => (cache, listing),
         };
         let mut files = Vec::new();
         for part in listing.parts {
-            let _lock = lock(&cache.lock(&part.download.sha256), &part.download.subject, attendant).await?;
+            let _lock = lock(&cache.lock(&part.download.sha256), &part.download.subject, handler).await?;
             let blob = cache.blob(&part.download.sha256);
-            part.download.save_as(&blob, attendant).await?;
+            part.download.save_as(&blob, handler).await?;
             files.push(
                 cache.publish(&listing.commit, &part.name, &part.download.sha256).map_err(cannot("link to", &blob))?,
             );
@@ -66,28 +66,28 @@ async fn named(
     model: &HubModel,
     root: &Path,
     machine: &Machine,
-    attendant: &dyn Attendant,
+    handler: &dyn StartHandler,
 ) -> Result<Weights, StartError> {
     let cache = RepositoryCache::new(root, model);
     if let Some(parts) = cache.find(model) {
         return Ok(Weights::Here(parts));
     }
     let hub = Hub::from_environment()?;
-    let (listing, name, remaining) = look_up(&hub, model, root, machine, attendant).await?;
+    let (listing, name, remaining) = look_up(&hub, model, root, machine, handler).await?;
     // A remnant of the full length may be damaged, and would then be fetched anew.
     if listing.parts.iter().any(|part| !cache.blob(&part.download.sha256).is_file()) {
         let cost = cost(if remaining == 0 { listing.bytes() } else { remaining }, listing.bytes());
         let explanation =
             format!("It comes from {} on {}, and is kept in {}.", model.repository, hub.host(), root.display());
         Offer { question: "Download the model?".into(), explanation, choices: vec![(name, cost)] }
-            .put_to(attendant)
+            .put_to(handler)
             .await?;
     }
     Ok(Weights::Agreed(cache, listing))
 }
 
 /// The best that is here already; else the user chooses. The hub hears nothing before that.
-async fn default(root: &Path, machine: &Machine, attendant: &dyn Attendant) -> Result<Weights, StartError> {
+async fn default(root: &Path, machine: &Machine, handler: &dyn StartHandler) -> Result<Weights, StartError> {
     let runs = |listed: &&CatalogModel| listed.shape().memory_for(SMALLEST_WINDOW) <= machine.usable();
     let cached = |listed: &CatalogModel| RepositoryCache::new(root, &listed.on_hub()).find(&listed.on_hub());
     let suited: Vec<_> = MODELS.iter().filter(|listed| listed.suits(machine)).collect();
@@ -122,8 +122,8 @@ async fn default(root: &Path, machine: &Machine, attendant: &dyn Attendant) -> R
         ),
         choices: offered.iter().map(choice).collect(),
     };
-    let model = offered[offer.put_to(attendant).await?].on_hub();
-    let (listing, ..) = look_up(&hub, &model, root, machine, attendant).await?;
+    let model = offered[offer.put_to(handler).await?].on_hub();
+    let (listing, ..) = look_up(&hub, &model, root, machine, handler).await?;
     Ok(Weights::Agreed(RepositoryCache::new(root, &model), listing))
 }
 
@@ -133,9 +133,9 @@ async fn look_up(
     model: &HubModel,
     root: &Path,
     machine: &Machine,
-    attendant: &dyn Attendant,
+    handler: &dyn StartHandler,
 ) -> Result<(Listing, String, u64), String> {
-    announce(attendant, format!("Looking up {}", model.repository));
+    announce(handler, format!("Looking up {}", model.repository));
     let (listing, cache) = (hub.list(model).await?, RepositoryCache::new(root, model));
     let name = label_of(listing.parts[0].name.as_ref());
     let least = MemoryNeeds { weights: listing.bytes(), ..MemoryNeeds::default() }.memory_for(0);
