@@ -129,8 +129,12 @@ fn overwrite(mut file: &File, content: &[u8]) -> io::Result<()> {
         .and_then(|()| file.set_len(content.len() as u64))
         .and_then(|()| file.sync_data());
     if written.is_err() {
-        let _ = file.set_len(original.len() as u64);
-        let _ = file.write_all_at(&original, 0);
+        // Cutting it back to its old length would damage the new content, if the old cannot be put back.
+        let mut now = vec![0; original.len()];
+        let is_intact = file.read_exact_at(&mut now, 0).is_ok() && now == original;
+        if is_intact || file.write_all_at(&original, 0).is_ok() {
+            let _ = file.set_len(original.len() as u64);
+        }
     }
     written
 }
