@@ -21,6 +21,8 @@ async fn main() -> io::Result<()> {
         }
     }
     fs::write(root.path().join("long.txt"), (0..20_000).map(|line| format!("line {line}.\r\n")).collect::<String>())?;
+    fs::write(root.path().join("equal.txt"), "a\n".repeat(200_000) + "b\n")?;
+    let hunks: String = (0..2000).map(|hunk| format!("@@ -1 +1 @@\n-line {}.\n+changed\n", hunk * 10)).collect();
     let builder = Session::builder(Arc::new(Scripted::new())).folder(root.path()).gate(Arc::new(AllowAll));
     let (session, mut connection) =
         equip(builder, Options::new(Spawner::default(), root.path().join("tmp"))).start()?;
@@ -33,6 +35,13 @@ async fn main() -> io::Result<()> {
             "edit of 20,000 lines",
             "replace_in_file",
             json!({"path": "long.txt", "old_string": "line 9999.", "new_string": "x"}),
+        ),
+        ("grep with context", "grep", json!({"pattern": "compute", "context": 3, "type": "rust"})),
+        ("patch of 2,000 hunks", "apply_patch", json!({"input": format!("--- a/long.txt\n+++ b/long.txt\n{hunks}")})),
+        (
+            "loose edit among 200,000 equal",
+            "replace_in_file",
+            json!({"path": "equal.txt", "old_string": " a\n".repeat(5000) + " b\n", "new_string": "x\n"}),
         ),
     ] {
         let start = Instant::now();

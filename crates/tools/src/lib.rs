@@ -9,9 +9,12 @@ mod commands;
 mod files;
 mod front_matter;
 mod limits;
+mod look_alikes;
 mod memory;
 mod mentions;
 mod other_agents;
+mod overview;
+mod paths;
 mod plan;
 mod search;
 mod secrets;
@@ -66,7 +69,7 @@ impl Options {
 /// Adds the built-in tools, with their extensions and slash commands.
 pub fn equip(builder: SessionBuilder, options: Options) -> SessionBuilder {
     builder
-        .tool(Arc::new(files::read::ReadFile))
+        .tool(Arc::new(files::read::ReadFile(options.spawner.clone())))
         .tool(Arc::new(files::write::WriteFile))
         .tool(Arc::new(files::replace::ReplaceInFile))
         .tool(Arc::new(search::glob::Glob))
@@ -76,9 +79,15 @@ pub fn equip(builder: SessionBuilder, options: Options) -> SessionBuilder {
         .tool(Arc::new(shell::job_tools::TaskOutput))
         .tool(Arc::new(shell::job_tools::TaskStop))
         .tool(Arc::new(todo::TodoWrite))
+        .tool(Arc::new(files::patch::ApplyPatch))
+        .tool(Arc::new(files::notebook::EditNotebook))
+        .tool(Arc::new(files::read_many::ReadManyFiles(options.spawner.clone())))
+        .tool(Arc::new(files::show::ShowFile))
+        .extension(Arc::new(todo::TodoWrite))
+        .extension(Arc::new(overview::Overview(options.spawner.clone())))
         .extension(Arc::new(shell::CleanUp(options.scratch_folder)))
         .extension(Arc::new(ask_user::AskUser))
-        .extension(Arc::new(mentions::Mentions::default()))
+        .extension(Arc::new(mentions::Mentions::new(options.spawner.clone())))
         .command(Arc::new(commands::Run))
         .command(Arc::new(commands::Diff(options.spawner)))
         .command(Arc::new(commands::Tasks))

@@ -2,9 +2,12 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use agent_core::{Agent, CallContext, CancellationToken, Effect, ToolError};
+use agent_core::{Agent, CallContext, CancellationToken, Effect, Level, ToolError};
 use serde_json::Value;
+
+use crate::paths::{self, LONGEST_PATH};
 
 /// Room in a result for the notes that follow its body.
 const NOTE_ROOM: usize = 400;
@@ -37,12 +40,36 @@ pub(crate) fn text<'a>(arguments: &'a Value, name: &str) -> &'a str {
     arguments[name].as_str().unwrap_or_default()
 }
 
+/// A whole number above 0, if the argument is one.
+pub(crate) fn number(arguments: &Value, name: &str) -> Option<usize> {
+    arguments[name].as_u64().filter(|value| *value > 0).map(|value| usize::try_from(value).unwrap_or(usize::MAX))
+}
+
 /// The `path` argument, made absolute. Without one it is the agent's folder.
 pub(crate) fn path_argument(arguments: &Value, call: &CallContext) -> Result<PathBuf, ToolError> {
     match text(arguments, "path") {
+        path if path.len() > LONGEST_PATH => {
+            Err(format!("The path is longer than the limit of {LONGEST_PATH} bytes.").into())
+        }
         path if path.contains(['\0', '\n']) => Err("`path` must be a file's name, on one line.".into()),
-        path => Ok(call.path(path).components().collect()),
+        path => Ok(paths::absolute(call.agent(), path)),
     }
+}
+
+/// What to tell the model if `path` is missing because a working folder is. The user is told once.
+pub(crate) fn vanished_folder(agent: &Agent, path: &Path) -> Option<String> {
+    #[derive(Default)]
+    struct UserWasTold(AtomicBool);
+
+    let is_missing = |folder: &&Path| folder.try_exists().is_ok_and(|exists| !exists);
+    let took_path_with_it =
+        |folder: &PathBuf| folder.ancestors().take_while(is_missing).any(|gone| path.starts_with(gone));
+    let folder = [agent.folder(), agent.session().folder().to_owned()].into_iter().find(took_path_with_it)?;
+    let news = format!("The working folder {} is gone: it was renamed, moved or deleted.", folder.display());
+    if !agent.session().agent().local::<UserWasTold>().0.swap(true, Ordering::Relaxed) {
+        agent.notice(Level::Warning, format!("{news} Move it back, or start cxagent again in its new place."));
+    }
+    Some(format!("{news} Do not make it again. Stop, and tell the user."))
 }
 
 /// `path` as the model and the user should see it: relative, if it is in the agent's folder.
@@ -67,6 +94,9 @@ pub(crate) fn unreadable(agent: &Agent, path: &Path, error: &io::Error) -> ToolE
     let name = shown(agent, path);
     if error.kind() != io::ErrorKind::NotFound {
         return format!("Cannot read {name}: {error}.").into();
+    }
+    if let Some(news) = vanished_folder(agent, path) {
+        return news.into();
     }
     ToolError::not_found(match similar_neighbour(agent, path) {
         Some(near) => format!("{name} does not exist. Did you mean {}?", shown(agent, &near)),

@@ -1,7 +1,12 @@
 //! `todowrite`: the checklist. It also takes the one-item calls of other agents' task tools.
 
+use std::sync::Mutex;
+
 use agent_core::text::headline;
-use agent_core::{CallContext, Intent, Todo, TodoStatus, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, async_trait};
+use agent_core::{
+    Agent, CallContext, Extension, Flow, Intent, Note, Todo, TodoStatus, Tool, ToolError, ToolKind, ToolOutput,
+    ToolSpec, Topic, async_trait, lock,
+};
 use serde_json::{Value, json};
 
 const MOST_ITEMS: usize = 100;
@@ -9,7 +14,44 @@ const LONGEST_ITEM: usize = 300;
 const TEXT_NAMES: [&str; 5] = ["subject", "text", "content", "title", "description"];
 const ID_NAMES: [&str; 3] = ["taskId", "task_id", "id"];
 
+/// So many steps with no word on the checklist earn a reminder. Each further one waits twice as long.
+const STEPS_UNTIL_STALE: u64 = 10;
+
+/// The tool, and the extension that reminds the model of it.
 pub(crate) struct TodoWrite;
+
+/// One agent's checklist as it last changed, and how long ago that was.
+#[derive(Default)]
+struct Staleness {
+    checklist: Vec<Todo>,
+    steps: u64,
+}
+
+#[async_trait]
+impl Extension for TodoWrite {
+    async fn before_request(&self, agent: &Agent) -> Flow {
+        let checklist = agent.checklist();
+        let staleness = agent.local::<Mutex<Staleness>>();
+        let mut staleness = lock(&staleness);
+        if staleness.checklist != checklist {
+            *staleness = Staleness { checklist, steps: 0 };
+            return Flow::Proceed;
+        }
+        staleness.steps += 1;
+        let is_due = staleness.steps.is_multiple_of(STEPS_UNTIL_STALE)
+            && (staleness.steps / STEPS_UNTIL_STALE).is_power_of_two();
+        let is_open = checklist.iter().any(|todo| todo.status != TodoStatus::Completed);
+        if !is_due || !is_open || !agent.tool_filter().allows(&self.spec()) {
+            return Flow::Proceed;
+        }
+        let reminder = format!(
+            "Your checklist has not changed for {} steps. If it is out of date, correct it with todowrite.\n{}",
+            staleness.steps,
+            listing(&checklist).trim_end()
+        );
+        Flow::TellNote(Note::new(reminder).about(Topic::Guidance))
+    }
+}
 
 #[async_trait]
 impl Tool for TodoWrite {

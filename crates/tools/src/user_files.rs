@@ -14,15 +14,23 @@ fn project_folders(folder: &Path) -> Vec<&Path> {
 }
 
 /// The Markdown files in `folder` and below it, in the order of their paths. A README is none of them.
-pub(crate) fn markdown_files(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn markdown_files(folder: &Path, warnings: &mut Vec<String>) -> Vec<PathBuf> {
     if !folder.is_dir() {
         return Vec::new();
     }
     let mut walk = ignore::WalkBuilder::new(folder);
     walk.standard_filters(false).hidden(true).follow_links(true).max_depth(Some(DEEPEST)).sort_by_file_name(Ord::cmp);
-    let paths = walk.build().flatten().take(10 * MOST_FILES).map(ignore::DirEntry::into_path);
+    let mut entries = walk.build();
+    let paths = entries.by_ref().take(10 * MOST_FILES).flatten().map(ignore::DirEntry::into_path);
     let is_readme = |path: &Path| path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("readme"));
-    paths.filter(|path| is_markdown(path) && !is_readme(path) && path.is_file()).take(MOST_FILES).collect()
+    let files = paths.filter(|path| is_markdown(path) && !is_readme(path) && !path.is_dir()).take(MOST_FILES).collect();
+    if entries.next().is_some() {
+        warnings.push(format!(
+            "{}: Only the first 1,000 Markdown files, among 10,000 names, are loaded.",
+            folder.display()
+        ));
+    }
+    files
 }
 
 /// A project must not put a file from elsewhere, or its own `.env`, into a prompt through a link.

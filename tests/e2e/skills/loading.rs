@@ -121,3 +121,22 @@ fn a_new_skill_comes_as_a_note_and_is_a_command() {
     assert!(message.ends_with("Greet the team."), "{message}");
     app.enter("/skills").shows("project, loaded");
 }
+
+#[test]
+fn a_skill_and_an_approved_plan_are_given_again_after_a_summary() {
+    let plan =
+        json!({"summary": "Keep the old flag.", "steps": [{"text": "Rename it", "description": "but not in vendor"}]});
+    let script =
+        [load("release"), call("submit_plan", plan), say("Begun."), say("More."), say("A summary."), say("On.")];
+    let (scratch, model) = scripted(script, json!({}));
+    write_skill(&scratch, ".cxagent/skills/release", "Releases", "Tag only from main.");
+    scratch.run(&["-p", "go", "--trust"]).exits(0);
+    scratch.run(&["-c", "-p", &"More words. ".repeat(500), "--trust"]).exits(0);
+    scratch.run(&["-c", "-p", "/compact", "--trust"]).exits(0);
+    scratch.run(&["-c", "-p", "Go on.", "--trust"]).exits(0);
+    let request = model.request(5);
+    assert!(request.text().contains("A summary.") && request.results().is_empty(), "{}", request.text());
+    for lasting in ["Tag only from main.", "Keep the old flag.", "but not in vendor"] {
+        assert_eq!(request.text().matches(lasting).count(), 1, "{lasting}: {}", request.text());
+    }
+}

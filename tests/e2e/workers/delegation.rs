@@ -21,7 +21,7 @@ fn a_worker_has_its_own_context_and_tools_and_is_accounted_for() {
     let result = go(&scratch, &["--trust"]);
 
     let (main, worker) = (requests_of(&model, "go"), requests_of(&model, "look"));
-    assert_eq!(worker[0].tools(), ["read_file", "glob", "grep"]);
+    assert_eq!(worker[0].tools(), ["read_file", "glob", "grep", "run_shell"]);
     assert!(worker[1].last_result().contains("only the worker") && !main[1].text().contains("only the worker"));
     assert_eq!(main[1].last_result(), "It says hi.");
     assert_eq!(
@@ -34,6 +34,49 @@ fn a_worker_has_its_own_context_and_tools_and_is_accounted_for() {
     assert!(scratch.run(&["export", result["session_id"].as_str().unwrap()]).stdout.contains("a.txt"));
     go(&scratch, &["--trust", "-c"]);
     assert!(requests_of(&model, "go")[2].extends(&main[1]));
+}
+
+#[test]
+fn an_explore_worker_runs_only_commands_that_read_whatever_the_mode() {
+    let shell = |command: &str| call("run_shell", json!({"command": command}));
+    let patch = shell("apply_patch <<EOF\n*** Begin Patch\n*** Add File: b\n+b\n*** End Patch\nEOF");
+    let look = vec![shell("wc -l a.txt"), shell("touch b"), shell("echo b > b"), patch, say("Two lines.")];
+    let (scratch, model) =
+        scripts(vec![("go", vec![delegate("explore", "look"), say("done")]), ("look", look)], json!({}));
+    scratch.write("a.txt", "1\n2\n");
+    go(&scratch, &[BYPASS]);
+    let results = requests_of(&model, "look").pop().unwrap().results();
+    assert_eq!(results[0].trim(), "2 a.txt");
+    assert!(results[1..3].iter().all(|result| result.contains("only run commands that read")), "{results:?}");
+    assert!(!scratch.exists("b"));
+}
+
+#[test]
+fn a_finished_worker_goes_on_with_its_context_also_in_a_later_run() {
+    let resume = |worker: &str, prompt: &str| call("agent", json!({"resume": worker, "prompt": prompt}));
+    let first = call("agent", json!({"type": "explore", "prompt": "look", "description": "Find the word"}));
+    let main = vec![
+        first,
+        resume("find the word", "Spell it."),
+        say("done"),
+        resume("w1", "Count it."),
+        resume("w9", "No."),
+        say("done"),
+    ];
+    let look = vec![call("read_file", json!({"path": "a.txt"})), say("Found."), say("Spelt."), say("Counted.")];
+    let (scratch, model) = scripts(vec![("go", main), ("look", look)], json!({}));
+    scratch.write("a.txt", "swordfish");
+    go(&scratch, &["--trust"]);
+    go(&scratch, &["--trust", "-c"]);
+    let worker = requests_of(&model, "look");
+    assert!(worker[2].extends(&worker[1]) && worker[3].extends(&worker[2]));
+    assert_eq!(worker[3].user_texts(), ["look", "Spell it.", "Count it."]);
+    let results = requests_of(&model, "go").pop().unwrap().results();
+    assert_eq!(results[..3], ["Found.", "Spelt.", "Counted."]);
+    assert!(
+        results[3].contains("no worker 'w9' to resume") && results[3].contains("w1 (Find the word)"),
+        "{results:?}"
+    );
 }
 
 /// Runs four workers of two steps each, and gives the most that were under way at once.

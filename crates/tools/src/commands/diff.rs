@@ -71,7 +71,6 @@ impl SlashCommand for Diff {
 
 /// What git prints, if it succeeds within `timeout`. Nothing that the repository configures is run for `status`,
 /// `ls-files` or the like; a `diff` or `status` must itself be told to stay out of submodules.
-#[allow(dead_code)]
 pub(crate) async fn git_output(
     spawner: &Spawner,
     folder: &Path,

@@ -6,7 +6,6 @@ mod run;
 mod tasks;
 
 pub(crate) use diff::Diff;
-#[allow(unused_imports)]
 pub(crate) use diff::git_output;
 pub(crate) use init::Init;
 pub(crate) use run::Run;

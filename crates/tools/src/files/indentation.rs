@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 
 const TAB: i64 = 4;
+/// The scale multiplies, so without a bound a few long lines could fill the memory.
+const DEEPEST: i64 = 400;
 
 /// How the model's indentation relates to the file's.
 pub(super) struct Indentation {
@@ -17,7 +19,7 @@ impl Indentation {
     /// `found` is the part of `file` that the model quoted as `old`.
     pub(super) fn learn(file: &str, found: &str, old: &str, new: &str) -> Self {
         let pairs = old.lines().zip(found.lines()).filter(|(line, _)| !line.trim().is_empty());
-        let known: Vec<_> = pairs.map(|(quoted, real)| (width(quoted), indent(real).to_owned())).collect();
+        let mut known: Vec<_> = pairs.map(|(quoted, real)| (width(quoted), indent(real).to_owned())).collect();
         let first_indent = found.lines().chain(file.lines()).map(indent).find(|indent| !indent.is_empty());
         let uses_tabs = first_indent.map_or_else(|| new.contains("\n\t"), |indent| indent.starts_with('\t'));
 
@@ -32,6 +34,9 @@ impl Indentation {
             (uses_tabs != model_uses_tabs).then(|| widths.iter().copied().find(usable).unwrap_or((one_level, smallest)))
         };
         let scale = steps.into_iter().find(usable).or_else(across_styles).unwrap_or((1, 1));
+        // Each new line is compared with all of these, so there is one for each width.
+        let mut widths = std::collections::HashSet::new();
+        known.retain(|(quoted, _)| widths.insert(*quoted));
         Self { known, scale, uses_tabs }
     }
 
@@ -42,7 +47,7 @@ impl Indentation {
         if *quoted == given {
             return format!("{real}{text}").into();
         }
-        let columns = (width(real) + (given - quoted) * self.scale.0 / self.scale.1).max(0);
+        let columns = (width(real) + (given - quoted) * self.scale.0 / self.scale.1).clamp(0, DEEPEST.max(given));
         let (tabs, spaces) = if self.uses_tabs { (columns / TAB, columns % TAB) } else { (0, columns) };
         format!("{}{}{text}", "\t".repeat(tabs as usize), " ".repeat(spaces as usize)).into()
     }

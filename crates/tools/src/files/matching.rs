@@ -8,6 +8,7 @@ use agent_core::text::headline;
 
 use super::indentation::Indentation;
 use super::lines::{View, ending_near, rewrite};
+use crate::look_alikes::{plain_text, with_characters_of};
 
 const MOST_PLACES_LISTED: usize = 5;
 const LONGEST_QUOTED_LINE: usize = 200;
@@ -22,26 +23,60 @@ pub(super) struct Edit {
 pub(super) struct Applied {
     pub(super) content: String,
     pub(super) replacements: usize,
-    /// It matched only when white space was ignored.
-    pub(super) loosely: bool,
+    /// `None` if it matched exactly.
+    pub(super) tolerance: Option<Tolerance>,
+}
+
+/// What had to be overlooked for an edit to match.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Tolerance {
+    LookAlikes,
+    WhiteSpace,
+}
+
+impl Tolerance {
+    pub(super) fn remark(self) -> &'static str {
+        match self {
+            Self::LookAlikes => {
+                " old_string differed in quotes, dashes or spaces that look alike; the file's were kept."
+            }
+            Self::WhiteSpace => " old_string differed in white space; the file's indentation was kept.",
+        }
+    }
 }
 
 /// The error is for the model, and quotes the file.
 pub(super) fn apply(content: &str, edit: &Edit) -> Result<Applied, String> {
-    let (view, old, new) = (View::of(content), edit.old.replace("\r\n", "\n"), edit.new.replace("\r\n", "\n"));
-    let mut places = exact_places(&view.text, &old, edit.everywhere);
-    let loosely = places.is_empty();
-    if loosely {
-        places = loose_places(&view.text, &old);
+    let view = View::of(content);
+    let mut old = edit.old.replace("\r\n", "\n");
+    let mut new = edit.new.replace("\r\n", "\n");
+    let (places, tolerance) = places(&view.text, &old, edit.everywhere);
+    let mut indentation = None;
+    match (places.as_slice(), tolerance) {
+        ([], _) => return Err(absent(&view.text, &old, &new)),
+        ([_, _, ..], _) if tolerance.is_some() || !edit.everywhere => {
+            return Err(ambiguous(&view.text, &places, tolerance));
+        }
+        (_, None) => {}
+        ([place, ..], Some(tolerance)) => {
+            let found = &view.text[place.clone()];
+            // A line that is only retyped, as with plain quotes in place of curly ones, keeps the file's own.
+            new = with_characters_of(found, &old, &new);
+            old = with_characters_of(found, &old, &old);
+            indentation =
+                (tolerance == Tolerance::WhiteSpace).then(|| Indentation::learn(&view.text, found, &old, &new));
+        }
     }
-    let indentation = match places.as_slice() {
-        [] => return Err(absent(&view.text, &old, &new)),
-        [_, _, ..] if loosely || !edit.everywhere => return Err(ambiguous(&view.text, &places, loosely)),
-        [place, ..] => loosely.then(|| Indentation::learn(&view.text, &view.text[place.clone()], &old, &new)),
-    };
-    let (mut edited, mut copied) = (String::with_capacity(content.len() + new.len()), 0);
+    let mut edited = String::with_capacity(content.len() + new.len());
+    let mut copied = 0;
+    let mut line_end = 0;
+    let mut ending = "";
     for place in places.iter().map(|place| view.real_range(place)) {
-        let ending = if new.contains('\n') { ending_near(content, place.start) } else { "" };
+        // Looked up once a line, since one long line may hold every place.
+        if place.start >= line_end {
+            ending = ending_near(content, place.start);
+            line_end = content[place.start..].find('\n').map_or(content.len(), |at| place.start + at + 1);
+        }
         edited.push_str(&content[copied..place.start]);
         copied = place.end;
         edited.push_str(&rewrite(&content[place], (&old, &new), ending, |line| {
@@ -52,7 +87,21 @@ pub(super) fn apply(content: &str, edit: &Edit) -> Result<Applied, String> {
         }
     }
     edited.push_str(&content[copied..]);
-    Ok(Applied { content: edited, replacements: places.len(), loosely })
+    Ok(Applied { content: edited, replacements: places.len(), tolerance })
+}
+
+/// The places that [`apply`] has to choose from, and how closely they match.
+pub(super) fn places(text: &str, old: &str, everywhere: bool) -> (Vec<Range<usize>>, Option<Tolerance>) {
+    let exact = exact_places(text, old, everywhere);
+    if !exact.is_empty() {
+        return (exact, None);
+    }
+    let alike = look_alike_places(text, old);
+    if alike.is_empty() {
+        (loose_places(text, old), Some(Tolerance::WhiteSpace))
+    } else {
+        (alike, Some(Tolerance::LookAlikes))
+    }
 }
 
 fn exact_places(text: &str, old: &str, everywhere: bool) -> Vec<Range<usize>> {
@@ -65,30 +114,60 @@ fn exact_places(text: &str, old: &str, everywhere: bool) -> Vec<Range<usize>> {
     starts.into_iter().map(|start| start..start + old.len()).collect()
 }
 
-/// Runs of whole lines that equal those of `old` but for white space.
+fn look_alike_places(text: &str, old: &str) -> Vec<Range<usize>> {
+    let plain = plain_text(text);
+    // Both texts have the same characters in the same order, at other offsets.
+    let offsets = plain.char_indices().zip(text.char_indices()).map(|((plain, _), (real, _))| (plain, real));
+    let mut offsets = offsets.peekable();
+    let length = old.chars().count();
+    let real_range = |place: Range<usize>| {
+        while offsets.next_if(|(plain, _)| *plain < place.start).is_some() {}
+        let start = offsets.peek().map_or(text.len(), |(_, real)| *real);
+        start..start + text[start..].chars().take(length).map(char::len_utf8).sum::<usize>()
+    };
+    exact_places(&plain, &plain_text(old), false).into_iter().map(real_range).collect()
+}
+
+/// A line's words, as they look, with one space between them.
+pub(super) fn words_of(line: &str) -> String {
+    plain_text(&line.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// Runs of whole lines that equal those of `old` but for white space and look-alikes.
 fn loose_places(text: &str, old: &str) -> Vec<Range<usize>> {
     if old.trim().is_empty() {
         return Vec::new();
     }
-    let wanted: Vec<_> = old.split_terminator('\n').collect();
-    let lines: Vec<_> = text.split_inclusive('\n').collect();
-    let alike = |(line, wanted): (&&str, &&str)| line.split_whitespace().eq(wanted.split_whitespace());
-    let (mut places, mut start) = (Vec::new(), 0);
-    for run in lines.windows(wanted.len()) {
-        if run.iter().zip(&wanted).all(alike) {
-            let end = start + run.iter().map(|line| line.len()).sum::<usize>();
-            let keeps_ending = !old.ends_with('\n') && text[..end].ends_with('\n');
-            places.push(start..end - usize::from(keeps_ending));
-        }
-        start += run[0].len();
+    // With a mark at both ends of each line, a search for text finds only whole lines.
+    let marked = |line: &str| format!("\t{}\n", words_of(line));
+    let wanted: String = old.split_terminator('\n').map(marked).collect();
+    let mut lines = String::with_capacity(text.len());
+    let mut starts = vec![(0, 0)];
+    let mut start = 0;
+    for line in text.split_inclusive('\n') {
+        lines += &marked(line);
+        start += line.len();
+        starts.push((lines.len(), start));
     }
-    places
+    let real = |offset: usize| starts[starts.partition_point(|(marked, _)| *marked < offset)].1;
+    let real_range = |place: Range<usize>| {
+        let end = real(place.end);
+        let keeps_ending = !old.ends_with('\n') && text[..end].ends_with('\n');
+        real(place.start)..end - usize::from(keeps_ending)
+    };
+    exact_places(&lines, &wanted, false).into_iter().map(real_range).collect()
 }
 
-fn ambiguous(text: &str, places: &[Range<usize>], loosely: bool) -> String {
-    let mut message = match loosely {
-        true => format!("old_string matches {} places, and only when white space is ignored:\n", places.len()),
-        false => format!("old_string occurs {} times:\n", places.len()),
+fn ambiguous(text: &str, places: &[Range<usize>], tolerance: Option<Tolerance>) -> String {
+    let number = places.len();
+    let mut message = match tolerance {
+        Some(Tolerance::WhiteSpace) => {
+            format!("old_string matches {number} places, and only when white space is ignored:\n")
+        }
+        Some(Tolerance::LookAlikes) => {
+            format!("old_string matches {number} places, and only with look-alike characters:\n")
+        }
+        None => format!("old_string occurs {number} times:\n"),
     };
     for place in places.iter().take(MOST_PLACES_LISTED) {
         let line_start = text[..place.start].rfind('\n').map_or(0, |at| at + 1);
@@ -97,24 +176,28 @@ fn ambiguous(text: &str, places: &[Range<usize>], loosely: bool) -> String {
         let _ = writeln!(message, "line {number}: {}", headline(line, LONGEST_QUOTED_LINE));
     }
     message.push_str("Add the lines around the one you mean to old_string and new_string");
-    message + if loosely { ", copied exactly." } else { ", or set replace_all to true." }
+    message + if tolerance.is_some() { ", copied exactly." } else { ", or set replace_all to true." }
 }
 
 fn absent(text: &str, old: &str, new: &str) -> String {
-    const MOST_QUOTED_LINES: usize = 30;
     const SHORTEST_TELLING_TEXT: usize = 12;
     let mut message = String::from("old_string is not in the file.");
     if new.trim().len() >= SHORTEST_TELLING_TEXT && text.contains(new) {
         message.push_str(" new_string is, so the change may be made already.");
     }
+    match closest_text(text, old) {
+        closest if closest.is_empty() => message + " Read the file, and copy old_string from it exactly.",
+        closest => message + " Copy it exactly." + &closest,
+    }
+}
+
+/// Sentences that quote the one or two places in `text` that are most like `old`. Empty if none is.
+pub(super) fn closest_text(text: &str, old: &str) -> String {
+    const MOST_QUOTED_LINES: usize = 30;
     let lines: Vec<_> = text.lines().collect();
     let wanted: Vec<_> = old.lines().take(MOST_QUOTED_LINES).collect();
-    let candidates = closest_runs(&lines, &wanted);
-    if candidates.is_empty() {
-        return message + " Read the file, and copy old_string from it exactly.";
-    }
-    message.push_str(" Copy it exactly.");
-    for (rank, run) in candidates.into_iter().enumerate() {
+    let mut message = String::new();
+    for (rank, run) in closest_runs(&lines, &wanted).into_iter().enumerate() {
         let lead = if rank == 0 { " The closest text is" } else { "\nOr" };
         let _ = write!(message, "{lead} at line {}:", run.start + 1);
         lines[run].iter().for_each(|line| message.extend(["\n", start_of(line)]));

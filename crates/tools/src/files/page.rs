@@ -15,6 +15,8 @@ pub(super) struct Span {
     pub(super) most_lines: u64,
     pub(super) most_bytes: usize,
     pub(super) longest_line: usize,
+    /// Each line begins with its number and a tab.
+    pub(super) numbered: bool,
 }
 
 #[derive(Default)]
@@ -38,6 +40,9 @@ pub(super) fn take(mut source: impl BufRead, span: Span, abandoned: &Cancellatio
             line = format!("{} [… {} more bytes]\n", line.trim_end_matches('\u{fffd}'), thousands(left_out));
         } else if line.ends_with("\r\n") {
             line.remove(line.len() - 2);
+        }
+        if span.numbered {
+            line.insert_str(0, &format!("{}\t", span.first + page.lines));
         }
         if page.lines == span.most_lines || (page.lines > 0 && page.text.len() + line.len() > span.most_bytes) {
             page.has_more = true;

@@ -1,30 +1,34 @@
-//! `read_file`: text in pages, images as images, folders as listings.
+//! `read_file`: text in pages, images as images, notebooks as cells, PDFs as their text, folders as listings.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use agent_core::text::{count, thousands};
+use agent_core::text::count;
 use agent_core::{
-    Agent, CallContext, CancellationToken, Effect, Image, Intent, Place, Tool, ToolError, ToolKind, ToolOutput,
-    ToolSpec, async_trait,
+    Agent, CallContext, CancellationToken, Effect, Intent, Place, Tool, ToolError, ToolKind, ToolOutput, ToolSpec,
+    async_trait, canonical_tool_name,
 };
-use base64::prelude::{BASE64_STANDARD, Engine};
-use cxagent_os::Text;
+use cxagent_os::{Spawner, Text};
 use serde_json::{Value, json};
 
-use super::LARGEST_FILE;
+use super::dialects::text_editor_call;
+use super::notebook::Notebook;
 use super::page::{self, Page, Span};
 use super::seen::{self, Hash, Seen};
-use crate::search::listing;
+use super::{LARGEST_FILE, image};
+use crate::paths;
+use crate::search::listing::Listing;
+use crate::search::scope::Filters;
 use crate::support::{blocking, body_limit, path_argument, shown, unreadable};
 
 const MOST_LINES: u64 = 2000;
 const LONGEST_LINE: usize = 2000;
-const LARGEST_IMAGE: usize = 5 << 20;
 const SAMPLE: u64 = 64 << 10;
+const UNSAVED: &str = "[This is the editor's text, with unsaved changes. Edits and commands work on the saved file.]";
 
-pub(crate) struct ReadFile;
+/// With what starts the PDF reader.
+pub(crate) struct ReadFile(pub(crate) Spawner);
 
 /// The part of a file or folder that is asked for.
 #[derive(Clone, Copy)]
@@ -33,6 +37,16 @@ pub(crate) struct Extent {
     pub(crate) offset: i64,
     pub(crate) limit: Option<u64>,
     pub(crate) most_bytes: usize,
+    pub(crate) line_numbers: bool,
+    /// The first and the last page of a PDF, from 1.
+    pub(crate) pages: Option<(usize, usize)>,
+}
+
+/// What can be done off the runtime's thread.
+#[expect(clippy::large_enum_variant, reason = "there is one for each call")]
+enum Loaded {
+    Done(ToolOutput),
+    Pdf(Vec<u8>),
 }
 
 #[async_trait]
@@ -44,8 +58,44 @@ impl Tool for ReadFile {
         ToolSpec::new("read_file", include_str!("../descriptions/read_file.txt"), schema)
             .read_only()
             .kind(ToolKind::Read)
+            .aliases(&["view_image", "notebook_read", "read_notebook"])
             .hook_names(&["Read"])
             .hook_field("path", "file_path")
+            .extra_parameters(json!({"line_numbers": {"type": "boolean"}}))
+            .also_takes(json!({
+                "view_range": {"type": "array", "items": {"type": "integer"}}, "pages": {"type": "string"},
+                "depth": {"type": "integer"}, "recursive": {"type": "boolean"},
+            }))
+            .also_takes(Filters::parameters())
+            .parameter_aliases("line_numbers", &["-n", "show_line_numbers", "with_line_numbers"])
+            .parameter_aliases("depth", &["max_depth"])
+    }
+
+    fn translate(&self, name: &str, arguments: &Value) -> Option<Value> {
+        if let Some(("view", mut fields)) = text_editor_call(name, arguments) {
+            // That editor's `insert` goes by the numbers that its `view` shows.
+            fields.insert("line_numbers".into(), true.into());
+            return Some(fields.into());
+        }
+        let lists =
+            canonical_tool_name(name) == Some("read_file") && ["ls", "list"].contains(&name.to_lowercase().as_str());
+        let mut fields =
+            arguments.as_object().filter(|fields| lists && !fields.values().any(Value::is_string))?.clone();
+        fields.insert("path".into(), ".".into());
+        Some(fields.into())
+    }
+
+    fn normalize(&self, arguments: &mut Value, call: &CallContext) -> Result<(), ToolError> {
+        let range = arguments.as_object_mut().and_then(|fields| fields.shift_remove("view_range")).unwrap_or_default();
+        if let Some(first) = range[0].as_u64() {
+            arguments["offset"] = first.into();
+            // A last line of -1 is the file's end.
+            if let Some(last) = range[1].as_u64() {
+                let further = last.checked_sub(first.max(1)).ok_or("`view_range` is the first line, then the last.")?;
+                arguments["limit"] = further.saturating_add(1).into();
+            }
+        }
+        paths::normalize_argument(arguments, call)
     }
 
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {
@@ -55,65 +105,147 @@ impl Tool for ReadFile {
     }
 
     async fn run(&self, arguments: Value, call: &CallContext) -> Result<ToolOutput, ToolError> {
-        let (agent, path) = (call.agent().clone(), path_argument(&arguments, call)?);
         let extent = Extent {
             offset: arguments["offset"].as_i64().unwrap_or(1),
             limit: arguments["limit"].as_u64().filter(|limit| *limit > 0),
-            most_bytes: body_limit(&agent),
+            most_bytes: body_limit(call.agent()),
+            line_numbers: arguments["line_numbers"] == true,
+            pages: arguments["pages"].as_str().filter(|pages| !pages.trim().is_empty()).map(page_range).transpose()?,
         };
-        blocking(move |abandoned| read(&agent, &path, extent, abandoned)).await
+        let path = path_argument(&arguments, call)?;
+        let saved = read_with(call.agent(), path.clone(), extent, Listing::read(&arguments)?, &self.0).await;
+        let Some(unsaved) = unsaved_text(call, path).await else { return saved };
+        let (page, span, total) =
+            page_of(&unsaved, extent, &CancellationToken::new()).map_err(|error| error.to_string())?;
+        let mut output = present(page, span.first, Some(total));
+        output.text = format!("{}\n{UNSAVED}", output.text.trim_end_matches('\n'));
+        output.facts.partial = true;
+        Ok(output)
     }
+}
+
+/// The text that the user's editor has for a text file or a new one, if that is not the disk's.
+async fn unsaved_text(call: &CallContext, path: PathBuf) -> Option<String> {
+    let editor = call.session().editor_buffers()?;
+    let file = path.clone();
+    let saved = blocking(move |_| {
+        Ok(match cxagent_os::read_capped(&file, LARGEST_FILE) {
+            Ok(bytes) => {
+                let text = Text::decode(&bytes).filter(|text| Notebook::parse(&file, &text.content).is_none());
+                text.filter(|_| !bytes.starts_with(b"%PDF-")).map(|text| Text::readable(&text.content).into_owned())
+            }
+            Err(error) => (error.kind() == io::ErrorKind::NotFound).then(String::new),
+        })
+    });
+    let saved = saved.await.ok()??;
+    let typed = editor.read(&path).await?;
+    let typed = typed.trim_start_matches('\u{feff}');
+    (!typed.lines().eq(saved.lines())).then(|| typed.to_owned())
+}
+
+fn page_range(written: &str) -> Result<(usize, usize), ToolError> {
+    let (first, last) = written.split_once('-').unwrap_or((written, written));
+    let last = if last.trim().is_empty() { Some(usize::MAX) } else { last.trim().parse().ok() };
+    let range = first.trim().parse().ok().zip(last).filter(|(first, last)| (1..=*last).contains(first));
+    range.ok_or_else(|| "`pages` is one page or a range of them, such as 3 or 1-5.".into())
 }
 
 /// Reads on behalf of `agent`, which from then on counts as knowing what it was shown.
-pub(crate) fn read(
+pub(crate) async fn read(
     agent: &Agent,
     path: &Path,
     extent: Extent,
-    abandoned: &CancellationToken,
+    spawner: &Spawner,
 ) -> Result<ToolOutput, ToolError> {
-    let attempt = || {
-        if path.is_dir() {
-            return listing::list(agent, path, extent);
-        }
-        let real = cxagent_os::real_path(path)?;
-        match cxagent_os::read_capped(&real, LARGEST_FILE) {
-            Ok(bytes) => read_loaded(agent, &real, &bytes, extent, abandoned),
-            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
-                read_streaming(&cxagent_os::open_regular(&real)?, extent, abandoned)
-            }
-            Err(error) => Err(error),
-        }
-    };
-    attempt().map_err(|error| unreadable(agent, path, &error))
+    read_with(agent, path.to_owned(), extent, Listing::default(), spawner).await
 }
 
-fn read_loaded(
+async fn read_with(
     agent: &Agent,
-    real: &Path,
-    bytes: &[u8],
+    path: PathBuf,
     extent: Extent,
+    listing: Listing,
+    spawner: &Spawner,
+) -> Result<ToolOutput, ToolError> {
+    let reader = agent.clone();
+    let loaded = blocking(move |abandoned| {
+        load(&reader, &path, extent, &listing, abandoned).map_err(|error| unreadable(&reader, &path, &error))
+    });
+    match loaded.await? {
+        Loaded::Done(output) => Ok(output),
+        Loaded::Pdf(bytes) => read_pdf(bytes, extent, spawner).await,
+    }
+}
+
+fn load(
+    agent: &Agent,
+    path: &Path,
+    extent: Extent,
+    listing: &Listing,
     abandoned: &CancellationToken,
-) -> io::Result<ToolOutput> {
-    let hash = Hash::of(bytes);
-    let image_type = image_type(bytes);
-    let Some(text) = image_type.is_none().then(|| Text::decode(bytes)).flatten() else {
-        seen::remember(agent, real, Seen { hash, unread_from: None });
-        return Ok(image_type.map_or_else(|| binary(bytes.len() as u64), |media_type| image(media_type, bytes)));
+) -> io::Result<Loaded> {
+    if path.is_dir() {
+        return listing.list(agent, path, extent, abandoned).map(Loaded::Done);
+    }
+    let real = cxagent_os::real_path(path)?;
+    let bytes = match cxagent_os::read_capped(&real, LARGEST_FILE) {
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            return read_streaming(&cxagent_os::open_regular(&real)?, extent, abandoned).map(Loaded::Done);
+        }
+        bytes => bytes?,
     };
-    let content = Text::readable(&text.content);
+    let hash = Hash::of(&bytes);
+    let image_type = image_type(&bytes);
+    let is_pdf = bytes.starts_with(b"%PDF-");
+    let Some(text) = (image_type.is_none() && !is_pdf).then(|| Text::decode(&bytes)).flatten() else {
+        seen::remember(agent, &real, Seen { hash, unread_from: None });
+        return Ok(match image_type {
+            Some(media_type) => Loaded::Done(image::read(media_type, &bytes).unwrap_or_else(ToolOutput::from)),
+            None if is_pdf => Loaded::Pdf(bytes),
+            None => Loaded::Done(binary(bytes.len() as u64)),
+        });
+    };
+    let cells = Notebook::parse(&real, &text.content).map(|notebook| notebook.view());
+    let (page, span, total) = page_of(&Text::readable(cells.as_ref().unwrap_or(&text.content)), extent, abandoned)?;
+
+    let earlier = seen::recall(agent, &real).filter(|seen| seen.hash == hash);
+    let unread_from = earlier.map_or(Some(1), |seen| seen.unread_from);
+    let after_page = |line: u64| if span.first <= line { line.max(span.first + page.lines) } else { line };
+    seen::remember(agent, &real, Seen { hash, unread_from: unread_from.map(after_page).filter(|line| *line <= total) });
+    let mut output = present(page, span.first, Some(total));
+    // Neither is the file's own text, so nothing may write it back as that.
+    output.facts.partial |= cells.is_some() || extent.line_numbers;
+    Ok(Loaded::Done(output))
+}
+
+/// The page, the span that it was taken by, and how many lines there are.
+fn page_of(content: &str, extent: Extent, abandoned: &CancellationToken) -> io::Result<(Page, Span, u64)> {
     let total = page::skip_lines(&mut content.as_bytes(), u64::MAX, abandoned)?;
     let mut span = extent.span(total);
     if content.len() <= span.most_bytes {
-        (span.longest_line, span.most_lines) = (usize::MAX, extent.limit.unwrap_or(u64::MAX));
+        span.longest_line = usize::MAX;
+        span.most_lines = extent.limit.unwrap_or(u64::MAX);
     }
-    let page = page::take(content.as_bytes(), span, abandoned)?;
+    Ok((page::take(content.as_bytes(), span, abandoned)?, span, total))
+}
 
-    let earlier = seen::recall(agent, real).filter(|seen| seen.hash == hash);
-    let unread_from = earlier.map_or(Some(1), |seen| seen.unread_from);
-    let after_page = |line: u64| if span.first <= line { line.max(span.first + page.lines) } else { line };
-    seen::remember(agent, real, Seen { hash, unread_from: unread_from.map(after_page).filter(|line| *line <= total) });
-    Ok(present(page, span.first, Some(total)))
+async fn read_pdf(bytes: Vec<u8>, extent: Extent, spawner: &Spawner) -> Result<ToolOutput, ToolError> {
+    let (mut text, remark) = crate::web::read_pdf(bytes, spawner).await;
+    if text.is_empty() {
+        return Err(remark.unwrap_or_else(|| "This PDF has no text.".into()).into());
+    }
+    if let Some((first, last)) = extent.pages {
+        // The reader begins each page with this heading.
+        let start_of = |page: usize| text.find(&format!("[Sheet {page} of "));
+        let start = start_of(first).ok_or_else(|| format!("This PDF has no page {first}."))?;
+        let end = start_of(last.saturating_add(1)).filter(|end| *end > start).unwrap_or(text.len());
+        text = text[start..end].trim_end().to_owned();
+    }
+    let (page, span, total) = page_of(&text, extent, &CancellationToken::new()).map_err(|error| error.to_string())?;
+    let mut output = present(page, span.first, Some(total));
+    output.text.extend(remark.map(|remark| format!("\n[{remark}]")));
+    output.facts.partial = true;
+    Ok(output)
 }
 
 fn read_streaming(mut file: &File, extent: Extent, abandoned: &CancellationToken) -> io::Result<ToolOutput> {
@@ -136,6 +268,11 @@ fn read_streaming(mut file: &File, extent: Extent, abandoned: &CancellationToken
 }
 
 impl Extent {
+    /// From the first line, as much as fits.
+    pub(crate) fn whole(most_bytes: usize) -> Self {
+        Self { offset: 1, limit: None, most_bytes, line_numbers: false, pages: None }
+    }
+
     /// The first line that is wanted, from 1.
     pub(crate) fn first(self, total: u64) -> u64 {
         u64::try_from(self.offset).unwrap_or_else(|_| (total + 1).saturating_sub(self.offset.unsigned_abs())).max(1)
@@ -147,6 +284,7 @@ impl Extent {
             most_lines: self.limit.unwrap_or(MOST_LINES),
             most_bytes: self.most_bytes,
             longest_line: if self.limit == Some(1) { usize::MAX } else { LONGEST_LINE },
+            numbered: self.line_numbers,
         }
     }
 }
@@ -188,25 +326,9 @@ fn with_remarks(page: Page, first: u64, total: Option<u64>) -> ToolOutput {
     ToolOutput::new(text).summary(if is_whole { count(page.lines, "line") } else { format!("lines {first}–{last}") })
 }
 
+/// A GIF's mark is plain letters, with which a text can begin too.
 pub(crate) fn image_type(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1A, b'\n', ..] => Some("image/png"),
-        [0xFF, 0xD8, 0xFF, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', rest @ ..] if rest.contains(&0) => Some("image/gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
-        _ => None,
-    }
-}
-
-fn image(media_type: &str, bytes: &[u8]) -> ToolOutput {
-    let size = thousands(bytes.len() as u64);
-    if bytes.len() > LARGEST_IMAGE {
-        return ToolError::new(format!("The image has {size} bytes, and the limit is 5 MiB. Read a smaller copy."))
-            .into();
-    }
-    let mut output = ToolOutput::new(format!("[An image: {media_type}, {size} bytes.]")).summary("image");
-    output.images.push(Image::new(media_type, BASE64_STANDARD.encode(bytes)));
-    output
+    agent_core::images::media_type(bytes).filter(|kind| *kind != "image/gif" || bytes.contains(&0))
 }
 
 fn binary(size: u64) -> ToolOutput {

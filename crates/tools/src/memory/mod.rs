@@ -148,10 +148,7 @@ impl SlashCommand for Memory {
             scope = picked;
         }
         let file = self.file(scope);
-        if !file.exists() {
-            cxagent_os::write_private(file, b"")
-                .map_err(|error| format!("Cannot create {}: {error}", file.display()))?;
-        }
+        notes::create_if_missing(file).map_err(|error| format!("Cannot create {}: {error}", file.display()))?;
         session.open_file(file, None);
         Ok(())
     }

@@ -30,6 +30,12 @@ pub(super) fn within_cap(text: &str) -> &str {
     start.rsplit_once('\n').map_or(start, |(lines, _)| lines)
 }
 
+/// Under the lock, since another process may be saving the first fact.
+pub(super) fn create_if_missing(path: &Path) -> std::io::Result<()> {
+    let _lock = FileLock::acquire(path)?;
+    if path.try_exists()? { Ok(()) } else { cxagent_os::write_private(path, b"") }
+}
+
 impl Edit {
     /// Changes the file, and gives the fact that was taken out, if any.
     pub(super) fn save(&self, path: &Path) -> Result<Option<String>, String> {
@@ -109,6 +115,20 @@ mod tests {
         let replace = Edit::Replace { old: "TABS".into(), new: "uses spaces".into() };
         assert_eq!(replace.save(&path), Ok(Some("uses tabs".into())));
         assert_eq!(std::fs::read(&path).unwrap(), utf16("# Mine\r\n\r\n- uses spaces\r\n* uses make\r\n- café\r\n"));
+    }
+
+    /// The lock is on an open file, so it parts threads as it does processes.
+    #[test]
+    fn facts_that_are_saved_at_once_are_all_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = &folder.path().join("memory.md");
+        std::thread::scope(|threads| {
+            for number in 0..10 {
+                threads.spawn(move || Edit::Add(format!("fact {number}")).save(path).unwrap());
+                threads.spawn(|| create_if_missing(path).unwrap());
+            }
+        });
+        assert_eq!(std::fs::read_to_string(path).unwrap().lines().count(), 10);
     }
 
     #[test]

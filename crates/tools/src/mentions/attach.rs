@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use agent_core::text::headline;
 use agent_core::{Agent, Attachment, Input, Level};
+use cxagent_os::Spawner;
 
 use crate::files::read::{Extent, read};
-use crate::support::{blocking, body_limit, is_freely_readable, shown};
+use crate::paths::{self, LONGEST_PATH};
+use crate::support::{body_limit, is_freely_readable, shown};
 
 const MOST_ATTACHMENTS: usize = 20;
 /// All that one message attaches may take as much room as this many results.
@@ -14,14 +16,21 @@ const RESULTS_OF_ROOM: usize = 2;
 const LEAST_USEFUL_ROOM: usize = 200;
 /// A pasted log can hold thousands of `@` signs, and each costs a look at the disk.
 const MOST_EXAMINED: usize = 200;
-const LONGEST_PATH: usize = 4096;
+const MOST_WARNINGS: usize = 3;
 
-pub(super) async fn attach(agent: &Agent, input: &mut Input) {
+pub(super) async fn attach(agent: &Agent, input: &mut Input, spawner: &Spawner) {
     let mut paths: Vec<PathBuf> = Vec::new();
-    for path in mentions(&input.text).take(MOST_EXAMINED).filter_map(|mention| existing_path(agent, mention)) {
-        if !paths.contains(&path) {
-            paths.push(path);
+    let mut missing = Vec::new();
+    for (mention, line) in mentions_with_their_lines(&input.text).take(MOST_EXAMINED) {
+        match existing_path(agent, mention).or_else(|| with_more_words(agent, mention, line)) {
+            Some(path) if paths.contains(&path) => {}
+            Some(path) => paths.push(path),
+            None if is_meant_as_a_path(agent, mention) && !missing.contains(&mention) => missing.push(mention),
+            None => {}
         }
+    }
+    for mention in missing.into_iter().take(MOST_WARNINGS) {
+        agent.notice(Level::Warning, format!("{} was not attached: there is no such file.", headline(mention, 200)));
     }
     let mut room = RESULTS_OF_ROOM * body_limit(agent);
     for path in paths {
@@ -32,7 +41,7 @@ pub(super) async fn attach(agent: &Agent, input: &mut Input) {
         let attachment = if input.attachments.len() >= MOST_ATTACHMENTS || room < LEAST_USEFUL_ROOM {
             Err("the message has no room for more. The model can still read it.".to_owned())
         } else if is_freely_readable(agent, &path).await {
-            attachment(agent, path, room.min(body_limit(agent))).await
+            attachment(agent, path, room.min(body_limit(agent)), spawner).await
         } else {
             Err("reading it needs permission.".to_owned())
         };
@@ -46,11 +55,9 @@ pub(super) async fn attach(agent: &Agent, input: &mut Input) {
     }
 }
 
-async fn attachment(agent: &Agent, path: PathBuf, most_bytes: usize) -> Result<Attachment, String> {
-    let (reader, name) = (agent.clone(), shown(agent, &path));
-    let extent = Extent { offset: 1, limit: None, most_bytes };
-    let output = blocking(move |abandoned| read(&reader, &path, extent, abandoned)).await;
-    match output.map_err(|error| error.to_string())? {
+async fn attachment(agent: &Agent, path: PathBuf, most_bytes: usize, spawner: &Spawner) -> Result<Attachment, String> {
+    let name = shown(agent, &path);
+    match read(agent, &path, Extent::whole(most_bytes), spawner).await.map_err(|error| error.to_string())? {
         output if output.failed => Err(output.text),
         output => {
             let mut attachment = Attachment::new(name, output.text);
@@ -60,19 +67,49 @@ async fn attachment(agent: &Agent, path: PathBuf, most_bytes: usize) -> Result<A
     }
 }
 
-/// What follows each `@` that begins a word: up to the closing quote, or else to the next space.
-fn mentions(text: &str) -> impl Iterator<Item = &str> {
+/// What follows each `@` that begins a word: up to the closing quote, or else to the next space that has no backslash
+/// before it. With it comes the text from its start to the end of its line.
+fn mentions_with_their_lines(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.match_indices('@').filter_map(|(at, _)| {
         let begins_word =
             text[..at].chars().next_back().is_none_or(|c| !c.is_ascii_alphanumeric() && !"_-.+/@\\".contains(c));
+        if !begins_word {
+            return None;
+        }
         let rest = &text[at + 1..text.floor_char_boundary(at + 1 + LONGEST_PATH)];
         let mention = match rest.strip_prefix('"') {
             // Completion leaves the quote of a folder open.
             Some(quoted) => &quoted[..quoted.find('"').or_else(|| quoted.lines().next()?.rfind('/'))?],
-            None => rest.split(char::is_whitespace).next()?,
+            None if let Some((quoted, _)) =
+                rest.strip_prefix('\'').and_then(|rest| rest.lines().next()?.split_once('\'')) =>
+            {
+                quoted
+            }
+            None => {
+                // macOS puts a narrow no-break space in a screenshot's name, and no terminal escapes that.
+                let ends_word = |(at, c): &(usize, char)| {
+                    c.is_whitespace() && *c != '\u{202f}' && !(*c == ' ' && rest[..*at].ends_with('\\'))
+                };
+                &rest[..rest.char_indices().find(ends_word).map_or(rest.len(), |(at, _)| at)]
+            }
         };
-        begins_word.then_some(mention)
+        Some((mention, rest.lines().next().unwrap_or_default()))
     })
+}
+
+/// For a name whose spaces were typed as they are, as in `@trip notes.txt`.
+fn with_more_words(agent: &Agent, mention: &str, line: &str) -> Option<PathBuf> {
+    const MOST_WORDS: usize = 6;
+    let rest = line.strip_prefix(mention).filter(|_| !mention.is_empty())?;
+    let ends = rest.match_indices(' ').map(|(at, _)| at).skip(1).chain([rest.len()]).take(MOST_WORDS);
+    let names = ends.map(|end| line[..mention.len() + end].trim_end_matches(|c: char| c.is_ascii_punctuation()));
+    names.filter(|name| name.len() > mention.len()).map(|name| paths::absolute(agent, name)).find(|path| path.exists())
+}
+
+/// A decorator, a person or a package's scope also follows an `@`, and is worth no warning.
+fn is_meant_as_a_path(agent: &Agent, mention: &str) -> bool {
+    let has_its_folder = mention.split_once('/').is_some_and(|(first, _)| paths::absolute(agent, first).is_dir());
+    has_its_folder || mention.contains("\\ ") || mention.starts_with("file://")
 }
 
 /// The longest start of `mention` that names something and is followed by punctuation, as in `a.rs,` or `a.rs:12`.
@@ -81,15 +118,12 @@ fn existing_path(agent: &Agent, mention: &str) -> Option<PathBuf> {
     let ends_path = |(at, c): &(usize, char)| match c {
         // Not the dot of `a.rs`, which would leave `a`.
         '.' => !mention[at + 1..].starts_with(char::is_alphanumeric),
-        _ => !c.is_alphanumeric() && !"/_-~ ".contains(*c),
+        _ => !c.is_alphanumeric() && !"/_-~ \\\u{202f}".contains(*c),
     };
     let shorter = mention.char_indices().rev().filter(ends_path).map(|(at, _)| &mention[..at]);
     let candidates = std::iter::once(mention).chain(shorter).filter(|path| !path.is_empty()).take(MOST_TRIES);
-    let absolute = |path: &str| match (path.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => agent.folder().join(path),
-    };
-    Some(candidates.map(absolute).find(|path| path.exists())?.components().collect())
+    let meant = candidates.filter_map(|path| paths::meant(agent, path).ok()).filter(|path| !path.is_empty());
+    meant.map(|path| paths::absolute(agent, &path)).find(|path| path.exists())
 }
 
 #[cfg(test)]
@@ -102,7 +136,7 @@ mod tests {
     fn fuzzed_text_before_a_mention_does_not_hide_it() {
         Fuzz::new(["see @a.rs, (@\"b c\") and @\"d/ e me@f"]).tokens(&["@", "\"", "/", " @\""]).text(|text| {
             let text = format!("{} @last.rs", &text[..text.floor_char_boundary(2000)]);
-            assert_eq!(mentions(&text).last(), Some("last.rs"));
+            assert_eq!(mentions_with_their_lines(&text).last().map(|(mention, _)| mention), Some("last.rs"));
         });
     }
 }

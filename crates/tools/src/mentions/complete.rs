@@ -10,9 +10,11 @@ use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 use tokio::sync::Mutex;
 
-use crate::search::walk::walk;
+use crate::search::walk::{Reach, walk};
 use crate::support::blocking;
 
+/// Every name is scored against it.
+const LONGEST_QUERY: usize = 1000;
 const MOST_SUGGESTIONS: usize = 30;
 /// A list serves until it is this many times older than it took to make. So a small tree is always fresh, and a
 /// large one is not walked at every key.
@@ -31,7 +33,10 @@ struct Paths {
 
 impl Index {
     pub(super) async fn complete(&self, agent: Agent, query: &str) -> Vec<Suggestion> {
-        let query = query.trim_matches('"').trim_start_matches("./").to_owned();
+        let query = query.trim_matches('"').trim_start_matches("./").replace("\\ ", " ");
+        if query.len() > LONGEST_QUERY {
+            return Vec::new();
+        }
         // Held throughout, so that quick typing starts one walk.
         let mut cached = self.0.lock().await;
         let usable = cached.clone().filter(|paths| paths.folder == agent.folder() && Instant::now() < paths.good_until);
@@ -54,7 +59,7 @@ impl Paths {
             let name = path.strip_prefix(&folder).ok()?.to_str().filter(|name| !name.contains(char::is_control))?;
             Some(if is_folder { format!("{name}/") } else { name.to_owned() })
         };
-        let entries = walk(&folder, None, abandoned, |_| true).into_iter();
+        let entries = walk(&folder, Reach::default(), abandoned, |_, _| true).entries.into_iter();
         let names = entries.filter_map(|(path, kind)| name(&path, kind.is_dir())).collect();
         Self { folder, names, good_until: Instant::now() + (started.elapsed() * REUSE).min(LONGEST_REUSE) }
     }

@@ -4,20 +4,31 @@ mod attach;
 mod complete;
 
 use agent_core::{Agent, Extension, Flow, Input, Session, Suggestion, async_trait};
+use cxagent_os::Spawner;
 
 #[derive(Default)]
-pub(crate) struct Mentions(complete::Index);
+pub(crate) struct Mentions {
+    index: complete::Index,
+    /// Starts the PDF reader.
+    spawner: Spawner,
+}
+
+impl Mentions {
+    pub(crate) fn new(spawner: Spawner) -> Self {
+        Self { index: complete::Index::default(), spawner }
+    }
+}
 
 #[async_trait]
 impl Extension for Mentions {
     async fn mentions(&self, session: &Session, query: &str) -> Vec<Suggestion> {
-        self.0.complete(session.agent(), query).await
+        self.index.complete(session.agent(), query).await
     }
 
     async fn before_input(&self, agent: &Agent, input: &mut Input) -> Flow {
         // A worker's brief is the model's text, and not the user's.
         if agent.worker().is_none() {
-            attach::attach(agent, input).await;
+            attach::attach(agent, input, &self.spawner).await;
         }
         Flow::Proceed
     }

@@ -101,10 +101,13 @@ mod tests {
     #[test]
     fn a_fuzzed_markdown_plan_loses_no_word() {
         let fuzz = cxagent_testkit::fuzz::Fuzz::new(["# a\n- b\n\n1. c\n   d\n2) [ ] e\n```\n3. f\n```"]);
+        let mut checked = 0;
         fuzz.tokens(&["\n1. ", "\n- ", "\n  ", "```"]).text(|written| {
             let shown = read(&json!({"plan": written})).map(|plan| markdown(&plan));
+            checked += usize::from(shown.is_ok());
             let has_all = |shown: &String| written.chars().filter(|c| c.is_alphabetic()).all(|c| shown.contains(c));
             assert!(shown.ok().as_ref().is_none_or(has_all));
         });
+        assert!(checked >= 500, "{checked}");
     }
 }

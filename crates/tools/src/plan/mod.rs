@@ -7,12 +7,15 @@ use std::sync::{Arc, Mutex};
 
 use agent_core::{
     Agent, Extension, Flow, Input, Mode, Note, Outcome, Session, SessionBuilder, SlashCommand, SlashError, SlashSpec,
-    Source, Suggestion, Topic, TurnReport, View, async_trait, lock,
+    Source, Suggestion, TodoStatus, Topic, TurnReport, View, async_trait, lock,
 };
+use serde_json::json;
 
 const ON: &str = include_str!("on.txt");
 const ON_FOR_WORKER: &str = include_str!("on_for_worker.txt");
 const OFF: &str = include_str!("off.txt");
+const FACT_OWNER: &str = "plan";
+const FACT_VERSION: u32 = 1;
 
 /// Adds `enter_plan_mode`, `submit_plan` and `/plan`. An approved plan can go on in one of `modes`, or in the mode that
 /// the session had before.
@@ -72,6 +75,20 @@ fn last_heard_it_is_on(agent: &Agent) -> bool {
     news == Some(true)
 }
 
+/// Records the plan that is being carried out, or that there is none any more.
+fn keep_approved(agent: &Agent, plan: Option<String>) {
+    agent.session().keep_fact(FACT_OWNER, json!({"version": FACT_VERSION, "approved": plan}));
+}
+
+fn approved(agent: &Agent) -> Option<String> {
+    let fact = agent.session().facts(FACT_OWNER).pop().filter(|fact| fact["version"] == FACT_VERSION)?;
+    fact["approved"].as_str().filter(|_| agent.worker().is_none()).map(String::from)
+}
+
+fn has_steps_left(agent: &Agent) -> bool {
+    agent.checklist().iter().any(|todo| todo.status != TodoStatus::Completed)
+}
+
 struct Planning;
 
 #[async_trait]
@@ -112,7 +129,20 @@ impl Extension for Planning {
         Flow::TellNote(Note::new(news.trim()).about(Topic::PlanMode(is_on)))
     }
 
+    /// The checklist holds only the first line of each step.
+    async fn lasting_state(&self, agent: &Agent) -> Vec<Note> {
+        let is_under_way = agent.checklist().is_empty() || has_steps_left(agent);
+        let note = |plan: String| {
+            let plan = agent_core::text::clip(&plan, agent.result_limit() / 2);
+            Note::new(format!("The approved plan that you are carrying out:\n{plan}")).about(Topic::Guidance)
+        };
+        Vec::from_iter(approved(agent).filter(|_| is_under_way).map(note))
+    }
+
     async fn after_turn(&self, agent: &Agent, report: &mut TurnReport) {
+        if report.outcome == Outcome::Answered && !has_steps_left(agent) && approved(agent).is_some() {
+            keep_approved(agent, None);
+        }
         if let Some(Ending::Answer(plan)) = with_state(agent, |state| state.ending.take())
             && matches!(report.outcome, Outcome::Answered | Outcome::StepLimit)
         {

@@ -118,6 +118,7 @@ fn unattended(agent: &Agent, plan: &Plan) -> ToolOutput {
 }
 
 fn adopt(agent: &Agent, plan: &Plan) {
+    super::keep_approved(agent, Some(draft::markdown(plan)));
     agent.set_checklist(plan.steps.iter().map(|step| Todo::new(&step.text, TodoStatus::Pending)).collect());
 }
 

@@ -1,39 +1,39 @@
 //! `grep`.
 
-use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::fs::FileType;
+use std::path::PathBuf;
 
-use agent_core::text::{count, thousands};
+use agent_core::text::{count, headline, thousands};
 use agent_core::{
     Agent, CallContext, CancellationToken, Effect, Intent, Tool, ToolError, ToolKind, ToolOutput, ToolSpec,
-    async_trait, lock,
+    async_trait, canonical_tool_name,
 };
-use grep_matcher::Matcher;
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 use serde_json::{Value, json};
 
 use super::Lines;
-use super::scope::Scope;
-use crate::support::{blocking, body_limit, decode_line, path_argument, relative, shown, text, unreadable};
+use super::hits::{self, Hits};
+use super::query::{self, Output, Query};
+use super::scope::{Filters, Found, Scope};
+use crate::paths;
+use crate::support::{blocking, body_limit, path_argument, relative, shown, text, unreadable};
 
-const MOST_MATCHES: usize = 300;
-const LONGEST_EXCERPT: usize = 300;
-const LONGEST_SEARCHED_LINE: usize = 64 << 20;
-/// What other agents call it. It is not in the schema, since `(?i)` does the same.
-const IGNORE_CASE: [&str; 4] = ["-i", "ignore_case", "ignoreCase", "case_insensitive"];
+/// An ignored file that is larger is not searched unasked.
+const LARGEST_IGNORED_FILE: u64 = 1 << 20;
 
 pub(crate) struct Grep;
 
-struct Search {
-    matcher: RegexMatcher,
-    /// The pattern is no regex, and is taken as plain text.
-    is_literal: bool,
-    /// It has `\|`, which is "or" to the grep program and a plain bar here.
-    has_escaped_bar: bool,
-    folder: PathBuf,
+struct Search<'a> {
+    agent: &'a Agent,
+    scope: &'a Scope,
+    abandoned: &'a CancellationToken,
+}
+
+#[derive(Default)]
+struct Outcome {
+    /// The files that match, by the names that are shown.
+    files: Vec<(String, Hits)>,
+    binary: u64,
+    unreadable: u64,
 }
 
 #[async_trait]
@@ -42,146 +42,208 @@ impl Tool for Grep {
         let schema = json!({"type": "object", "required": ["pattern"], "properties": {
             "pattern": {"type": "string"}, "path": {"type": "string"}, "glob": {"type": "string"},
         }});
-        ToolSpec::new("grep", include_str!("../descriptions/grep.txt"), schema)
-            .read_only()
-            .kind(ToolKind::Search)
-            .hook_names(&["Grep"])
-            .also_takes(IGNORE_CASE.iter().map(|name| (*name, json!({}))).collect())
+        let spec = ToolSpec::new("grep", include_str!("../descriptions/grep.txt"), schema);
+        query::declare(spec.read_only().kind(ToolKind::Search).hook_names(&["Grep"]))
+    }
+
+    fn translate(&self, name: &str, arguments: &Value) -> Option<Value> {
+        let mut fields = arguments.as_object().filter(|_| canonical_tool_name(name) == Some("grep"))?.clone();
+        // Codex's tool of this name lists files.
+        if name == "grep_files" {
+            fields.entry("names_only").or_insert(true.into());
+        }
+        for globs in
+            fields.iter_mut().filter(|(name, _)| ["glob", "include"].contains(&name.as_str())).map(|(_, it)| it)
+        {
+            if let Some(several) = globs.as_array().filter(|globs| globs.len() > 1) {
+                let at_any_depth = |glob: &str| if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") };
+                let several: Vec<_> = several.iter().filter_map(Value::as_str).map(at_any_depth).collect();
+                *globs = format!("{{{}}}", several.join(",")).into();
+            }
+        }
+        Some(fields.into()).filter(|translated| translated != arguments)
+    }
+
+    fn normalize(&self, arguments: &mut Value, call: &CallContext) -> Result<(), ToolError> {
+        paths::normalize_argument(arguments, call)
     }
 
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {
-        let (path, glob) = (path_argument(arguments, call)?, text(arguments, "glob"));
-        let place = shown(call.agent(), &path);
-        let places: Vec<_> = [place.as_str(), glob].into_iter().filter(|part| !["", "."].contains(part)).collect();
+        let place = shown(call.agent(), &path_argument(arguments, call)?);
+        let places = [place.as_str(), text(arguments, "glob"), text(arguments, "type")];
+        let places: Vec<_> = places.into_iter().filter(|part| !["", "."].contains(part)).collect();
         let pattern = text(arguments, "pattern");
         let subject = if places.is_empty() { pattern.to_owned() } else { format!("{pattern} in {}", places.join(" ")) };
-        Ok(Intent::new("Grep", subject).effect(Effect::Read(Scope::new(path, glob, call)?.root)))
+        Ok(Intent::new("Grep", subject).effect(Effect::Read(scope(arguments, call)?.root)))
     }
 
     async fn run(&self, arguments: Value, call: &CallContext) -> Result<ToolOutput, ToolError> {
-        let scope = Scope::new(path_argument(&arguments, call)?, text(&arguments, "glob"), call)?;
+        let scope = scope(&arguments, call)?;
         let agent = call.agent().clone();
-        blocking(move |abandoned| Search::new(&arguments, agent.folder())?.report(&agent, &scope, abandoned)).await
+        blocking(move |abandoned| Search { agent: &agent, scope: &scope, abandoned }.report(&arguments)).await
     }
 }
 
-impl Search {
-    fn new(arguments: &Value, folder: PathBuf) -> Result<Self, ToolError> {
-        let pattern = text(arguments, "pattern");
-        if pattern.is_empty() {
-            return Err("`pattern` is empty. Give the text to search for, or use glob to find files by name.".into());
-        }
-        let mut builder = RegexMatcherBuilder::new();
-        builder.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
-        builder.case_insensitive(IGNORE_CASE.iter().any(|name| arguments[name] == true));
-        let has_escaped_bar = pattern.contains(r"\|");
-        match builder.build(pattern) {
-            Ok(matcher) => Ok(Self { matcher, is_literal: false, has_escaped_bar, folder }),
-            Err(error) if matches!(error.kind(), grep_regex::ErrorKind::NotAllowed(_)) => {
-                Err("grep matches within one line. Search for one line of the text.".into())
-            }
-            Err(error) => match builder.fixed_strings(true).build(pattern) {
-                Ok(matcher) => Ok(Self { matcher, is_literal: true, has_escaped_bar, folder }),
-                Err(_) => Err(format!("`pattern` cannot be used: {error}").into()),
-            },
-        }
-    }
+fn scope(arguments: &Value, call: &CallContext) -> Result<Scope, ToolError> {
+    let mut scope =
+        Scope::new(path_argument(arguments, call)?, text(arguments, "glob"), Filters::read(arguments)?, call.agent())?;
+    scope.names = query::file_types(arguments)?;
+    Ok(scope)
+}
 
-    fn report(&self, agent: &Agent, scope: &Scope, abandoned: &CancellationToken) -> Result<ToolOutput, ToolError> {
-        let found = scope.files(agent, std::fs::FileType::is_file, abandoned)?;
-        let (mut matches, mut failures) = (Vec::new(), 0);
-        for (index, outcome) in self.in_files(&found.files, abandoned) {
-            match outcome {
-                Ok(lines) => matches.extend(lines),
-                Err(error) if found.files[index] == scope.root => return Err(unreadable(agent, &scope.root, &error)),
-                Err(_) => failures += 1,
-            }
+impl Search<'_> {
+    fn report(&self, arguments: &Value) -> Result<ToolOutput, ToolError> {
+        let query = Query::read(arguments)?;
+        let found = self.scope.files(self.agent, FileType::is_file, self.abandoned)?;
+        let mut outcome = self.in_files(&query, &found.files)?;
+        let mut remark = query
+            .is_no_regex
+            .then_some("The pattern is not a valid regex (there is no look-around), so it was taken as plain text.");
+        if outcome.files.is_empty()
+            && let Some(plain) = query.as_plain_text(arguments)
+        {
+            outcome = self.in_files(&plain, &found.files)?;
+            remark = (!outcome.files.is_empty())
+                .then_some("Nothing matches the pattern as a regex, so it was taken as plain text.");
         }
-        let mut lines = Lines::new(body_limit(agent));
-        lines.take(matches.iter().take(MOST_MATCHES));
-        let summary = match (lines.taken, matches.len()) {
-            (_, 0) => {
-                lines.remark(&format!("No matches in {}.", count(found.files.len() as u64, "file")));
-                if found.files.is_empty() {
-                    lines.note("Nothing was searched. Check the path, and the glob, which looks like *.rs.");
-                } else if self.has_escaped_bar {
-                    lines.note(r"\| is a plain bar. For either of two patterns write a|b.");
-                }
-                "no matches".to_owned()
+        let mut lines = Lines::new(body_limit(self.agent));
+        let (summary, is_cut) = match query.output {
+            _ if outcome.files.is_empty() => {
+                self.explain_nothing(&query, text(arguments, "pattern"), &found, &outcome, &mut lines)?;
+                ("no matches".into(), false)
             }
-            (taken, all) if taken == all => count(all as u64, "line"),
-            (taken, _) => {
-                lines.note(&format!("These are the first {taken} matches. Narrow the pattern, the path or the glob."));
-                format!("over {} lines", thousands(taken as u64))
-            }
+            Output::Lines => list_lines(&query, &outcome.files, &mut lines),
+            Output::Files | Output::Count => list_files(&query, &outcome.files, &mut lines),
         };
-        if self.is_literal {
-            lines.note("The pattern is not a valid regex (there is no look-around), so it was taken as plain text.");
-        }
-        if failures > 0 {
-            lines.note(&format!("{} could not be read.", count(failures, "file")));
+        remark.iter().for_each(|remark| lines.note(remark));
+        if outcome.unreadable > 0 {
+            lines.note(&format!("{} could not be read.", count(outcome.unreadable, "file")));
         }
         found.note_gaps(&mut lines);
-        let is_partial = found.is_partial || lines.taken < matches.len();
-        Ok(lines.into_output(summary, is_partial))
+        Ok(lines.into_output(summary, is_cut || found.is_partial() || outcome.unreadable > 0))
     }
 
-    /// The threads take files in order and finish each one, so the first matches are the same on every run.
-    fn in_files(&self, files: &[PathBuf], abandoned: &CancellationToken) -> Vec<(usize, io::Result<Vec<String>>)> {
-        const FILES_WORTH_A_THREAD: usize = 64;
-        const MOST_THREADS: usize = 8;
-        let (next, matched, outcomes) = (AtomicUsize::new(0), AtomicUsize::new(0), Mutex::new(Vec::new()));
-        let work = || {
-            let mut searcher = SearcherBuilder::new();
-            searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LONGEST_SEARCHED_LINE));
-            let (mut searcher, matcher) = (searcher.build(), self.matcher.clone());
-            while matched.load(Ordering::Relaxed) <= MOST_MATCHES && !abandoned.is_cancelled() {
-                let index = next.fetch_add(1, Ordering::Relaxed);
-                let Some(path) = files.get(index) else { break };
-                let outcome = self.in_file(&mut searcher, &matcher, path);
-                matched.fetch_add(outcome.as_ref().map_or(0, Vec::len), Ordering::Relaxed);
-                if !outcome.as_ref().is_ok_and(Vec::is_empty) {
-                    lock(&outcomes).push((index, outcome));
-                }
+    fn in_files(&self, query: &Query, files: &[PathBuf]) -> Result<Outcome, ToolError> {
+        let named = files == std::slice::from_ref(&self.scope.root);
+        let folder = self.agent.folder();
+        let mut outcome = Outcome::default();
+        for (index, hits) in hits::search(query, files, named, self.abandoned) {
+            match hits {
+                Ok(hits) if hits.matches > 0 => outcome.files.push((relative(&folder, &files[index]), hits)),
+                Ok(_) => outcome.binary += 1,
+                Err(error) if named => return Err(unreadable(self.agent, &self.scope.root, &error)),
+                Err(_) => outcome.unreadable += 1,
             }
-        };
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        std::thread::scope(|threads| {
-            for _ in 1..cores.min(MOST_THREADS).min(files.len() / FILES_WORTH_A_THREAD) {
-                threads.spawn(work);
-            }
-            work();
-        });
-        let mut outcomes = std::mem::take(&mut *lock(&outcomes));
-        outcomes.sort_by_key(|(index, _)| *index);
-        outcomes
+        }
+        Ok(outcome)
     }
 
-    fn in_file(&self, searcher: &mut Searcher, matcher: &RegexMatcher, path: &Path) -> io::Result<Vec<String>> {
-        let mut lines = Vec::new();
-        let sink = sinks::Bytes(|number, line| {
-            lines.push(format!(
-                "{}:{number}:{}",
-                relative(&self.folder, path),
-                excerpt(matcher, line.trim_ascii_end())
+    /// "No matches" must not be taken for more than was searched.
+    fn explain_nothing(
+        &self,
+        query: &Query,
+        pattern: &str,
+        found: &Found,
+        outcome: &Outcome,
+        lines: &mut Lines,
+    ) -> Result<(), ToolError> {
+        let searched = found.files.len() as u64 - outcome.binary - outcome.unreadable;
+        lines.remark(&format!("No matches in {}.", count(searched, "file")));
+        let ignored = self.scope.ignored_files(self.agent, found, FileType::is_file);
+        let is_small = |path: &PathBuf| path.metadata().is_ok_and(|it| it.len() <= LARGEST_IGNORED_FILE);
+        let (small, large): (Vec<_>, Vec<_>) = ignored.files.iter().cloned().partition(is_small);
+        let elsewhere =
+            self.in_files(&Query { output: Output::Files, offset: 0, limit: 5, ..query.clone() }, &small)?;
+        if !elsewhere.files.is_empty() {
+            let names: Vec<_> = elsewhere.files.iter().take(5).map(|(name, _)| name.as_str()).collect();
+            lines.note(&format!(
+                "It is in ignored files, such as {}. Give one as path.",
+                headline(&names.join(", "), 200)
             ));
-            Ok(lines.len() <= MOST_MATCHES)
-        });
-        searcher.search_file(matcher, &cxagent_os::open_regular(path)?, sink)?;
-        Ok(lines)
+        } else if found.files.is_empty() && ignored.files.is_empty() {
+            lines.note("Nothing was searched. Check the path, and the glob, which looks like *.rs.");
+        } else if pattern.contains(r"\|") {
+            lines.note(r"\| is a plain bar. For either of two patterns write a|b.");
+        }
+        let skipped = [(outcome.binary, "binary file"), (large.len() as u64, "large ignored file")];
+        let skipped: Vec<_> =
+            skipped.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun)).collect();
+        if !skipped.is_empty() {
+            lines.note(&format!("Not searched: {}.", skipped.join(", ")));
+        }
+        found.note_skipped(&ignored, lines);
+        Ok(())
     }
 }
 
-/// The line, or the part of a long one that is around its first match.
-fn excerpt(matcher: &RegexMatcher, line: &[u8]) -> String {
-    if line.len() <= LONGEST_EXCERPT {
-        return decode_line(line);
+/// A match is `file:line:text`, and a line beside one `file-line-text`. Gives the summary, and whether there is more.
+fn list_lines(query: &Query, files: &[(String, Hits)], lines: &mut Lines) -> (String, bool) {
+    let has_context = query.before + query.after > 0;
+    let mut earlier = 0;
+    let mut shown = 0;
+    'files: for (name, hits) in files {
+        let wanted = query.offset.saturating_sub(earlier)..(query.offset + query.limit).saturating_sub(earlier);
+        earlier += hits.matches;
+        let matching: Vec<_> =
+            hits.rows.iter().filter(|row| row.part_of.is_some_and(|it| wanted.contains(&it))).collect();
+        let mut previous = None;
+        for row in &hits.rows {
+            let next = matching.partition_point(|other| other.number < row.number);
+            let is_before = matching.get(next).is_some_and(|other| other.number - row.number <= query.before as u64);
+            let is_after = next > 0 && row.number - matching[next - 1].number <= query.after as u64;
+            if !is_before && !is_after {
+                continue;
+            }
+            let mark = if row.part_of.is_some() { ':' } else { '-' };
+            let number = if query.line_numbers { format!("{}{mark}", row.number) } else { String::new() };
+            let follows_a_gap = has_context && lines.taken > 0 && previous != Some(row.number - 1);
+            if !lines.take(
+                follows_a_gap.then(|| "--".into()).into_iter().chain([format!("{name}{mark}{number}{}", row.text)]),
+            ) {
+                break 'files;
+            }
+            previous = Some(row.number);
+            if let Some(index) = row.part_of.filter(|index| wanted.contains(index)) {
+                shown = earlier - hits.matches + index + 1 - query.offset;
+            }
+        }
     }
-    let is_inside_character = |at: &usize| line.get(*at).is_some_and(|byte| byte & 0xC0 == 0x80);
-    let boundary = |at: usize| (at + (at..).take(3).take_while(is_inside_character).count()).min(line.len());
-    let first_match = matcher.find(line).ok().flatten().map_or(0, |found| found.start());
-    let start = boundary(first_match.saturating_sub(LONGEST_EXCERPT / 3));
-    let end = boundary(start + LONGEST_EXCERPT);
-    let dots = |is_cut: bool| if is_cut { "…" } else { "" };
-    format!("{}{}{}", dots(start > 0), decode_line(&line[start..end]), dots(end < line.len()))
+    let total: usize = files.iter().map(|(_, hits)| hits.matches).sum();
+    if query.offset + shown < total || lines.is_full {
+        let next = query.offset + shown;
+        let which = if query.offset == 0 {
+            format!("the first {shown} matches")
+        } else {
+            format!("matches {}-{next}", query.offset + 1)
+        };
+        lines.note(&format!(
+            "These are {which}. Narrow the pattern, the path or the glob, or go on with offset={next}."
+        ));
+        return (format!("over {} lines", thousands(shown as u64)), true);
+    }
+    if shown == 0 {
+        lines.note(&format!("The offset is past the last match, number {total}."));
+    }
+    (count(shown as u64, "line"), query.offset > 0)
+}
+
+fn list_files(query: &Query, files: &[(String, Hits)], lines: &mut Lines) -> (String, bool) {
+    let line = |(name, hits): &(String, Hits)| match query.output {
+        Output::Count => format!("{name}:{}", hits.matches),
+        Output::Files | Output::Lines => name.clone(),
+    };
+    lines.take(files.iter().skip(query.offset).take(query.limit).map(line));
+    let next = query.offset + lines.taken;
+    let has_more = next < files.len();
+    if has_more {
+        lines.note(&format!("More files match. Narrow the search, or go on with offset={next}."));
+    } else if lines.taken == 0 {
+        lines.note(&format!("The offset is past the last file, number {}.", files.len()));
+    }
+    if query.output == Output::Count && files.len() > 1 {
+        let total = files.iter().map(|(_, hits)| hits.matches as u64).sum();
+        lines.note(&format!("{} in {}.", count(total, "matching line"), count(files.len() as u64, "file")));
+    }
+    let summary = format!("{}{}", if has_more { "over " } else { "" }, count(lines.taken as u64, "file"));
+    (summary, has_more || query.offset > 0)
 }

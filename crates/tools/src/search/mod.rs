@@ -2,34 +2,40 @@
 
 pub(crate) mod glob;
 pub(crate) mod grep;
+mod hits;
 pub(crate) mod listing;
-mod scope;
+mod query;
+pub(crate) mod scope;
 pub(crate) mod walk;
 
 use agent_core::ToolOutput;
 use agent_core::text::count;
 
 /// Collects lines until they would pass a limit.
-struct Lines {
-    text: String,
+pub(crate) struct Lines {
+    pub(crate) text: String,
+    /// A line did not fit.
+    is_full: bool,
     taken: usize,
     most_bytes: usize,
 }
 
 impl Lines {
-    fn new(most_bytes: usize) -> Self {
-        Self { text: String::new(), taken: 0, most_bytes }
+    pub(crate) fn new(most_bytes: usize) -> Self {
+        Self { text: String::new(), is_full: false, taken: 0, most_bytes }
     }
 
-    /// Takes as many as fit.
-    fn take(&mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) {
+    /// Takes as many as fit, and says whether all did.
+    fn take(&mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> bool {
         for line in lines {
             if self.taken > 0 && self.text.len() + line.as_ref().len() >= self.most_bytes {
-                return;
+                self.is_full = true;
+                return false;
             }
             self.text.extend([line.as_ref(), "\n"]);
             self.taken += 1;
         }
+        true
     }
 
     /// A line that is no part of what was found.
@@ -45,7 +51,7 @@ impl Lines {
         output
     }
 
-    fn note(&mut self, note: &str) {
+    pub(crate) fn note(&mut self, note: &str) {
         self.text.extend(["[", note, "]\n"]);
     }
 

@@ -1,40 +1,79 @@
 //! Walking a tree as ripgrep does, hidden files included.
 
+use std::fs::FileType;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use agent_core::{CancellationToken, lock};
-use ignore::{DirEntry, WalkBuilder, WalkState};
+use cxagent_os::IgnoreFiles;
+use ignore::{WalkBuilder, WalkState};
 
 /// Bounds the memory of a search that starts at `/`.
 pub(crate) const MOST_ENTRIES: usize = 500_000;
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".svn", ".jj"];
 
-/// What is below `root`, is not ignored and is `wanted`, in order; at most [`MOST_ENTRIES`]. Links are not followed.
+pub(crate) type Entry = (PathBuf, FileType);
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reach {
+    /// How many levels below the root; `None` is all.
+    pub(crate) depth: Option<usize>,
+    pub(crate) includes_ignored: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Walked {
+    /// In order; at most [`MOST_ENTRIES`].
+    pub(crate) entries: Vec<Entry>,
+    /// What an ignore file left out, in order. What lies below those was not looked at.
+    pub(crate) ignored: Vec<Entry>,
+    /// How many folders could not be read, as one cannot that lies deeper than the system's longest path.
+    pub(crate) unreadable: usize,
+    /// A sentence for each ignore file that could not be read.
+    pub(crate) problems: Vec<String>,
+}
+
+pub(crate) fn is_version_control(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| VERSION_CONTROL.iter().any(|known| name == *known))
+}
+
+/// What is below `root` and is `wanted`. Links are not followed.
 pub(crate) fn walk(
     root: &Path,
-    depth: Option<usize>,
+    reach: Reach,
     abandoned: &CancellationToken,
-    wanted: impl Fn(&DirEntry) -> bool + Sync,
-) -> Vec<(PathBuf, std::fs::FileType)> {
-    let mut walker = WalkBuilder::new(root);
-    // Inside a repository, the ignore files above it do not count. Outside one, a .gitignore still does.
-    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
-    walker.hidden(false).require_git(in_repository).max_depth(depth).current_dir(root);
-    walker.filter_entry(|entry| !VERSION_CONTROL.iter().any(|name| entry.file_name() == *name));
-    let found = Mutex::new(Vec::new());
-    walker.build_parallel().run(|| {
+    wanted: impl Fn(&Path, FileType) -> bool + Sync,
+) -> Walked {
+    let ignore_files = (!reach.includes_ignored).then(|| IgnoreFiles::new(root));
+    let walked = Mutex::new(Walked::default());
+    WalkBuilder::new(root).standard_filters(false).max_depth(reach.depth).build_parallel().run(|| {
         Box::new(|entry| {
-            let entry = entry.ok().filter(|entry| entry.depth() > 0 && wanted(entry));
-            let mut found = lock(&found);
-            if found.len() >= MOST_ENTRIES || abandoned.is_cancelled() {
+            let Ok(entry) = entry else {
+                lock(&walked).unreadable += 1;
+                return WalkState::Continue;
+            };
+            let Some(kind) = entry.file_type().filter(|_| entry.depth() > 0) else { return WalkState::Continue };
+            if is_version_control(entry.path()) {
+                return WalkState::Skip;
+            }
+            let is_ignored = ignore_files.as_ref().is_some_and(|files| files.ignores(entry.path(), kind.is_dir()));
+            let is_wanted = !is_ignored && wanted(entry.path(), kind);
+            let mut walked = lock(&walked);
+            if walked.entries.len() >= MOST_ENTRIES || abandoned.is_cancelled() {
                 return WalkState::Quit;
             }
-            found.extend(entry.and_then(|entry| entry.file_type().map(|kind| (entry.into_path(), kind))));
-            WalkState::Continue
+            if is_wanted {
+                walked.entries.push((entry.into_path(), kind));
+            } else if is_ignored && walked.ignored.len() < MOST_ENTRIES {
+                walked.ignored.push((entry.into_path(), kind));
+            }
+            if is_ignored { WalkState::Skip } else { WalkState::Continue }
         })
     });
-    let mut found = std::mem::take(&mut *lock(&found));
-    found.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
-    found
+    let mut walked = std::mem::take(&mut *lock(&walked));
+    for entries in [&mut walked.entries, &mut walked.ignored] {
+        entries.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
+    }
+    walked.problems = ignore_files.map(|files| files.problems()).unwrap_or_default();
+    walked
 }

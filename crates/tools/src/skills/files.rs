@@ -51,6 +51,9 @@ pub(super) fn load(sources: &[SourceFolder]) -> (Vec<Arc<Skill>>, Vec<String>) {
             }
         }
     }
+    if visited.len() >= MOST_FOLDERS {
+        warnings.push("Skills are looked for in 2,000 folders at most, so some may not be loaded.".into());
+    }
     (skills, warnings)
 }
 
@@ -58,7 +61,8 @@ fn find(folder: &Path, depth: usize, visited: &mut HashSet<PathBuf>, found: &mut
     if visited.len() >= MOST_FOLDERS || !folder.canonicalize().is_ok_and(|real| visited.insert(real)) {
         return;
     }
-    let mut paths: Vec<_> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> =
+        folder.read_dir().into_iter().flatten().flatten().take(10 * MOST_FOLDERS).map(|entry| entry.path()).collect();
     paths.sort();
     let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     if let Some(path) = paths.iter().find(|path| name(path) == "skill.md").filter(|_| depth < DEEPEST) {

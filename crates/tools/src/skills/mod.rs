@@ -2,6 +2,7 @@
 
 mod command;
 mod files;
+mod lasting;
 mod tool;
 
 use std::path::PathBuf;
@@ -81,7 +82,9 @@ impl Skills {
             session.keep_fact(FACT, json!({"version": 1, "loaded": skill.file.name}));
         }
         self.lend(skill, session);
-        Ok(skill.introduction(agent) + &skill.file.expand(agent, arguments).await?)
+        let text = skill.introduction(agent) + &skill.file.expand(agent, arguments).await?;
+        lasting::remember(agent, skill, &text);
+        Ok(text)
     }
 
     fn is_loaded(&self, skill: &Skill, session: &Session) -> bool {
@@ -128,6 +131,11 @@ impl Extension for Skills {
             }
             Some(_) => agent.note(Note::new(format!("The skills are now:{}", tool.listing)).about(Topic::Guidance)),
         }
+    }
+
+    async fn lasting_state(&self, agent: &Agent) -> Vec<Note> {
+        let loaded: Vec<_> = self.all().into_iter().filter(|skill| self.is_loaded(skill, agent.session())).collect();
+        lasting::notes(agent, &loaded)
     }
 
     /// The unknown name may be that of a skill that was saved a moment ago.

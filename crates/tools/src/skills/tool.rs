@@ -37,7 +37,8 @@ impl Tool for SkillTool {
         let mut spec = ToolSpec::new("skill", format!("{}{}", include_str!("skill.txt").trim(), self.listing), schema)
             .kind(ToolKind::Read)
             .hook_names(&["Skill"])
-            .hook_field("name", "skill");
+            .hook_field("name", "skill")
+            .also_takes(json!({"arguments": {"type": "string"}}));
         // Not side by side with other calls: a read after it counts on its folder being open.
         spec.read_only = true;
         spec
@@ -51,7 +52,7 @@ impl Tool for SkillTool {
     async fn run(&self, arguments: Value, call: &CallContext) -> Result<ToolOutput, ToolError> {
         self.skills.reload(call.session()).await;
         let skill = self.skills.find(text(&arguments, "name"), |skill| skill.for_model)?;
-        let mut text = self.skills.load(&skill, call.agent(), None).await?;
+        let mut text = self.skills.load(&skill, call.agent(), arguments["arguments"].as_str()).await?;
         let (limit, path) = (body_limit(call.agent()), skill.file.path.display());
         if text.len() > limit {
             let most = text.floor_char_boundary(limit);

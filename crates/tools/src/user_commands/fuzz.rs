@@ -15,6 +15,7 @@ fn commands(template: &str, arguments: &str) -> Option<Vec<String>> {
 #[test]
 fn no_template_lets_an_argument_start_a_command() {
     const HOSTILE: &str = "“x'\"; INJECTED $(INJECTED) !`INJECTED` \nINJECTED \\”";
+    let mut checked = 0;
     Fuzz::new([
         "Fix $1 in ${DIR} for $issue, \\$2 or $1.50. !`echo a $1 \"b $ARGUMENTS\" 'c $ARGUMENTS[0]'`",
         "```sh\n!`echo $1`\n```\n`$0` !`echo $0 | cat - a$0`",
@@ -28,8 +29,10 @@ fn no_template_lets_an_argument_start_a_command() {
         assert_eq!(lines.len(), commands(template, "plain").unwrap().len());
         for command in lines.iter().flat_map(|line| parse(line)).flatten() {
             assert_ne!(command.words.first().map(String::as_str), Some("INJECTED"), "{lines:?}");
+            checked += 1;
         }
     });
+    assert!(checked >= 100, "{checked}");
 }
 
 #[test]

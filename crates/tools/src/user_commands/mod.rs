@@ -77,7 +77,7 @@ impl Commands {
 fn load(sources: &[SourceFolder]) -> (Vec<FileCommand>, Vec<String>) {
     let (mut commands, mut warnings, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for source in sources {
-        for path in markdown_files(&source.folder) {
+        for path in markdown_files(&source.folder, &mut warnings) {
             match read(source, &path) {
                 Ok(file) if !seen.insert((file.name.clone(), file.body.clone())) => {}
                 Ok(file) => commands.push(FileCommand { file: Arc::new(file), source: source.clone() }),

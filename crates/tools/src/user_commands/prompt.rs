@@ -12,6 +12,7 @@ use crate::mentions::Mentions;
 
 const LONGEST_NAME: usize = 64;
 const LONGEST_SHOWN_ARGUMENTS: usize = 300;
+const MOST_ARGUMENT_NAMES: usize = 100;
 const MOST_SHELL_LINES: usize = 20;
 
 pub(crate) struct PromptFile {
@@ -44,6 +45,10 @@ impl PromptFile {
         }
         let first_line = || page.body.lines().next().unwrap_or_default().trim_start_matches('#').to_owned();
         let description = page.text("description")?.unwrap_or_else(first_line);
+        let argument_names = page.list("arguments").ok().flatten().unwrap_or_default();
+        if argument_names.len() > MOST_ARGUMENT_NAMES {
+            return Err(page.at("arguments", &format!("It may name {MOST_ARGUMENT_NAMES} arguments at most.")));
+        }
         Ok(Self {
             name,
             scope,
@@ -51,7 +56,7 @@ impl PromptFile {
             description: description.split_whitespace().collect::<Vec<_>>().join(" "),
             body: page.body.clone(),
             hint: page.text("argument-hint")?.unwrap_or_default(),
-            argument_names: page.list("arguments").ok().flatten().unwrap_or_default(),
+            argument_names,
         })
     }
 

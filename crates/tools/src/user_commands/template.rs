@@ -3,6 +3,9 @@
 use super::words::{Quoting, split};
 
 const LARGEST_PROMPT: usize = 32 << 20;
+/// A shell line is read again for each placeholder in it.
+const LONGEST_SHELL_LINE: usize = 64 << 10;
+const MOST_PLACEHOLDERS_IN_SHELL_LINE: usize = 100;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Piece {
@@ -45,6 +48,11 @@ pub(super) fn fill(template: &str, values: &Values<'_>) -> Result<Vec<Piece>, St
     let mut filler = Filler { values, words, first, has_used_arguments: false, room: LARGEST_PROMPT };
     let mut pieces = Vec::new();
     for (kind, text) in spans {
+        if kind == Span::Shell
+            && (text.len() > LONGEST_SHELL_LINE || text.matches('$').count() > MOST_PLACEHOLDERS_IN_SHELL_LINE)
+        {
+            return Err("A !`command` may have 64 KiB and 100 dollar signs at most. Put it in a script.".into());
+        }
         let filled = filler.fill(kind, text)?;
         pieces.push(if kind == Span::Shell { Piece::Shell(filled) } else { Piece::Text(filled) });
     }
@@ -138,7 +146,9 @@ impl<'a> Filler<'a> {
         }
         let (name, rest) = braced.unwrap_or_else(|| text.split_at(word_end()));
         if name == "ARGUMENTS" {
-            let index = rest.strip_prefix('[').and_then(|inside| inside.split_once(']'));
+            let index = rest.strip_prefix('[').and_then(|inside| {
+                inside[..inside.floor_char_boundary(20)].find(']').map(|end| (&inside[..end], &inside[end + 1..]))
+            });
             let word = index.and_then(|(index, rest)| Some((Placeholder::Word(index.parse().ok()?), rest)));
             return word.or(Some((Placeholder::All, rest)));
         }

@@ -27,7 +27,6 @@ pub(super) fn detect(folder: &Path) -> Option<Detected> {
 }
 
 /// The command that runs the project's tests, if it is installed.
-#[allow(dead_code)]
 pub(crate) fn test_command(folder: &Path) -> Option<String> {
     detect(folder)?.tests
 }

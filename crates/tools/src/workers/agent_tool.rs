@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex};
 use agent_core::text::headline;
 use agent_core::{
     Agent, CallContext, Extension, Flow, Intent, Note, Session, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, Topic,
-    async_trait, lock,
+    WorkerInfo, async_trait, lock,
 };
 use serde_json::{Value, json};
 
 use super::catalog::Catalog;
+use super::definition::Definition;
 use super::launch::prepare;
 use super::runs::Runs;
 use crate::support::text;
@@ -36,24 +37,29 @@ impl Tool for AgentTool {
             .kind(ToolKind::Delegate)
             .hook_names(&["Agent", "Task"])
             .hook_field("type", "subagent_type")
-            .hook_field("background", "run_in_background");
+            .hook_field("background", "run_in_background").extra_parameters(json!({"resume": {"type": "string", "description": "a finished worker's id or description, to go on with its context"}}));
         (spec.concurrent, spec.stops_itself, spec.main_agent_only) = (true, true, true);
         spec
     }
 
     /// No effects: the gate judges each of the worker's own calls.
-    async fn intent(&self, arguments: &Value, _: &CallContext) -> Result<Intent, ToolError> {
+    async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {
         if text(arguments, "prompt").trim().is_empty() {
             return Err("`prompt` must hold the whole task, since the worker sees nothing else.".into());
         }
-        Ok(Intent::new("Worker", format!("{} · {}", self.0.find(text(arguments, "type"))?.name, title(arguments))))
+        let definition = self.definition(arguments, resumed(arguments, call.session())?.as_ref())?;
+        Ok(Intent::new("Worker", format!("{} · {}", definition.name, title(arguments))))
     }
 
     async fn run(&self, arguments: Value, call: &CallContext) -> Result<ToolOutput, ToolError> {
-        let definition = self.0.find(text(&arguments, "type"))?;
+        let earlier = resumed(&arguments, call.session())?;
+        let definition = self.definition(&arguments, earlier.as_ref())?;
         let preparing = prepare(&self.0, &definition, call.agent(), title(&arguments), text(&arguments, "prompt"));
         let stopped = || ToolError::new("The user stopped the turn before the worker began.");
         let mut worker = call.cancellation().run_until_cancelled(preparing).await.ok_or_else(stopped)?;
+        if let Some(earlier) = earlier {
+            worker = worker.resuming(call.session(), &earlier.id)?;
+        }
         worker.background |= arguments["background"] == true;
         let in_background = worker.background;
         let run = Runs::of(call.session()).start(worker, call);
@@ -109,6 +115,43 @@ impl Extension for AgentTool {
     async fn closing(&self, session: &Session) {
         Runs::of(session).all_ended().await;
     }
+}
+
+impl AgentTool {
+    /// A worker that is resumed keeps its type, since its conversation was held with that type's prompt and tools.
+    fn definition(&self, arguments: &Value, earlier: Option<&WorkerInfo>) -> Result<Definition, String> {
+        let asked = text(arguments, "type").trim();
+        let Some(earlier) = earlier else { return self.0.find(asked) };
+        let own = self.0.find(&earlier.kind)?;
+        if !asked.is_empty() && self.0.find(asked)?.name != own.name {
+            return Err(format!("Worker {} is of type {}. Leave `type` out to resume it.", earlier.id, own.name));
+        }
+        Ok(own)
+    }
+}
+
+/// The worker that `resume` names, by its id or its description; or the latest that went on from that one.
+fn resumed(arguments: &Value, session: &Session) -> Result<Option<WorkerInfo>, String> {
+    const MOST_LISTED: usize = 20;
+    let wanted = text(arguments, "resume").trim();
+    if wanted.is_empty() {
+        return Ok(None);
+    }
+    let workers: Vec<_> = session.workers().into_iter().map(|(info, _)| info).collect();
+    let is_titled = |info: &&WorkerInfo| info.title.eq_ignore_ascii_case(&headline(wanted, 80));
+    let Some(mut found) = workers.iter().find(|info| info.id == wanted).or_else(|| workers.iter().rfind(is_titled))
+    else {
+        let known: Vec<_> =
+            workers.iter().rev().take(MOST_LISTED).map(|info| format!("{} ({})", info.id, info.title)).collect();
+        let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+        return Err(format!("There is no worker '{}' to resume. There are: {known}.", headline(wanted, 80)));
+    };
+    for later in &workers {
+        if later.resumes.as_ref() == Some(&found.id) {
+            found = later;
+        }
+    }
+    Ok(Some(found.clone()))
 }
 
 fn title(arguments: &Value) -> String {

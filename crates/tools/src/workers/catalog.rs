@@ -27,7 +27,7 @@ impl Catalog {
 
     /// Reads the files again, and gives the warnings, each of which the user is told once.
     pub(super) fn reload(&self, session: &Session) -> Vec<String> {
-        let has_tool = |name: &str| session.tools().iter().any(|spec| spec.name == name);
+        let has_tool = |name: &str| session.tools().iter().any(|spec| spec.is_called(name));
         let loaded = files::load(&self.options, session.folder(), &has_tool);
         *lock(&self.agents) = loaded.agents;
         loaded.warnings.iter().for_each(|warning| self.warn_once(session, warning));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use agent_core::text::nearest;
-use agent_core::{Mode, ToolFilter, built_in_tool_names, canonical_tool_name};
+use agent_core::{Mode, ToolFilter, ToolSpec, built_in_tool_names, canonical_tool_name};
 
 use super::ConfiguredAgent;
 use crate::front_matter::Page;
@@ -79,7 +79,7 @@ impl Definition {
                 "explore",
                 "searches and reads",
                 include_str!("prompts/explore.txt"),
-                &["read_file", "glob", "grep"],
+                &["read_file", "glob", "grep", "run_shell"],
             ),
             built_in("plan", "weighs approaches", include_str!("prompts/plan.txt"), &["read_file"]),
         ]
@@ -163,10 +163,17 @@ impl Definition {
         let filter = ToolFilter::parse(&self.tools, parent);
         let filter = match self.source {
             Source::Config(_) => filter,
-            Source::Program if self.name == "explore" => filter.with_foreign_readers().without_those_removed_by(parent),
+            Source::Program if self.only_reads() => filter.with_foreign_readers().without_those_removed_by(parent),
             _ => filter.without_those_removed_by(parent),
         };
+        // A main agent that was given no shell must not get one by way of a worker.
+        let has_no_shell = self.only_reads() && !parent.allows(&ToolSpec::new("run_shell", "", ().into()));
+        let filter = filter.without(has_no_shell.then_some("run_shell"));
         filter.without(self.disallowed.iter().map(|term| if term == "inherited" { "*" } else { term }))
+    }
+
+    pub(super) fn only_reads(&self) -> bool {
+        self.source == Source::Program && self.name == "explore"
     }
 
     pub(super) fn is_named(&self, name: &str) -> bool {

@@ -32,7 +32,7 @@ pub(super) fn load(options: &WorkerOptions, folder: &Path, has_tool: &dyn Fn(&st
 
 impl Loaded {
     fn add_files(&mut self, source: &SourceFolder, scope: Scope, has_tool: &dyn Fn(&str) -> bool) {
-        for path in markdown_files(&source.folder) {
+        for path in markdown_files(&source.folder, &mut self.warnings) {
             let agent =
                 source.page(&path).and_then(|page| Definition::from_page(&page, scope, has_tool, &mut self.warnings));
             self.add(agent.map_err(|problem| format!("{problem} This agent is not loaded.")));

@@ -13,6 +13,7 @@ fn read(text: &str) -> Result<Definition, String> {
 
 #[test]
 fn a_file_is_read_alike_with_any_line_ending_or_is_refused_with_its_line() {
+    let mut loaded = 0;
     Fuzz::new([
         "---\nname: a\ndescription: Use when: b\ntools: Read, Bash(git *)\nmaxTurns: 5\nbackground: yes\n---\nBody",
         "---\ndescription: >-\n  a\n  b\ntools:\n  - Read\n  - \"*\"\ndisallowedTools: [a, 'b']\nmodel: &m c\nx: *m\n---\n",
@@ -25,6 +26,7 @@ fn a_file_is_read_alike_with_any_line_ending_or_is_refused_with_its_line() {
         let text = text.replace('\r', "");
         let agent = read(&text);
         assert_eq!(agent, read(&text.replace('\n', "\r\n")));
+        loaded += usize::from(agent.is_ok());
         match agent {
             Ok(agent) => assert!(!agent.name.is_empty() && identifier(&agent.name) == agent.name),
             Err(problem) => {
@@ -33,6 +35,7 @@ fn a_file_is_read_alike_with_any_line_ending_or_is_refused_with_its_line() {
             }
         }
     });
+    assert!(loaded >= 50, "{loaded}");
 }
 
 #[test]

@@ -22,6 +22,7 @@ pub(super) async fn prepare(
     worker.role = Some(format!("{}\n\n{}", agent.prompt, include_str!("prompts/every_worker.txt")));
     worker.provider = Some(model(catalog, agent, parent).await);
     worker.tools = agent.tool_filter(parent.tool_filter());
+    worker.read_only = agent.only_reads();
     worker.mode = mode(catalog, agent, parent).await;
     (worker.max_steps, worker.background, worker.show_output) = (agent.max_steps, agent.background, agent.show_output);
     worker

@@ -114,8 +114,11 @@ fn write(catalog: &Catalog, session: &Session, answers: &[Vec<String>]) -> Resul
     };
     let (folder, file) = (base.join(OWN_FOLDER), format!("{name}.md"));
     let path = folder.join(file);
+    // Half a file would load as an agent without its limits.
+    let fill =
+        |mut file: std::fs::File| file.write_all(text.as_bytes()).inspect_err(|_| drop(std::fs::remove_file(&path)));
     std::fs::create_dir_all(&folder)
-        .and_then(|()| std::fs::File::create_new(&path)?.write_all(text.as_bytes()))
+        .and_then(|()| fill(std::fs::File::create_new(&path)?))
         .map_err(|error| format!("{} could not be created: {error}.", path.display()))?;
     Ok(path)
 }

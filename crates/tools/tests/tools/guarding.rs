@@ -37,7 +37,7 @@ async fn staleness_goes_by_content_and_not_by_time() {
     rig.write("a", "one TWO");
     std::fs::File::open(rig.path("a")).unwrap().set_modified(modified).unwrap();
     has(&rig.error("write_file", write("a")).await, "has changed since");
-    has(&rig.error("replace_in_file", edit("a", "one", "1")).await, "has changed since");
+    has(&rig.error("replace_in_file", edit("a", "two", "2")).await, "has changed since");
     assert_eq!(rig.read("a"), "one TWO");
     rig.write("a", "one two");
     rig.ok("replace_in_file", edit("a", "one", "1")).await;
@@ -141,5 +141,5 @@ async fn each_agent_knows_only_what_it_read_itself() {
     rig.ok("read_file", read).await;
     rig.ok("hand_over", json!({})).await;
     has(&format!("{:?}", model.requests()[1]), "you have not read it");
-    has(&rig.error("replace_in_file", edit("a", "model", "main agent")).await, "has changed since");
+    has(&rig.error("write_file", write("a")).await, "has changed since");
 }

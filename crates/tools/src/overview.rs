@@ -1,0 +1,98 @@
+//! The note that goes with a conversation's first message: where the agent is, so that it need not spend steps on that.
+
+use std::path::Path;
+use std::time::Duration;
+
+use agent_core::text::{count, headline};
+use agent_core::{Agent, CancellationToken, Extension, Flow, Message, Note, Role, Topic, async_trait};
+use cxagent_os::Spawner;
+
+use crate::commands::git_output;
+use crate::search::walk::{Reach, walk};
+use crate::support::{blocking, is_freely_readable, relative};
+use crate::verify::detect::test_command;
+
+/// The first request waits for this, so a slow repository goes without its changes.
+const GIT_PATIENCE: Duration = Duration::from_secs(1);
+const HEADING: &str = "The folder at the start:";
+/// A few loose files, with no repository and no tests, are worth no note.
+const FEWEST_NAMES_OF_A_PROJECT: usize = 8;
+const ROOM_FOR_CHANGES: usize = 160;
+const ROOM_FOR_LAYOUT: usize = 260;
+
+pub(crate) struct Overview(pub(crate) Spawner);
+
+#[async_trait]
+impl Extension for Overview {
+    async fn before_request(&self, agent: &Agent) -> Flow {
+        let messages = agent.messages();
+        let is_told = || messages.iter().flat_map(Message::sourced_texts).any(|(_, text)| text.starts_with(HEADING));
+        let is_first =
+            agent.worker().is_none() && messages.iter().all(|message| message.role == Role::User) && !is_told();
+        if !is_first || !is_freely_readable(agent, &agent.folder()).await {
+            return Flow::Proceed;
+        }
+        let reader = agent.clone();
+        let look = blocking(move |abandoned| Ok((top_level(&reader, abandoned), test_command(&reader.folder()))));
+        let (mut lines, look) = tokio::join!(self.repository(agent), look);
+        let (names, tests) = look.unwrap_or_default();
+        if lines.is_empty() && tests.is_none() && names.len() < FEWEST_NAMES_OF_A_PROJECT {
+            return Flow::Proceed;
+        }
+        lines.extend((!names.is_empty()).then(|| format!("Top level: {}", listed(&names, ROOM_FOR_LAYOUT))));
+        lines.extend(tests.map(|command| format!("Tests: {}", headline(&command, 100))));
+        Flow::TellNote(Note::new(format!("{HEADING}\n{}", lines.join("\n"))).about(Topic::Guidance))
+    }
+}
+
+impl Overview {
+    async fn repository(&self, agent: &Agent) -> Vec<String> {
+        let folder = agent.folder();
+        let Some(root) = folder.ancestors().find(|above| above.join(".git").exists()) else { return Vec::new() };
+        let git = async |arguments: &[&str]| git_output(&self.0, &folder, arguments, GIT_PATIENCE).await;
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty", "--", "."];
+        let (branch, status) = tokio::join!(git(&["branch", "--show-current"]), git(&status));
+        let branch = branch.map(|name| match name.trim() {
+            "" => "Git branch: none, HEAD is detached".to_owned(),
+            name => format!("Git branch: {}", headline(name, 80)),
+        });
+        let changes = status.map(|status| {
+            let paths = status.split('\0').filter_map(|entry| entry.get(3..)).map(|name| root.join(name));
+            let names: Vec<_> = paths
+                .filter(|path| agent.may_reveal(&folder, path))
+                .map(|path| name_of(&folder, &path, path.is_dir()))
+                .collect();
+            format!(
+                "Uncommitted: {}",
+                if names.is_empty() { "nothing".into() } else { listed(&names, ROOM_FOR_CHANGES) }
+            )
+        });
+        branch.into_iter().chain(changes).collect()
+    }
+}
+
+fn top_level(agent: &Agent, abandoned: &CancellationToken) -> Vec<String> {
+    let folder = agent.folder();
+    let top = walk(&folder, Reach { depth: Some(1), includes_ignored: false }, abandoned, |_, _| true).entries;
+    let mut top: Vec<_> = top.into_iter().filter(|(path, _)| agent.may_reveal(&folder, path)).collect();
+    // If not all fit, folders say most and hidden files least.
+    top.sort_by_cached_key(|(path, kind)| (relative(&folder, path).starts_with('.'), !kind.is_dir()));
+    top.iter().map(|(path, kind)| name_of(&folder, path, kind.is_dir())).collect()
+}
+
+fn name_of(folder: &Path, path: &Path, is_folder: bool) -> String {
+    headline(&relative(folder, path), 80) + if is_folder { "/" } else { "" }
+}
+
+fn listed(names: &[String], room: usize) -> String {
+    let mut length = 0;
+    let fits = |name: &&String| {
+        length += name.len() + 2;
+        length <= room
+    };
+    let shown = names.iter().take_while(fits).count().max(1);
+    match names.len() - shown {
+        0 => names.join(", "),
+        more => format!("{} and {}", names[..shown].join(", "), count(more as u64, "other")),
+    }
+}
