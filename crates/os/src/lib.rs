@@ -7,6 +7,7 @@
 mod confinement;
 mod disk;
 mod edit_lock;
+mod emulator;
 mod ignore_files;
 pub mod jsonc;
 mod private_files;
@@ -19,6 +20,7 @@ mod user_files;
 pub use confinement::Confinement;
 pub use disk::{DISK_RESERVE, free_space};
 pub use edit_lock::EditLock;
+pub use emulator::Emulator;
 pub use ignore_files::{IgnoreFiles, read_ignore_file};
 pub use private_files::{FileLock, create_private_dir, write_private};
 pub use process::{Child, Finished, Pty, RunOptions, Spawner};

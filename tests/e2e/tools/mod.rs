@@ -108,6 +108,6 @@ fn a_parameter_from_another_agent_is_not_dropped_where_that_would_do_harm() {
     scratch.run(&[BYPASS, "-p", "go"]).exits(0);
 
     let results = model.request(4).results();
-    assert!(results[1].contains("cannot append") && results[2].ends_with("cd 'old logs' &&"), "{results:?}");
+    assert!(results[1].contains("cannot append") && results[2].contains("old logs is none"), "{results:?}");
     assert_eq!((results[3].as_str(), scratch.read("log.txt").as_str()), ("here\n", "first\n"));
 }

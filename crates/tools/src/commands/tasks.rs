@@ -1,11 +1,14 @@
 //! `/tasks`.
 
 use agent_core::text::headline;
-use agent_core::{Block, Item, Picker, Session, SlashCommand, SlashError, SlashSpec, View, async_trait};
+use agent_core::{
+    Block, Field, FieldKind, Form, Item, Note, Picker, Session, SlashCommand, SlashError, SlashSpec, View, async_trait,
+};
 
 use crate::{Job, Jobs};
 
 const VIEW: &str = "View output";
+const TYPE: &str = "Type a line";
 const STOP: &str = "Stop";
 const PREVIEWED_OUTPUT: usize = 2000;
 
@@ -32,10 +35,24 @@ impl SlashCommand for Tasks {
             let end = job.stop().await;
             session.show(View::text(format!("{} {end}.", job.id())));
         } else {
+            if action.as_deref() == Some(TYPE) {
+                type_line(session, &job).await?;
+            }
             session.show(View::new(format!("{} · {}", job.id(), job.state()), details(&job, usize::MAX)));
         }
         Ok(())
     }
+}
+
+async fn type_line(session: &Session, job: &Job) -> Result<(), SlashError> {
+    let field =
+        Field::new(FieldKind::Text, "Line", format!("What should be typed into {}?", headline(job.command(), 80)));
+    let Some(answers) = session.form(Form::new(job.id(), vec![field])).await else { return Ok(()) };
+    job.type_line(&answers.concat().concat()).await.map_err(|error| error.to_string())?;
+    // Without the line, which may be a password.
+    let text = format!("The user typed a line into {}. task_output shows what followed.", job.id());
+    session.agent().note(Note::pending(format!("Typed into {}", job.id()), text));
+    Ok(())
 }
 
 fn item(job: &Job) -> Item {
@@ -43,6 +60,7 @@ fn item(job: &Job) -> Item {
     item.details = details(job, PREVIEWED_OUTPUT);
     if job.end().is_none() {
         (item.badge, item.actions) = ("running".into(), vec![VIEW.into(), STOP.into()]);
+        item.actions.extend(job.has_terminal().then(|| TYPE.into()));
     }
     item
 }

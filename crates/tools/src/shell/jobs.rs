@@ -9,6 +9,7 @@ use agent_core::{Agent, Note, Session, ToolError, lock};
 use serde_json::json;
 
 use super::checks::report;
+use super::job_tools::{LONGEST_ANSWER, settled};
 use super::running::Running;
 use super::with_notes;
 
@@ -73,7 +74,12 @@ impl Jobs {
     pub(super) fn reminder(&self, agent: &Agent) -> Option<Note> {
         let is_relevant = |job: &Job| agent.worker().is_none_or(|worker| job.worker.as_ref() == Some(&worker.id));
         let running = self.all().into_iter().filter(|job| job.end().is_none() && is_relevant(job));
-        let lines: String = running.map(|job| format!("\n{}: {}", job.id, headline(&job.command, 120))).collect();
+        let lines: String = running
+            .map(|job| {
+                let terminal = if job.has_terminal() { " (has a terminal, for task_input)" } else { "" };
+                format!("\n{}{terminal}: {}", job.id, headline(&job.command, 120))
+            })
+            .collect();
         let lead = "These background jobs are still running. task_output reads one, and task_stop ends it.";
         (!lines.is_empty()).then(|| Note::new(format!("{lead}{lines}")))
     }
@@ -82,18 +88,18 @@ impl Jobs {
         session.facts(FACT_OWNER).iter().any(|fact| fact["id"] == id)
     }
 
-    /// Makes a job of a command that `owner` started, and gives its id.
-    pub(super) fn adopt(&self, running: Arc<Running>, command: &str, owner: &Agent) -> String {
+    /// Makes a job of a command that `owner` started.
+    pub(super) fn adopt(&self, running: Arc<Running>, command: &str, owner: &Agent) -> Job {
         let mut jobs = lock(&self.0);
         let mut ids = (owner.session().facts(FACT_OWNER).len() + 1..).map(|number| format!("job-{number}"));
         let id = ids.find(|id| jobs.iter().all(|job| job.id != *id)).unwrap_or_default();
         owner.session().keep_fact(FACT_OWNER, json!({"version": FACT_VERSION, "id": id}));
         running.is_job.store(true, Ordering::Relaxed);
         let worker = owner.worker().map(|worker| worker.id.clone());
-        let job = Job { id: id.clone(), command: command.into(), running, worker, reporters: Arc::default() };
+        let job = Job { id, command: command.into(), running, worker, reporters: Arc::default() };
         jobs.push(job.clone());
-        tokio::spawn(owner.session().closing().run_until_cancelled_owned(job.note_its_end(owner.clone())));
-        id
+        tokio::spawn(owner.session().closing().run_until_cancelled_owned(job.clone().note_its_end(owner.clone())));
+        job
     }
 }
 
@@ -106,6 +112,21 @@ impl Job {
     /// The shell command.
     pub fn command(&self) -> &str {
         &self.command
+    }
+
+    /// Whether it runs on a terminal, which can be watched and typed into.
+    pub fn has_terminal(&self) -> bool {
+        self.running.terminal.is_some()
+    }
+
+    /// Types a line for the user, and waits a moment for the answer.
+    pub(crate) async fn type_line(&self, line: &str) -> Result<(), ToolError> {
+        let Some(terminal) = &self.running.terminal else { return Err("This job has no terminal.".into()) };
+        let line_ends = terminal.line_ends() + 1;
+        let printed = self.running.printed();
+        terminal.type_text(&terminal.as_keys(&format!("{line}\n"))).await?;
+        let _ = tokio::time::timeout(LONGEST_ANSWER, settled(self, printed, line_ends)).await;
+        Ok(())
     }
 
     /// How it ended; `None` while any of its processes runs.

@@ -1,5 +1,6 @@
 //! `run_shell`, and the background jobs that it starts.
 
+mod awaited;
 pub(crate) mod checks;
 #[cfg(test)]
 mod fuzz;
@@ -7,10 +8,14 @@ mod hints;
 pub(crate) mod job_tools;
 pub(crate) mod jobs;
 mod launch;
+mod line;
 pub(crate) mod plain_text;
 mod running;
 mod spill;
+pub(crate) mod task_input;
+mod terminal;
 mod transcript;
+mod watching;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -18,8 +23,8 @@ use std::time::Duration;
 
 use agent_core::text::duration;
 use agent_core::{
-    Agent, Authority, CallContext, Detail, Effect, Extension, Intent, Note, Session, Tool, ToolError, ToolKind,
-    ToolOutput, ToolSpec, async_trait, lock,
+    Agent, Authority, CallContext, Detail, Effect, Extension, Intent, Note, Session, TerminalRequest, Tool, ToolError,
+    ToolKind, ToolOutput, ToolSpec, async_trait, lock,
 };
 use cxagent_os::Confinement;
 use serde_json::{Value, json};
@@ -27,6 +32,7 @@ use serde_json::{Value, json};
 use crate::Options;
 use crate::secrets::{self, Vault};
 use crate::support::{body_limit, text};
+use awaited::Awaited;
 use checks::{CheckRun, CheckRuns, report};
 use jobs::{JobEnd, Jobs};
 use launch::Launch;
@@ -62,7 +68,8 @@ fn rerun(call: &CallContext, arguments: &Value) -> Option<Arc<dyn Confinement>> 
 enum Wait {
     Ended(JobEnd),
     TimedOut(Duration),
-    Background,
+    /// With the start of a sentence on why.
+    Background(&'static str),
 }
 
 #[async_trait]
@@ -79,6 +86,13 @@ impl Tool for RunShell {
         }
         let mut spec = ToolSpec::new("run_shell", description, schema)
             .kind(ToolKind::Run)
+            .extra_parameters(json!({
+                "workdir": {"type": "string"},
+                "env": {"type": "object", "description": "Variables and their values"},
+                "tty": {"type": "boolean", "description": "Start it as a job on a terminal, to type into with task_input: a debugger, a REPL"},
+                "wait_for": {"type": "string", "description": "A regex. Start it as a job, and return once its output matches"},
+            }))
+            .also_takes(json!({"yield_time_ms": {"type": "integer"}, "max_output_tokens": {"type": "integer"}}))
             .hook_names(&["Bash"])
             .hook_field("timeout_seconds", "timeout")
             .hook_field("background", "run_in_background")
@@ -88,10 +102,8 @@ impl Tool for RunShell {
     }
 
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {
-        let command = text(arguments, "command").to_owned();
-        if command.trim().is_empty() || command.contains('\0') {
-            return Err("`command` must be a shell command, such as ls, with no NUL character.".into());
-        }
+        let command = line::line(arguments, call)?;
+        Awaited::from_arguments(arguments)?;
         let named = Vault::of(call.session()).named_in(&command);
         let gift = if named.is_empty() { String::new() } else { format!("It gets {}.", secrets::listed(&named)) };
         let remarks = format!("{}\n{gift}", text(arguments, "description"));
@@ -101,14 +113,20 @@ impl Tool for RunShell {
         let leaves_sandbox = self.0.confinement.is_some() && arguments["unsandboxed"] == true;
         let mut intent =
             intent.effect(if leaves_sandbox { Effect::RunUnsandboxed(command) } else { Effect::Run(command) });
+        if arguments["tty"] == true {
+            intent = intent.effect(Effect::Terminal);
+        }
         intent.preview = Some(remarks.trim()).filter(|why| !why.is_empty()).map(|why| Detail::Text(why.into()));
         Ok(intent)
     }
 
     async fn run(&self, arguments: Value, call: &CallContext) -> Result<ToolOutput, ToolError> {
-        let (command, jobs) = (text(&arguments, "command"), Jobs::of(call.session()));
-        let in_background = arguments["background"] == true;
-        if in_background {
+        let command = &line::line(&arguments, call)?;
+        let jobs = Jobs::of(call.session());
+        let awaited = Awaited::from_arguments(&arguments)?;
+        let has_terminal = arguments["tty"] == true;
+        let is_job = arguments["background"] == true || has_terminal || awaited.is_some();
+        if is_job {
             jobs.require_room()?;
         }
         let is_users_own = is_typed_by_user(call, &arguments);
@@ -117,13 +135,19 @@ impl Tool for RunShell {
         let is_rerun = rerun.is_some();
         let launch = Launch {
             script: command,
+            has_terminal,
+            awaited: awaited.as_ref(),
             confinement: rerun.or_else(|| self.0.confinement.clone().filter(|_| !unsandboxed)),
             configured: if is_rerun { Some(command.trim().into()) } else { CheckRuns::of(call.session()).configured() },
         };
         let (running, mut notes) = launch::launch(&self.0, launch, call)?;
+        notes.extend(line::unexpanded(&arguments));
+        if is_job {
+            let job = jobs.adopt(running, command, call.agent());
+            return Ok(job_tools::first_output(&job, awaited.as_deref(), notes, &arguments, call).await);
+        }
         let stop_if_dropped = running.stop.clone().drop_guard();
-        let timeout = timeout_argument(&arguments).unwrap_or(DEFAULT_TIMEOUT);
-        let wait = if in_background { Wait::Background } else { wait(&running, timeout, !is_rerun, call).await };
+        let wait = wait(&running, &arguments, !is_rerun, call).await;
         if is_rerun {
             running.stop_and_wait().await;
         }
@@ -131,9 +155,9 @@ impl Tool for RunShell {
 
         let checks = running.take_checks();
         let digested = if is_users_own { &[] } else { &checks[..] };
-        let mut output = result_of(running.unread_output(body_limit(call.agent()), digested));
+        let mut output = result_of(running.unread_output(output_limit(&arguments, call), digested));
         output.polling = hints::sleeps(command);
-        let adopt = || jobs.adopt(running.clone(), command, call.agent());
+        let adopt = || jobs.adopt(running.clone(), command, call.agent()).id().to_owned();
         match wait {
             Wait::Ended(end) => {
                 output.failed = !end.is_success();
@@ -143,6 +167,11 @@ impl Tool for RunShell {
                     output.summary = end.summary();
                     notes.push(format!("The command {end}."));
                     notes.extend(hints::terminal(&output.text, call.session().is_attended()));
+                }
+                if call.authority() == Authority::Model {
+                    notes.extend(
+                        call.agent().local::<hints::CarryOver>().note(text(&arguments, "command")).map(String::from),
+                    );
                 }
                 report_checks(&checks, &mut output, &mut notes);
                 if running.end().is_none() {
@@ -159,9 +188,8 @@ impl Tool for RunShell {
                     duration(timeout.as_millis() as u64)
                 ));
             }
-            Wait::Background => {
+            Wait::Background(lead) => {
                 let id = adopt();
-                let lead = if in_background { "Started" } else { "The user moved the command to" };
                 notes.push(format!("{lead} background job {id}. {}", job_tools::usage(&id)));
                 (output.summary, output.data) = (format!("background {id}"), json!({"taskId": id}));
             }
@@ -193,15 +221,20 @@ pub(crate) fn is_typed_by_user(call: &CallContext, arguments: &Value) -> bool {
     call.authority() == Authority::User && arguments["unsandboxed"] != false
 }
 
-async fn wait(running: &Arc<Running>, timeout: Duration, may_become_job: bool, call: &CallContext) -> Wait {
+async fn wait(running: &Arc<Running>, arguments: &Value, may_become_job: bool, call: &CallContext) -> Wait {
+    let timeout = timeout_argument(arguments).unwrap_or(DEFAULT_TIMEOUT);
     let deadline = tokio::time::Instant::now() + timeout;
+    let yield_at = yield_argument(arguments).map(|time| tokio::time::Instant::now() + time);
     let mut shown = 0;
     loop {
         tokio::select! {
             biased;
             end = running.shell_ended() => return Wait::Ended(end),
             () = call.cancelled() => return Wait::Ended(running.stop_and_wait().await),
-            () = call.sent_to_background(), if may_become_job => return Wait::Background,
+            () = call.sent_to_background(), if may_become_job => return Wait::Background("The user moved the command to"),
+            () = tokio::time::sleep_until(yield_at.unwrap_or(deadline)), if yield_at.is_some() => {
+                return Wait::Background("The command goes on as");
+            }
             () = tokio::time::sleep_until(deadline) => {
                 return match running.stop_and_wait().await {
                     JobEnd::Stopped => Wait::TimedOut(timeout),
@@ -218,6 +251,19 @@ fn timeout_argument(arguments: &Value) -> Option<Duration> {
     Some(Duration::from_secs(seconds).min(LONGEST_TIMEOUT))
 }
 
+/// How long Codex's tools wait before they leave a command running.
+fn yield_argument(arguments: &Value) -> Option<Duration> {
+    Some(Duration::from_millis(arguments["yield_time_ms"].as_u64()?).min(LONGEST_TIMEOUT))
+}
+
+/// How many bytes of output a result may hold.
+fn output_limit(arguments: &Value, call: &CallContext) -> usize {
+    const BYTES_OF_A_TOKEN: u64 = 4;
+    let asked = arguments["max_output_tokens"].as_u64().filter(|tokens| *tokens > 0);
+    let asked = asked.and_then(|tokens| usize::try_from(tokens.saturating_mul(BYTES_OF_A_TOKEN)).ok());
+    body_limit(call.agent()).min(asked.unwrap_or(usize::MAX))
+}
+
 fn with_notes(mut output: String, notes: &[String]) -> String {
     for note in notes {
         let gap = if output.is_empty() || output.ends_with('\n') { "" } else { "\n" };
@@ -226,13 +272,18 @@ fn with_notes(mut output: String, notes: &[String]) -> String {
     output
 }
 
-/// Names the running jobs after a summary. When the session closes, ends them and removes this scratch folder.
-pub(crate) struct CleanUp(pub(crate) PathBuf);
+/// Names the running jobs after a summary, and lets the user watch them. When the session closes, it waits for their
+/// end and removes this scratch folder.
+pub(crate) struct JobKeeper(pub(crate) PathBuf);
 
 #[async_trait]
-impl Extension for CleanUp {
+impl Extension for JobKeeper {
     async fn lasting_state(&self, agent: &Agent) -> Vec<Note> {
         Vec::from_iter(Jobs::of(agent.session()).reminder(agent))
+    }
+
+    fn terminal(&self, session: &Session, request: &TerminalRequest) {
+        watching::obey(session, request);
     }
 
     async fn closing(&self, session: &Session) {

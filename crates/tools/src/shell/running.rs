@@ -5,14 +5,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use agent_core::text::clip;
 use agent_core::{CancellationToken, Session, lock};
 use cxagent_os::{Child, Confinement};
 use tokio::net::unix::pipe::Receiver;
 use tokio::sync::watch;
 
+use super::awaited::Awaited;
 use super::checks::watcher::Watcher;
 use super::checks::{CheckRun, CheckRuns, report};
 use super::jobs::JobEnd;
+use super::terminal::{Terminal, Unread};
 use super::transcript::{Excerpt, Transcript};
 use crate::secrets::StreamMask;
 
@@ -26,7 +29,7 @@ const ENDING: usize = 1 << 10;
 /// A command that has just started.
 pub(super) struct Started {
     pub(super) child: Child,
-    pub(super) output: Receiver,
+    pub(super) output: Source,
     /// What its checks write to pipes and files.
     pub(super) copies: Option<Receiver>,
     pub(super) watcher: Option<Watcher>,
@@ -38,6 +41,7 @@ pub(super) struct Running {
     pub(super) stop: CancellationToken,
     /// No call waits for it any more.
     pub(super) is_job: AtomicBool,
+    pub(super) terminal: Option<Arc<Terminal>>,
     started: Instant,
     mask: Mutex<StreamMask>,
     mask_of_copies: Mutex<StreamMask>,
@@ -57,7 +61,8 @@ struct Progress {
 }
 
 /// One stream from a command.
-enum Source {
+pub(super) enum Source {
+    Terminal(Arc<Terminal>),
     Output(Receiver),
     Copies(Receiver),
 }
@@ -65,7 +70,13 @@ enum Source {
 impl Source {
     /// Gives 0 at the end.
     async fn read(&self, bytes: &mut [u8]) -> usize {
-        let (Self::Output(pipe) | Self::Copies(pipe)) = self;
+        let pipe = match self {
+            Self::Terminal(terminal) => {
+                terminal.answer_queries().await;
+                return terminal.pty.read(bytes).await;
+            }
+            Self::Output(pipe) | Self::Copies(pipe) => pipe,
+        };
         while pipe.readable().await.is_ok() {
             match pipe.try_read(bytes) {
                 Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {}
@@ -77,8 +88,10 @@ impl Source {
 
     /// What is there already.
     fn read_now(&self, bytes: &mut [u8]) -> usize {
-        let (Self::Output(pipe) | Self::Copies(pipe)) = self;
-        rustix::io::read(pipe, bytes).unwrap_or(0)
+        match self {
+            Self::Terminal(terminal) => terminal.pty.read_now(bytes),
+            Self::Output(pipe) | Self::Copies(pipe) => rustix::io::read(pipe, bytes).unwrap_or(0),
+        }
     }
 }
 
@@ -87,6 +100,7 @@ impl Running {
         let running = Arc::new(Self {
             stop: session.closing(),
             is_job: AtomicBool::new(false),
+            terminal: if let Source::Terminal(terminal) = &started.output { Some(terminal.clone()) } else { None },
             started: Instant::now(),
             mask: Mutex::new(StreamMask::new(session)),
             mask_of_copies: Mutex::new(StreamMask::new(session)),
@@ -96,7 +110,7 @@ impl Running {
             progress: watch::Sender::default(),
             confinement: started.confinement,
         });
-        let sources = [Source::Output(started.output)].into_iter().chain(started.copies.map(Source::Copies)).collect();
+        let sources = [started.output].into_iter().chain(started.copies.map(Source::Copies)).collect();
         let ledger = (CheckRuns::of(session), session.folder().to_owned());
         tokio::spawn(running.clone().supervise(started.child, sources, ledger, session.closing()));
         running
@@ -188,6 +202,7 @@ impl Running {
         if let Some(watcher) = &self.watcher {
             shown = lock(watcher).output(&shown, is_last).into();
         }
+        self.terminal.iter().for_each(|terminal| terminal.show(&shown));
         lock(&self.transcript).push(&shown);
     }
 
@@ -230,6 +245,29 @@ impl Running {
         self.until(|progress| progress.all.is_some() || lock(&self.transcript).has_unread()).await;
     }
 
+    /// How many bytes it has written.
+    pub(super) fn printed(&self) -> u64 {
+        lock(&self.transcript).length()
+    }
+
+    /// Resolves when it has ended or has written more than `length` bytes.
+    pub(super) async fn printed_beyond(&self, length: u64) {
+        self.until(|progress| progress.all.is_some() || self.printed() > length).await;
+    }
+
+    pub(super) fn search_for(&self, awaited: &Arc<Awaited>, includes_unread: bool) {
+        lock(&self.transcript).search_for(awaited, includes_unread);
+    }
+
+    /// Resolves when it has ended or has written what is awaited.
+    pub(super) async fn found(&self, awaited: &Awaited) {
+        self.until(|progress| progress.all.is_some() || awaited.is_found()).await;
+    }
+
+    pub(super) fn is_confined(&self) -> bool {
+        self.confinement.is_some()
+    }
+
     pub(super) async fn stop_and_wait(&self) -> JobEnd {
         self.stop.cancel();
         self.ended().await
@@ -244,6 +282,15 @@ impl Running {
         let is_complete = self.end().is_some();
         let mut transcript = lock(&self.transcript);
         let unread = transcript.take_unread(limit, is_complete);
+        match self.terminal.as_ref().map(|terminal| terminal.take_unread()) {
+            Some(Unread::Lines(text)) if text.len() <= limit => return Excerpt { text, is_partial: false },
+            Some(Unread::Screen(text, (row, column))) => {
+                let text =
+                    format!("{}[That is the screen. The cursor is in row {row}, column {column}.]", clip(&text, limit));
+                return Excerpt { text, is_partial: false };
+            }
+            _ => {}
+        }
         let ending = ENDING.min(limit / 4);
         let digest = (unread.is_partial || unread.text.len() > LONGEST_TEST_OUTPUT)
             .then(|| report::digest(checks, transcript.length(), ending as u64, limit / 2));
@@ -251,7 +298,10 @@ impl Running {
     }
 
     pub(super) fn whole_output(&self, limit: usize) -> String {
-        lock(&self.transcript).since(0, limit)
+        match &self.terminal {
+            Some(terminal) => clip(&terminal.text(), limit).into_owned(),
+            None => lock(&self.transcript).since(0, limit),
+        }
     }
 
     /// What has come since `shown`, for the screen.

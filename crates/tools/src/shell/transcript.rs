@@ -1,7 +1,10 @@
 //! A command's output in bounded memory: its head and its tail, and all of it in a file once it is long.
 
+use std::sync::{Arc, Weak};
+
 use agent_core::text::thousands;
 
+use super::awaited::Awaited;
 use super::plain_text::{Page, plain_text, whole_characters};
 use super::spill::Spill;
 
@@ -22,6 +25,7 @@ pub(super) struct Transcript {
     spill: Spill,
     spill_after: usize,
     is_spilling: bool,
+    awaited: Vec<Weak<Awaited>>,
 }
 
 /// Some of a command's output.
@@ -42,6 +46,7 @@ impl Transcript {
             spill,
             spill_after: spill_after.min(KEPT),
             is_spilling: false,
+            awaited: Vec::new(),
         }
     }
 
@@ -52,6 +57,7 @@ impl Transcript {
         if self.is_spilling {
             self.spill.write(bytes);
         }
+        self.awaited.retain(|awaited| awaited.upgrade().inspect(|awaited| awaited.search(bytes)).is_some());
         self.total += bytes.len() as u64;
         self.head.extend_from_slice(&bytes[..bytes.len().min(KEPT - self.head.len())]);
         self.tail.extend_from_slice(bytes);
@@ -64,6 +70,18 @@ impl Transcript {
         if self.tail.len() > 2 * KEPT {
             self.tail.drain(..self.tail.len() - KEPT);
         }
+    }
+
+    /// Searches all that comes while `awaited` lives, and on request what is unread.
+    pub(super) fn search_for(&mut self, awaited: &Arc<Awaited>, includes_unread: bool) {
+        if includes_unread {
+            let unread = usize::try_from(self.total - self.read).unwrap_or(usize::MAX);
+            if unread > self.tail.len() {
+                awaited.search(self.head.get(self.read as usize..).unwrap_or_default());
+            }
+            awaited.search(self.last(unread));
+        }
+        self.awaited.push(Arc::downgrade(awaited));
     }
 
     fn start_spilling(&mut self) {

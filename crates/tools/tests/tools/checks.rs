@@ -167,3 +167,13 @@ async fn progress_that_redraws_itself_comes_as_its_last_frame() {
     let output = run(&Rig::new(), line).await;
     assert_eq!((&*output.text, output.facts.partial), ("start\na 5000\nb 5000\n", false));
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn checks_are_watched_in_the_sandbox_too() {
+    let (rig, _policy) = crate::shell::in_the_real_sandbox();
+    rig.write("test.sh", RUNNER);
+    for line in ["sh test.sh fail 2>&1 | tail -1", "sh test.sh fail >/dev/null 2>&1; echo last"] {
+        assert_eq!(run(&rig, line).await.text, format!("last\n{}", FAILED.replace("./", "sh ")));
+    }
+}

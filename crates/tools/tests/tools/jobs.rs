@@ -16,12 +16,11 @@ fn background(command: &str) -> Value {
 #[tokio::test]
 async fn a_job_gives_each_piece_of_output_once() {
     let mut rig = Rig::new();
-    let started =
-        rig.ok("run_shell", background(&format!("echo one; echo $$ >id; {UNTIL_TOLD}; echo two; exit 3"))).await;
-    has(&started, "Started background job job-1.");
-    rig.process_id("id").await;
+    let command = format!("echo one; {UNTIL_TOLD}; echo two; exit 3");
+    let started = rig.ok("run_shell", json!({"command": command, "background": true, "wait_for": "^one$"})).await;
+    has(&started, "one\n[Started background job job-1.");
     let look = rig.session.agent().run_tool("task_output", json!({}), Authority::Model).await;
-    assert_eq!((&*look.text, look.polling), ("one\n[job-1 is still running.]", true));
+    assert_eq!((&*look.text, look.polling), ("[No new output. job-1 is still running.]", true));
     has(&rig.ok("task_list", json!({})).await, "job-1 (running for");
     rig.write("go", "");
     let last = rig.ok("BashOutput", json!({"bash_id": 1, "timeout": 60})).await;
@@ -85,4 +84,40 @@ async fn jobs_end_with_the_session_and_their_ids_are_not_given_again() {
     let agent = second.session.agent();
     assert_eq!(agent.run_tool("run_shell", background("true"), Authority::Model).await.data["taskId"], "job-2");
     has(&agent.run_tool("task_stop", json!({"task_id": "job-1"}), Authority::Model).await.text, "last closed");
+}
+
+#[tokio::test]
+async fn wait_for_sees_a_line_inside_a_flood_and_says_when_it_waited_in_vain() {
+    let mut rig = Rig::new();
+    let command = format!("seq 100000; echo ready; seq 100000; {UNTIL_TOLD}; echo a1; echo b2; echo a3; sleep 300");
+    let started = rig.ok("run_shell", json!({"command": command, "wait_for": "rea.y"})).await;
+    assert!(started.contains("does not wake you") && !started.contains("No output has matched"), "{started}");
+    let vain = rig.ok("task_output", json!({"wait_for": "a3", "timeout_seconds": 1})).await;
+    has(&vain, "[job-1 is still running.]\n[No output has matched `a3`.]");
+    rig.write("go", "");
+    let found = rig.ok("task_output", json!({"wait_for": "a3", "filter": "^a"})).await;
+    assert_eq!(found, "a1\na3\n[job-1 is still running.]");
+
+    let ended = rig.error("run_shell", json!({"command": "echo port in use; exit 2", "wait_for": "ready"})).await;
+    has(&ended, "port in use\n[Started background job job-2. It ended with exit code 2.]\n[No output has matched");
+    has(&rig.error("run_shell", json!({"command": "touch ran", "wait_for": "("})).await, "regular expression");
+    assert!(!rig.path("ran").exists());
+    has(
+        &rig.ok("exec_command", json!({"cmd": "sleep 300", "yield_time_ms": 1})).await,
+        "goes on as background job job-3",
+    );
+}
+
+#[tokio::test]
+async fn running_jobs_are_named_again_after_a_summary() {
+    let mut rig = Rig::new();
+    rig.ok("run_shell", background("sleep 300")).await;
+    rig.ok("run_shell", json!({"command": "true", "wait_for": "never"})).await;
+    rig.model.clone().say("Nothing of note happened.");
+    rig.slash("compact");
+    rig.shown().await.unwrap();
+    rig.say("Well?").await;
+    let request: String = rig.model.requests().pop().unwrap().iter().map(|message| message.text()).collect();
+    has(&request, "and task_stop ends it.\njob-1: sleep 300");
+    assert!(!request.contains("job-2: true"));
 }

@@ -20,3 +20,4 @@ mod real_files;
 mod rig;
 mod searching;
 mod shell;
+mod terminals;

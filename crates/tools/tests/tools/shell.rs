@@ -149,3 +149,64 @@ async fn the_projects_check_stays_in_the_sandbox() {
     });
     has(&rig.ok("write_file", json!({"path": "a", "content": "a"})).await, "inside");
 }
+
+#[tokio::test]
+async fn workdir_and_env_are_part_of_the_line_that_is_judged_and_run() {
+    let mut rig = Rig::new();
+    rig.write("my app/a.txt", "");
+    let env = json!({"A": "it's; $(touch b)", "N": 5});
+    rig.begin("run_shell", json!({"command": "ls; echo \"$A\" $N", "cwd": "my app", "env": env}));
+    let subject = rig.until(|event| if let Event::CallStarted(call) = event { Some(call.subject) } else { None }).await;
+    assert!(subject.starts_with("cd 'my app' && export A="), "{subject}");
+    assert_eq!(rig.finish().await.result.text, "a.txt\nit's; $(touch b) 5\n");
+
+    for (arguments, error) in [
+        (json!({"workdir": "my app/a.txt"}), "`workdir` must be a folder, and my app/a.txt is none"),
+        (json!({"env": {"A=1; B": "2"}}), "cannot name a variable"),
+        (json!({"env": {"A": ["b"]}}), "must be text"),
+    ] {
+        let mut arguments = arguments;
+        arguments["command"] = "touch ran".into();
+        has(&rig.error("run_shell", arguments).await, error);
+    }
+    assert!(!rig.path("ran").exists());
+    has(&rig.ok("run_shell", json!({"command": "true", "env": {"A": "$HOME"}})).await, "was not expanded");
+}
+
+#[tokio::test]
+async fn the_model_hears_what_will_not_carry_over() {
+    let mut rig = Rig::new();
+    rig.write("env.sh", "");
+    for (command, note) in [
+        ("cd /", "[The cd does not carry over"),
+        ("cd / && true", "[The cd does not carry over"),
+        ("cd / && sleep 0", ""),
+        ("(cd /)", ""),
+        (". ./env.sh && sleep 0", "[What the sourced file set does not carry over"),
+        (". ./env.sh && sleep 0", ""),
+        ("export A=1", "[Variables do not carry over"),
+        ("export A=1", "[Variables do not carry over"),
+    ] {
+        let text = rig.session.agent().run_tool("run_shell", shell(command), Authority::Model).await.text;
+        assert_eq!(text.split(':').next(), Some(note), "{command}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn in_the_real_sandbox() -> (Rig, Arc<cxagent_permissions::Policy>) {
+    use cxagent_permissions::{Policy, PolicyOptions, SandboxConfig};
+
+    let root = Arc::new(tempfile::tempdir().unwrap());
+    let [work, config, data, home] = ["work", "config", "data", "home"].map(|name| root.path().join(name));
+    [&work, &home].iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
+    let mut policy = PolicyOptions::new(work, config, data);
+    policy.home = Some(home);
+    policy.trust_this_run = true;
+    policy.sandbox = Some(SandboxConfig::default());
+    let policy = Policy::new(policy);
+    let rig = Rig::in_root(root, |builder, options| {
+        options.confinement = Some(policy.confinement().expect("this kernel can confine commands"));
+        builder
+    });
+    (rig, policy)
+}

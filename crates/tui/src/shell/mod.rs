@@ -1,6 +1,5 @@
 //! `/shell`: a window with a real terminal, for the user alone. Nothing that the session sends reaches its input.
 
-mod emulator;
 mod encode;
 mod program;
 mod view;
@@ -21,7 +20,7 @@ use crate::draw::Look;
 use crate::keys::{Action, Key};
 use crate::terminal::{Input, Mouse};
 use crate::toolbar::{Toolbar, Verdict};
-use emulator::Emulator;
+use cxagent_os::Emulator;
 use program::Program;
 
 /// The most of the output that the model gets.

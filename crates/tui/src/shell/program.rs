@@ -7,7 +7,7 @@ use std::process::{Command, ExitStatus};
 
 use cxagent_os::{Child, Pty, Spawner};
 
-use super::emulator::Emulator;
+use cxagent_os::Emulator;
 
 /// So much output is taken between two looks at the keyboard. A faster writer waits, as on any terminal.
 const CHUNK_BYTES: usize = 4096;

@@ -95,7 +95,8 @@ impl Callbacks for Extras {
     }
 }
 
-pub(super) struct Emulator {
+/// A terminal's screen and scrollback.
+pub struct Emulator {
     parser: Parser<Extras>,
     within: Within,
 }
@@ -106,43 +107,51 @@ fn side(cells: u16) -> NonZeroU16 {
 }
 
 impl Emulator {
-    pub(super) fn new(columns: u16, rows: u16, is_light: bool) -> Self {
+    /// An empty screen. `is_light` is for programs that ask for the colour of the background.
+    pub fn new(columns: u16, rows: u16, is_light: bool) -> Self {
         let extras = Extras { is_light, ..Extras::default() };
         let parser = Parser::new_with_callbacks(side(rows), side(columns), SCROLLBACK_ROWS, extras);
         Self { parser, within: Within::Text }
     }
 
-    pub(super) fn screen(&self) -> &Screen {
+    /// The cells and modes.
+    pub fn screen(&self) -> &Screen {
         self.parser.screen()
     }
 
     /// Columns and rows.
-    pub(super) fn size(&self) -> (u16, u16) {
+    pub fn size(&self) -> (u16, u16) {
         let (rows, columns) = self.screen().size();
         (columns.get(), rows.get())
     }
 
     /// Whether that changed the size.
-    pub(super) fn resize(&mut self, columns: u16, rows: u16) -> bool {
+    pub fn resize(&mut self, columns: u16, rows: u16) -> bool {
         let before = self.size();
         self.guarded(|emulator| emulator.parser.set_size(side(rows), side(columns)));
         self.size() != before
     }
 
     /// Moves the view down, or up into the scrollback.
-    pub(super) fn scroll(&mut self, rows: isize) {
+    pub fn scroll(&mut self, rows: isize) {
         let back = self.screen().scrollback().saturating_add_signed(-rows);
         self.parser.screen_mut().set_scrollback(back);
     }
 
     /// Takes output, and gives the answers to the queries in it.
-    pub(super) fn feed(&mut self, bytes: &[u8]) -> String {
+    pub fn feed(&mut self, bytes: &[u8]) -> String {
         self.guarded(|emulator| emulator.interpret(bytes));
         std::mem::take(&mut self.parser.callbacks_mut().answers)
     }
 
-    /// The scrollback and the screen, with wrapped rows joined. A full-screen program's screen comes last.
-    pub(super) fn text(&mut self) -> String {
+    /// Whether the scrollback is full, so that its oldest rows are being dropped.
+    pub fn has_dropped_rows(&self) -> bool {
+        self.screen().scrollback_len() == SCROLLBACK_ROWS
+    }
+
+    /// The scrollback and the screen, with wrapped rows joined. A full-screen program's screen comes last, and is then
+    /// left.
+    pub fn text(&mut self) -> String {
         let mut text = String::new();
         if self.screen().alternate_screen() {
             text = self.screen().contents();
