@@ -150,7 +150,7 @@ pub(crate) fn read_utf8(path: &Path) -> io::Result<String> {
 /// The local calendar date at this time.
 pub(crate) fn date_at(millis: u64) -> String {
     let time = jiff::Timestamp::from_millisecond(millis as i64).unwrap_or_default();
-    time.to_zoned(local_zone()).date().to_string()
+    time.to_zoned_datetime(local_zone()).date().to_string()
 }
 
 /// `TimeZone::system` first indexes the whole zone database, which would double the time to the first request.

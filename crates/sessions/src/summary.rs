@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use agent_core::text::printable;
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, Zoned};
+use jiff::{Timestamp, ZonedDateTime};
 
 /// One session in a list.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,9 +59,9 @@ impl Summary {
     }
 }
 
-pub(crate) fn local(millis: u64) -> Zoned {
+pub(crate) fn local(millis: u64) -> ZonedDateTime {
     let time = i64::try_from(millis).ok().and_then(|millis| Timestamp::from_millisecond(millis).ok());
-    time.unwrap_or_default().to_zoned(TimeZone::system())
+    time.unwrap_or_default().to_zoned_datetime(TimeZone::system())
 }
 
 /// `2026-12-25 09:41`.

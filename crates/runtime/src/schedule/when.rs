@@ -5,7 +5,7 @@ use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use jiff::civil::{DateTime, Time};
 use jiff::tz::{AmbiguousOffset, TimeZone};
-use jiff::{Span, Timestamp, Zoned};
+use jiff::{Span, Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
 use super::zoned::Moment;
@@ -34,9 +34,9 @@ impl Zone {
         TimeZone::get(name).or_else(|_| TimeZone::posix(name)).map_err(unknown)
     }
 
-    fn at(&self, millis: u64) -> Result<Zoned, String> {
+    fn at(&self, millis: u64) -> Result<ZonedDateTime, String> {
         let at = i64::try_from(millis / 1000).ok().and_then(|seconds| Timestamp::from_second(seconds).ok());
-        Ok(at.ok_or("Its time is out of range.")?.to_zoned(self.rules()?))
+        Ok(at.ok_or("Its time is out of range.")?.to_zoned_datetime(self.rules()?))
     }
 
     /// Such as `Mon 2026-03-02 09:00 CET`.

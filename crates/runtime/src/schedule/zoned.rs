@@ -5,10 +5,10 @@ use std::cmp::Ordering;
 use croner::{CivilDate, CivilDateTime, CivilTime, CronDateTime, CronError, Resolution, Weekday};
 use jiff::civil::DateTime;
 use jiff::tz::AmbiguousOffset;
-use jiff::{SignedDuration, Zoned};
+use jiff::{SignedDuration, ZonedDateTime};
 
 #[derive(Clone)]
-pub(super) struct Moment(pub(super) Zoned);
+pub(super) struct Moment(pub(super) ZonedDateTime);
 
 impl CronDateTime for Moment {
     fn to_civil(&self) -> CivilDateTime {
@@ -30,7 +30,10 @@ impl CronDateTime for Moment {
             [date.month(), date.day(), time.hour(), time.minute(), time.second()].map(|part| part as i8);
         let local = DateTime::new(year, month, day, hour, minute, second, 0).map_err(|_| CronError::InvalidDate)?;
         let at = |offset: jiff::tz::Offset| {
-            offset.to_timestamp(local).map(|at| Self(at.to_zoned(zone.clone()))).map_err(|_| CronError::InvalidTime)
+            offset
+                .to_timestamp(local)
+                .map(|at| Self(at.to_zoned_datetime(zone.clone())))
+                .map_err(|_| CronError::InvalidTime)
         };
         Ok(match zone.to_ambiguous_timestamp(local).offset() {
             AmbiguousOffset::Unambiguous { offset } => Resolution::Single(at(offset)?),
