@@ -1,6 +1,6 @@
 //! Calls as the editor's tool calls. A worker's calls stand among the others, marked with the worker's type.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use agent_client_protocol::v1::schema::{
@@ -9,6 +9,7 @@ use agent_client_protocol::v1::schema::{
 };
 use agent_core::text::{headline, printable, thousands};
 use agent_core::{CallInfo, Detail, Outcome, ToolKind};
+use cxagent_client::diff::patch_of_call;
 use cxagent_client::{Call, Change, ChangeKind, ItemId, Transcript};
 
 use super::diff;
@@ -133,14 +134,18 @@ fn ending(call: &Call, title: &str, folder: &Path) -> Option<Fields> {
     let summary = call.summary();
     let mut fields = Fields::new().status(status(is_done));
     fields.title = (!summary.is_empty()).then(|| format!("{title} · {}", printable(&summary)));
-    let (mut content, mut places) = end.detail.as_ref().map(|it| detail(it, folder)).unwrap_or_default();
+    let (mut content, mut places) = match patch_of_call(call) {
+        Some(patch) => diff::read_patch(patch, folder),
+        None => end.detail.as_ref().map(|it| detail(it, folder)).unwrap_or_default(),
+    };
     if (content.is_empty() || !is_done) && !end.result.text.trim().is_empty() {
         let is_prose = is_done && call.info.kind == ToolKind::Delegate;
         content.push(if is_prose { end.result.text.clone() } else { fenced("", &end.result.text) }.into());
     }
     content.extend(end.result.images.iter().map(image_block).map(ToolCallContent::from));
     let changed = end.changed.iter().map(|path| folder.join(path));
-    let others: Vec<PathBuf> = changed.filter(|path| places.iter().all(|place| place.path != *path)).collect();
+    let named: HashSet<_> = places.iter().map(|place| &place.path).collect();
+    let others: Vec<PathBuf> = changed.filter(|path| !named.contains(path)).collect();
     places.extend(others.into_iter().map(ToolCallLocation::new));
     fields.locations = Some(places).filter(|places| !places.is_empty());
     Some(fields.content(content))

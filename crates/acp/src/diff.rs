@@ -2,14 +2,37 @@
 
 use std::path::Path;
 
-use agent_client_protocol::v1::schema::Diff;
-use cxagent_client::diff::{self, Hunk};
+use agent_client_protocol::v1::schema::{Diff, ToolCallContent, ToolCallLocation};
+use cxagent_client::diff::{self, Hunk, Part};
+
+use super::markdown::plain;
 
 /// One diff for each hunk, and the first line that changed.
 pub(super) fn read(path: &Path, hunks: &str) -> (Vec<Diff>, Option<u32>) {
     let hunks: Vec<_> = diff::hunks(hunks).collect();
-    let sides = |hunk: &Hunk<'_>| Diff::new(path, hunk.new_text()).old_text(hunk.old_text());
-    (hunks.iter().map(sides).collect(), hunks.iter().find_map(Hunk::first_change))
+    (hunks.iter().map(|hunk| sides(path, hunk)).collect(), hunks.iter().find_map(Hunk::first_change))
+}
+
+/// The same for a diff that names its files.
+pub(super) fn read_patch(patch: &str, folder: &Path) -> (Vec<ToolCallContent>, Vec<ToolCallLocation>) {
+    let mut content = Vec::new();
+    let mut places: Vec<ToolCallLocation> = Vec::new();
+    for part in diff::parse(patch) {
+        match (part, places.last_mut()) {
+            (Part::File(name), _) => places.push(ToolCallLocation::new(folder.join(name))),
+            (Part::Hunk(hunk), Some(place)) => {
+                place.line = place.line.or(hunk.first_change());
+                content.push(ToolCallContent::Diff(sides(&place.path, &hunk)));
+            }
+            (Part::Text(line), _) if !line.trim().is_empty() => content.push(plain(line).into()),
+            _ => {}
+        }
+    }
+    (content, places)
+}
+
+fn sides(path: &Path, hunk: &Hunk<'_>) -> Diff {
+    Diff::new(path, hunk.new_text()).old_text(hunk.old_text())
 }
 
 #[cfg(test)]
@@ -40,5 +63,18 @@ mod tests {
             assert_eq!(sides.last(), Some(&(Some("old\r\n".into()), "new\n".into())));
             assert!(line.is_some_and(|line| line > 0));
         });
+    }
+
+    #[test]
+    fn a_patch_gives_each_file_its_own_diffs_and_place() {
+        let patch = "--- a/x\n+++ b/x\n@@ -2,2 +2,2 @@\n a\n-b\n+c\n--- /dev/null\n+++ b/y\n@@ -0,0 +1 @@\n+new\n";
+        let expected = serde_json::json!([
+            [
+                {"type": "diff", "path": "/p/x", "oldText": "a\nb\n", "newText": "a\nc\n"},
+                {"type": "diff", "path": "/p/y", "newText": "new\n"},
+            ],
+            [{"path": "/p/x", "line": 3}, {"path": "/p/y", "line": 1}],
+        ]);
+        assert_eq!(serde_json::json!(read_patch(patch, Path::new("/p"))), expected);
     }
 }

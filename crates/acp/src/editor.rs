@@ -1,10 +1,19 @@
 //! Speaking to the editor. A failure to send means that it has gone, which the server learns by itself.
 
-use agent_client_protocol::v1::schema::{SessionNotification, SessionUpdate};
+use std::path::Path;
+use std::time::Duration;
+
+use agent_client_protocol::v1::schema::{
+    ReadTextFileRequest, ReadTextFileResponse, SessionNotification, SessionUpdate,
+};
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Client, Error, ErrorCode, UntypedMessage};
+use agent_core::{EditorBuffers, async_trait};
 use serde::Serialize;
 use serde_json::Value;
+
+/// After this long the file on disk is read.
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The editor, as one session reaches it.
 #[derive(Clone)]
@@ -12,6 +21,8 @@ pub(super) struct Editor {
     pub(super) line: ConnectionTo<Client>,
     /// It can draw a form of several fields.
     pub(super) has_forms: bool,
+    /// It can give the text of a file, unsaved changes included.
+    pub(super) reads_files: bool,
     pub(super) session: String,
 }
 
@@ -24,6 +35,16 @@ impl Editor {
     /// Dropping the future withdraws the request.
     pub(super) async fn request(&self, method: &str, params: impl Serialize) -> Result<Value, Error> {
         self.line.send_request(UntypedMessage::new(method, params)?).block_task().await
+    }
+}
+
+#[async_trait]
+impl EditorBuffers for Editor {
+    /// Editors refuse a file outside their project, or one that is no text.
+    async fn read(&self, path: &Path) -> Option<String> {
+        let request = self.request("fs/read_text_file", ReadTextFileRequest::new(self.session.clone(), path));
+        let response = tokio::time::timeout(READ_TIMEOUT, request).await.ok()?.ok()?;
+        Some(serde_json::from_value::<ReadTextFileResponse>(response).ok()?.content)
     }
 }
 

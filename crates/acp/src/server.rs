@@ -89,7 +89,8 @@ impl Server {
         if method == "initialize" {
             let InitializeRequest { client_capabilities, .. } = parse(params)?;
             let has_forms = client_capabilities.elicitation.is_some_and(|offered| offered.form.is_some());
-            *lock(&self.editor) = Some(Editor { line, has_forms, session: String::new() });
+            let reads_files = client_capabilities.fs.read_text_file;
+            *lock(&self.editor) = Some(Editor { line, has_forms, reads_files, session: String::new() });
             return Ok(Route::Introduce);
         }
         let editor = lock(&self.editor).clone();
@@ -166,7 +167,11 @@ impl Server {
                 Err(error) => return refuse(responder, error),
             };
             lock(&server.threads).insert(session.id(), inbox.clone());
-            let mut thread = Thread::new(Editor { session: session.id(), ..editor }, connection, inbox);
+            let editor = Editor { session: session.id(), ..editor };
+            if editor.reads_files {
+                session.set_editor_buffers(Arc::new(editor.clone()));
+            }
+            let mut thread = Thread::new(editor, connection, inbox);
             thread.open(replay, responder).await;
             thread.run(messages, &server.closing, &|| session.connect()).await;
         });

@@ -1,7 +1,10 @@
 //! Reads unified diffs: the hunks of one file, or git's output for many. It never fails, and what it does not
 //! understand stays as text.
 
+use agent_core::{Detail, Effect, Origin, Permission, ToolKind};
 use serde::Serialize;
+
+use crate::Call;
 
 /// A piece of a diff.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -130,6 +133,22 @@ pub fn parse(diff: &str) -> Vec<Part<'_>> {
 /// Only the hunks of a diff.
 pub fn hunks(diff: &str) -> impl Iterator<Item = Hunk<'_>> {
     parse(diff).into_iter().filter_map(|part| if let Part::Hunk(hunk) = part { Some(hunk) } else { None })
+}
+
+/// The diff of several files that a call has made. One file's is a [`Detail::Diff`].
+pub fn patch_of_call(call: &Call) -> Option<&str> {
+    patch(call.end.as_ref()?.detail.as_ref()?).filter(|_| call.info.kind == ToolKind::Edit)
+}
+
+/// The diff of several files that a call asks to make.
+pub fn patch_of_question(asked: &Permission) -> Option<&str> {
+    let only_edits = asked.effects.iter().all(|effect| matches!(effect, Effect::Read(_) | Effect::Write(_)));
+    patch(asked.preview.as_ref()?).filter(|_| only_edits && asked.origin == Origin::BuiltIn)
+}
+
+fn patch(detail: &Detail) -> Option<&str> {
+    let Detail::Text(text) = detail else { return None };
+    hunks(text).next().map(|_| text.as_str())
 }
 
 /// The first line of the new file that the diff changes.

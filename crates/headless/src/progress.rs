@@ -49,6 +49,12 @@ impl<'a> Progress<'a> {
                 _ => format!("cxagent: warning: {}", notice.text),
             },
             (ChangeKind::Added, Item::TurnEnd(report)) if worker.is_none() => return self.show_verdict(report),
+            (ChangeKind::CallEnded, Item::Call(call)) if let Some((path, bytes)) = call.file() => {
+                if self.shows_steps {
+                    self.remark(worker, &ending(call));
+                }
+                format!("cxagent: A file for you: {} ({})", path.display(), words::size(bytes))
+            }
             _ if !self.shows_steps => return,
             (ChangeKind::Added, Item::Compacted(done)) => format!("✓ {}", words::compaction(done)),
             (ChangeKind::Added, Item::Call(call)) => format!("▸ {}", title(call)),

@@ -21,6 +21,8 @@ pub(crate) struct RunResult {
     /// What a slash command showed, which is the answer if it started no turn.
     shown: String,
     warnings: Vec<String>,
+    /// Those that were made for the user.
+    files: Vec<String>,
     failure: Option<Failure>,
     signal: Option<i32>,
     /// Standard output took no more, so the run was stopped.
@@ -36,6 +38,7 @@ impl RunResult {
             missing_proof: None,
             shown: String::new(),
             warnings: Vec::new(),
+            files: Vec::new(),
             failure: None,
             signal: None,
             has_lost_reader: false,
@@ -44,6 +47,9 @@ impl RunResult {
 
     pub(crate) fn observe(&mut self, change: &Change, transcript: &Transcript) {
         match transcript.item(change.at) {
+            Item::Call(call) if change.kind == ChangeKind::CallEnded => {
+                self.files.extend(call.file().map(|(path, _)| path.to_string_lossy().into_owned()));
+            }
             _ if change.kind != ChangeKind::Added => {}
             Item::Notice(notice) if notice.level != Level::Info => self.warnings.push(notice.text.clone()),
             Item::View(view) => self.show(view),
@@ -170,6 +176,9 @@ impl RunResult {
         });
         if let Some(error) = self.error() {
             result["errors"] = json!([error]);
+        }
+        if !self.files.is_empty() {
+            result["cxagent"]["shownFiles"] = json!(self.files);
         }
         if let Some(cause) = report.cause {
             result["cxagent"]["cause"] = json!(cause);

@@ -126,6 +126,11 @@ impl Window {
             Request::EditDraft(draft) => return self.edit_draft(&draft).await,
             // The app opens files itself.
             Request::OpenFile { .. } => {}
+            Request::View(path) => {
+                if let Err(why) = programs::view(&path, &self.spawner) {
+                    self.app.notice(Level::Warning, format!("{} cannot be shown: {why}.", path.display()));
+                }
+            }
             Request::HandOver(words) => return self.hand_over(&words).await,
             Request::CaptureMouse(captured) => self.terminal.capture_mouse(captured)?,
             Request::Notify(text) => self.notify(text)?,

@@ -161,6 +161,26 @@ fn the_words_of_a_hook_do_not_decide_the_stop_reason() {
 }
 
 #[test]
+fn the_editors_unsaved_text_is_read_and_the_disk_where_it_has_none() {
+    let read = |path| call("read_file", json!({"path": path}));
+    let script = [read("a.txt"), read("b.txt"), read("hidden.txt"), say("Seen.")];
+    let (scratch, model) = scripted(script, json!({"permissions": {"deny": ["read_file(hidden.txt)"]}}));
+    ["a.txt", "b.txt", "hidden.txt"].into_iter().for_each(|name| scratch.write(name, "on disk\n"));
+    let mut editor = Editor::connect(&scratch, &["--trust"], json!({"fs": {"readTextFile": true}}));
+    editor.open(&scratch.work, json!([]));
+    let prompt = editor.prompt("Read them.");
+    let asked = editor.asked("fs/read_text_file");
+    assert_eq!(asked["params"]["path"], json!(scratch.work.join("a.txt")));
+    editor.reply(&asked, json!({"content": "being typed\n"}));
+    let asked = editor.asked("fs/read_text_file");
+    editor.send(json!({"id": asked["id"], "error": {"code": -32002, "message": "Not in the project"}}));
+    editor.ends(prompt, "end_turn");
+    has(model.request(1).last_result(), "being typed");
+    has(model.request(2).last_result(), "on disk");
+    assert!(!model.request(3).last_result().contains("on disk"));
+}
+
+#[test]
 fn prompts_that_overlap_are_taken_in_order() {
     let (scratch, model) = scripted([say("One."), say("Two.")], json!({}));
     let mut editor = Editor::start(&scratch, &["--trust"]);

@@ -8,10 +8,12 @@ use agent_client_protocol::v1::schema::{
 use agent_client_protocol::{Error, ErrorCode, is_incoming_transport_closed};
 use agent_core::text::{headline, printable};
 use agent_core::{Answer, Field, FieldKind, Form, Mode, Permission, Plan};
+use cxagent_client::diff::patch_of_question;
 use cxagent_client::permission::{self, ObjectKind};
 
 use super::{Asked, Asker, Unanswered};
 use crate::calls::{detail, update};
+use crate::diff::read_patch;
 use crate::editor::Editor;
 use crate::markdown::{fenced, paragraphs, plain};
 
@@ -39,7 +41,10 @@ impl Asker {
         }));
         options.push(button("reject", "Reject", Kind::RejectOnce));
 
-        let (preview, mut places) = asked.preview.as_ref().map(|it| detail(it, &self.folder)).unwrap_or_default();
+        let (preview, mut places) = match patch_of_question(asked) {
+            Some(patch) => read_patch(patch, &self.folder),
+            None => asked.preview.as_ref().map(|it| detail(it, &self.folder)).unwrap_or_default(),
+        };
         if places.is_empty() {
             places.extend(asked.paths.iter().map(ToolCallLocation::new));
         }

@@ -1,7 +1,10 @@
 //! The things that a conversation is made of.
 
+use std::path::Path;
+
 use agent_core::{
-    CallEnd, CallInfo, CallState, Compaction, Input, Notice, Spend, Todo, TurnReport, View, WorkerEnd, WorkerInfo,
+    CallEnd, CallInfo, CallState, Compaction, Detail, Input, Notice, Spend, Todo, TurnReport, View, WorkerEnd,
+    WorkerInfo,
 };
 use serde::Serialize;
 
@@ -73,6 +76,11 @@ impl Call {
     pub fn summary(&self) -> String {
         let own = self.end.as_ref().map_or("", |end| &end.summary);
         dotted([own, if self.is_unverified { NOT_VERIFIED } else { "" }])
+    }
+
+    /// The file that it has made for the user, and its size.
+    pub fn file(&self) -> Option<(&Path, u64)> {
+        if let Detail::File { path, bytes } = self.end.as_ref()?.detail.as_ref()? { Some((path, *bytes)) } else { None }
     }
 
     /// It has ended, and did its job.

@@ -2,6 +2,7 @@
 
 use agent_core::text::{backticks, count, duration, printable};
 use agent_core::{Detail, Event, Input, TodoStatus, TurnReport};
+use cxagent_client::diff::patch_of_call;
 use cxagent_client::words::{self, dotted};
 use cxagent_client::{Call, Conversation, Item, Transcript, Worker, verdict};
 
@@ -120,6 +121,15 @@ fn call_block(call: &Call) -> String {
     parts.extend(has_lines.then(|| fenced("text", subject)));
     parts.extend(call.end.as_ref().map(|end| match &end.detail {
         Some(Detail::Diff { hunks, .. }) => fenced("diff", hunks),
+        _ if let Some(patch) = patch_of_call(call) => fenced("diff", patch),
+        Some(Detail::File { path, bytes }) => {
+            format!(
+                "{}\n\nFile: {} · {}",
+                fenced("text", &end.result.text),
+                code(&path.to_string_lossy()),
+                words::size(*bytes)
+            )
+        }
         _ => fenced("text", &end.result.text),
     }));
     parts.join("\n\n")

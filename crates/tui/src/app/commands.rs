@@ -47,6 +47,14 @@ const OWN: &[Own] = &[
     Own { name: "theme", arguments: "[name]", summary: "Change the colours", run: App::change_theme },
 ];
 
+/// These came after the first release, so a command of the user's that has such a name keeps it.
+const YIELDING: &[Own] = &[Own {
+    name: "watch",
+    arguments: "[job]",
+    summary: "Watch a job's terminal, or take it over",
+    run: App::watch_job,
+}];
+
 /// The slash commands that the app answers itself, so that a session's of the same name is never reached.
 pub fn command_names() -> impl Iterator<Item = &'static str> {
     OWN.iter().map(|own| own.name).chain(["exit"])
@@ -57,10 +65,14 @@ fn own(name: &str) -> Option<&'static Own> {
     OWN.iter().find(|own| own.name.eq_ignore_ascii_case(name))
 }
 
+fn yielding(of_session: &[SlashSpec]) -> impl Iterator<Item = &'static Own> {
+    YIELDING.iter().filter(|own| of_session.iter().all(|command| !command.name.eq_ignore_ascii_case(own.name)))
+}
+
 /// The app's commands and the session's, by name.
 pub(super) fn all(of_session: &[SlashSpec]) -> Vec<SlashSpec> {
     let mut all: Vec<_> = of_session.iter().filter(|command| own(&command.name).is_none()).cloned().collect();
-    all.extend(OWN.iter().map(|own| SlashSpec::new(own.name, own.arguments, own.summary)));
+    all.extend(OWN.iter().chain(yielding(of_session)).map(|own| SlashSpec::new(own.name, own.arguments, own.summary)));
     all.sort_by(|a, b| a.name.cmp(&b.name));
     all
 }
@@ -115,7 +127,7 @@ impl App {
             // Behind a `!command` the user goes on typing.
             is_awaited: name != "run",
         });
-        match own(name) {
+        match own(name).or_else(|| yielding(&self.session.commands).find(|own| own.name.eq_ignore_ascii_case(name))) {
             Some(own) => {
                 let error = (own.run)(self, arguments.trim()).err();
                 self.end_slash(line, error);

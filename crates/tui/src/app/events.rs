@@ -30,6 +30,7 @@ impl App {
             Event::OpenFile { path, line } => self.requests.push_back(Request::OpenFile { path, line }),
             Event::SlashDone { line, error } => self.end_slash(&line, error),
             Event::Notification(notification) => self.requests.push_back(Request::Notify(notification.text)),
+            Event::Terminal(screen) => self.show_job_screen(*screen),
             Event::Disconnected => self.lose_session(was_disconnected),
             Event::Question(question) => self.ask(question),
             Event::QuestionClosed(id) => self.layers.close(Owner::Question(id)),
@@ -56,6 +57,7 @@ impl App {
     fn open(&mut self, info: &SessionInfo) {
         self.transcript = Transcript::new(self.options.data_folder.clone());
         self.layers = Stack::default();
+        self.close_job();
         // The command that led to another session may never report its end.
         self.running.clear();
         if self.drafts.is_none() || info.folder != self.look.folder {

@@ -25,6 +25,7 @@ use crate::drafts::DraftStore;
 use crate::draw::{Highlighter, Look, TICK_MILLIS};
 use crate::keys::{Action, Keymap};
 use crate::layers::{Guard, Owner, Stack};
+use crate::terminal::programs::is_for_a_viewer;
 use crate::theme::{self, Colours, Theme};
 use crate::transcript::Transcript;
 
@@ -43,6 +44,8 @@ pub(crate) enum Request {
         path: PathBuf,
         line: Option<u64>,
     },
+    /// Has the desktop show a file that is no text.
+    View(PathBuf),
     /// Lends the terminal to this program, with its arguments.
     HandOver(Vec<String>),
     CaptureMouse(bool),
@@ -183,6 +186,7 @@ impl App {
                 self.flash(format!("Copied {}", count(text.lines().count() as u64, "line")));
                 Request::Copy(printable(&text).into_owned())
             }
+            Request::OpenFile { path, .. } if is_for_a_viewer(&path) => Request::View(self.look.folder.join(path)),
             Request::OpenFile { path, line } => {
                 if let Err(error) = self.open_file(&self.look.folder.join(path), line) {
                     self.notice(Level::Error, error);

@@ -84,6 +84,7 @@ impl App {
 
     pub(super) fn lose_session(&mut self, was_lost: bool) {
         self.running.clear();
+        self.close_job();
         self.layers = Stack::default();
         self.refresh_theme();
         self.keep_draft();

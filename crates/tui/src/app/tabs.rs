@@ -1,10 +1,10 @@
-//! What is in front: the conversation, a file or the terminal window. The session goes on behind any of them, and its
-//! questions wait in the conversation.
+//! What is in front: the conversation, a file, the terminal window or a job's terminal. The session goes on behind
+//! any of them, and its questions wait in the conversation.
 
 use std::path::Path;
 
 use agent_core::text::count;
-use agent_core::{Command, Level, Note};
+use agent_core::{Command, Level, Note, TerminalScreen};
 use ratatui::layout::Rect;
 
 use super::{App, Request};
@@ -13,7 +13,7 @@ use crate::draw::{Canvas, Row, inset, line};
 use crate::editor::{Editor, Effect, FilePicker, locate};
 use crate::keys::Action;
 use crate::layers::{Gesture, Owner};
-use crate::shell::ShellWindow;
+use crate::shell::{JobWindow, ShellWindow};
 use crate::terminal::{Input, Mouse};
 use crate::toolbar::Verdict;
 
@@ -23,6 +23,7 @@ pub(super) enum Tab {
     Chat,
     File(u64),
     Shell,
+    Job,
 }
 
 #[derive(Default)]
@@ -30,6 +31,7 @@ pub(super) struct Tabs {
     front: Tab,
     pub(super) editor: Editor,
     shell: Option<ShellWindow>,
+    job: Option<JobWindow>,
     /// The tab in front is asking whether it may close, because the user wants to quit.
     is_quitting: bool,
     /// The last frame's size, and where it drew each tab's name.
@@ -52,6 +54,7 @@ impl Tabs {
             .into_iter()
             .chain(self.editor.ids().map(Tab::File))
             .chain(self.shell.as_ref().map(|_| Tab::Shell))
+            .chain(self.job.as_ref().map(|_| Tab::Job))
             .collect()
     }
 
@@ -87,6 +90,31 @@ impl App {
         }
         self.show(Tab::Shell);
         Ok(())
+    }
+
+    /// With no job named, it shows the one that is being watched, or else the newest.
+    pub(super) fn watch_job(&mut self, job: &str) -> Result<(), String> {
+        if self.tabs.job.as_ref().is_none_or(|watched| !job.is_empty() && watched.name() != job) {
+            self.close_job();
+            self.tabs.job = Some(JobWindow::open(job, self.tabs.room(), &mut self.requests));
+        }
+        self.show(Tab::Job);
+        Ok(())
+    }
+
+    pub(super) fn show_job_screen(&mut self, screen: TerminalScreen) {
+        if let Some(job) = &mut self.tabs.job {
+            job.show(screen);
+        }
+    }
+
+    pub(super) fn close_job(&mut self) {
+        if let Some(job) = self.tabs.job.take() {
+            job.close(&mut self.requests);
+        }
+        if self.tabs.front == Tab::Job {
+            self.bring_to_front(Tab::Chat);
+        }
     }
 
     pub(super) fn open_typed(&mut self, typed: &str) -> Result<(), String> {
@@ -156,6 +184,13 @@ impl App {
                     let verdict = shell.handle(input, &self.look, &mut self.requests);
                     self.follow(verdict);
                 }
+                (Tab::Job, _)
+                    if let Some(job) =
+                        self.tabs.job.as_mut().filter(|job| action != Some(Action::Quit) || job.is_typing()) =>
+                {
+                    let verdict = job.handle(input, &self.look, &mut self.requests);
+                    self.follow(verdict);
+                }
                 (Tab::File(id), _) => {
                     if let Some(effect) = self.tabs.editor.handle(id, input, &self.look) {
                         self.carry_out(id, effect, action);
@@ -178,6 +213,11 @@ impl App {
                 canvas.fade(room, &self.look);
                 shell.draw(canvas, room, questions, self.colours.depth, &self.look);
                 shell.hints(&self.look)
+            }
+            (Tab::Job, _) if let Some(job) = &mut self.tabs.job => {
+                canvas.fade(room, &self.look);
+                job.draw(canvas, room, questions, self.colours.depth, &self.look);
+                job.hints(&self.look)
             }
             (Tab::File(id), _) => self.tabs.editor.draw(id, canvas, room, &self.look),
             _ => return,
@@ -222,6 +262,7 @@ impl App {
             Tab::Chat => ("Chat".to_owned(), if self.session.turn.is_some() { " ●" } else { "" }),
             Tab::File(id) => self.tabs.editor.name(id, &self.look),
             Tab::Shell => ("Shell".to_owned(), ""),
+            Tab::Job => (self.tabs.job.as_ref().map_or("", JobWindow::name).to_owned(), ""),
         };
         let is_front = tab == self.tabs.front;
         let row = Row::of(format!(" {name}"), if is_front { theme.accent.bold() } else { theme.muted });
@@ -268,6 +309,10 @@ impl App {
                         let before = self.tabs.editor.ids().take_while(|other| *other != id).last();
                         self.tabs.editor.close(id);
                         before.map_or(Tab::Chat, Tab::File)
+                    }
+                    Tab::Job => {
+                        self.close_job();
+                        Tab::Chat
                     }
                     Tab::Chat | Tab::Shell => {
                         self.close_shell();

@@ -1,11 +1,12 @@
 //! May this call run? Everything that the gate gives is shown, and nothing is cut.
 
 use agent_core::{Answer, Detail, Effect, Permission};
+use cxagent_client::diff::patch_of_question;
 use cxagent_client::permission::{self, ObjectKind};
 
 use super::card::{Controls, Dialog};
 use super::{Context, Gesture, Response, numbered, stepped, taken_if};
-use crate::draw::{Hint, Look, Row, blocks, code, hang, paragraph};
+use crate::draw::{Hint, Look, Row, blocks, code, diff, hang, paragraph};
 use crate::edit::Field;
 use crate::keys::Action;
 
@@ -67,6 +68,7 @@ impl Dialog for PermissionDialog {
         }
         rows.extend(permission::reason(asked).iter().flat_map(|reason| paragraph(reason, theme.muted, width)));
         rows.extend(asked.preview.iter().flat_map(|preview| match preview {
+            _ if let Some(patch) = patch_of_question(asked) => diff::rows(patch, None, width, look),
             Detail::Text(text) => paragraph(text.trim_end(), theme.text, width),
             other => blocks::detail(other, width, look),
         }));

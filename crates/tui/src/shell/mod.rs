@@ -1,6 +1,7 @@
 //! `/shell`: a window with a real terminal, for the user alone. Nothing that the session sends reaches its input.
 
 mod encode;
+mod job;
 mod program;
 mod view;
 
@@ -21,6 +22,7 @@ use crate::keys::{Action, Key};
 use crate::terminal::{Input, Mouse};
 use crate::toolbar::{Toolbar, Verdict};
 use cxagent_os::Emulator;
+pub(crate) use job::JobWindow;
 use program::Program;
 
 /// The most of the output that the model gets.

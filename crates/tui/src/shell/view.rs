@@ -9,7 +9,7 @@ use crate::draw::{Canvas, Hint, Look, Row, grapheme_cells, inset, line};
 use crate::keys::Action;
 use crate::theme::Depth;
 
-fn frame_area(room: Rect) -> Rect {
+pub(super) fn frame_area(room: Rect) -> Rect {
     if room.width >= 100 && room.height >= 30 { room.inner(Margin::new(3, 1)) } else { room }
 }
 
@@ -48,6 +48,39 @@ fn style(cell: &vt100::Cell, depth: Depth) -> Style {
     attributes.iter().filter(|(is_on, _)| *is_on).fold(colours, |style, (_, modifier)| style.add_modifier(*modifier))
 }
 
+/// Draws the screen from its row `top` on. `selected` has the row and column of the first and the last selected cell.
+pub(super) fn draw_cells(
+    canvas: &mut Canvas,
+    area: Rect,
+    screen: &vt100::Screen,
+    top: u16,
+    selected: Option<[(u16, u16); 2]>,
+    depth: Depth,
+    look: &Look,
+) {
+    for at in area.intersection(canvas.area()).positions() {
+        let place = (top.saturating_add(at.y - area.y), at.x - area.x);
+        let Some(cell) = screen.cell(place.0, place.1).filter(|cell| !cell.is_wide_continuation()) else {
+            continue;
+        };
+        let is_selected = selected.is_some_and(|[first, last]| (first..=last).contains(&place));
+        let style = style(cell, depth).patch(if is_selected { look.theme.selected } else { Style::new() });
+        let width = (1 + u16::from(cell.is_wide())).min(area.right() - at.x);
+        match cell.contents() {
+            "" => _ = canvas.buffer[at].set_style(style),
+            plain if plain.len() == 1 && plain != "\x7f" => {
+                canvas.buffer[at].set_symbol(plain).set_style(style);
+            }
+            text => {
+                // A selector can make a symbol wider than the cell that the program counted on.
+                let first = &text[..text.ceil_char_boundary(1)];
+                let text = if grapheme_cells(text) > width.into() { first } else { text };
+                canvas.row(Rect::new(at.x, at.y, width, 1), &Row::of(text, style));
+            }
+        }
+    }
+}
+
 impl ShellWindow {
     /// `questions` are waiting in the conversation behind it.
     pub(crate) fn draw(&mut self, canvas: &mut Canvas, room: Rect, questions: usize, depth: Depth, look: &Look) {
@@ -61,27 +94,7 @@ impl ShellWindow {
         self.toolbar.draw(canvas, line(inset(frame_area(room), 1), 1), status, &buttons, look);
 
         let (area, screen, selected) = (self.area, self.emulator.screen(), self.selected());
-        for at in area.intersection(canvas.area()).positions() {
-            let place = (at.y - area.y, at.x - area.x);
-            let Some(cell) = screen.cell(place.0, place.1).filter(|cell| !cell.is_wide_continuation()) else {
-                continue;
-            };
-            let is_selected = selected.is_some_and(|[first, last]| (first..=last).contains(&place));
-            let style = style(cell, depth).patch(if is_selected { look.theme.selected } else { Style::new() });
-            let width = (1 + u16::from(cell.is_wide())).min(area.right() - at.x);
-            match cell.contents() {
-                "" => _ = canvas.buffer[at].set_style(style),
-                plain if plain.len() == 1 && plain != "\x7f" => {
-                    canvas.buffer[at].set_symbol(plain).set_style(style);
-                }
-                text => {
-                    // A selector can make a symbol wider than the cell that the program counted on.
-                    let first = &text[..text.ceil_char_boundary(1)];
-                    let text = if grapheme_cells(text) > width.into() { first } else { text };
-                    canvas.row(Rect::new(at.x, at.y, width, 1), &Row::of(text, style));
-                }
-            }
-        }
+        draw_cells(canvas, area, screen, 0, selected, depth, look);
         let (back, kept) = (screen.scrollback(), screen.scrollback_len());
         if back > 0 {
             canvas.scrollbar(area, kept - back, kept + usize::from(area.height), look);

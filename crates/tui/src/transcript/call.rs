@@ -2,22 +2,24 @@
 
 use agent_core::text::{duration, headline};
 use agent_core::{CallEnd, CallState, Detail, ToolKind};
+use cxagent_client::diff::patch_of_call;
 use cxagent_client::{Call, words};
 use ratatui::style::Style;
 
 use super::entry::under_head;
-use crate::draw::{Break, Look, Row, blocks, cells, code, dotted};
+use crate::draw::{Break, Look, Row, blocks, cells, code, diff, dotted};
 
 /// The rows of a running call's output that a closed row shows.
 const GLIMPSE_ROWS: usize = 3;
 pub(super) const INDENT: usize = 4;
 
 pub(super) fn shows_edit(call: &Call) -> bool {
-    call.worker.is_none() && call.end.as_ref().is_some_and(|end| matches!(end.detail, Some(Detail::Diff { .. })))
+    let has_diff = call.end.as_ref().is_some_and(|end| matches!(end.detail, Some(Detail::Diff { .. })));
+    call.worker.is_none() && (has_diff || patch_of_call(call).is_some())
 }
 
 pub(super) fn shows_file(call: &Call) -> bool {
-    call.worker.is_none() && call.end.as_ref().is_some_and(|end| matches!(end.detail, Some(Detail::File { .. })))
+    call.worker.is_none() && call.file().is_some()
 }
 
 pub(super) fn source(call: &Call) -> String {
@@ -30,11 +32,14 @@ pub(super) fn source(call: &Call) -> String {
 }
 
 pub(super) fn rows(call: &Call, open: bool, width: usize, look: &Look) -> Vec<Row> {
-    let inner = width.saturating_sub(INDENT);
+    let inner = width.saturating_sub(if shows_file(call) { INDENT + 2 } else { INDENT });
     let mut body = if open { opened(call, false, inner, look) } else { glimpse(call, inner, look) };
     // A click on the last row opens it.
     let has_link = (open && shows_edit(call)) || shows_file(call);
     body.extend(has_link.then(|| Row::default().behind("↗ Open", look.theme.accent)));
+    if shows_file(call) {
+        body = body.into_iter().map(|row| row.behind("▎ ", look.theme.accent)).collect();
+    }
     under_head(head(call, width.saturating_sub(2), look), body, open, look)
 }
 
@@ -88,6 +93,7 @@ pub(super) fn opened(call: &Call, repeats_subject: bool, width: usize, look: &Lo
     let mut rows = if is_cut { code::block("", subject, width, look) } else { Vec::new() };
     let file_read = info.place.as_ref().filter(|_| info.kind == ToolKind::Read && call.is_done());
     rows.extend(match (call.end.as_deref(), file_read) {
+        _ if let Some(patch) = patch_of_call(call) => diff::rows(patch, None, width, look),
         (Some(CallEnd { detail: Some(detail), .. }), _) => blocks::detail(detail, width, look),
         (Some(end), Some(file)) => {
             let lines = code::lines(code::language_of(&file.path), &format!("{}\n", end.result.text.trim_end()), look);

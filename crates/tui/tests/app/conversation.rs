@@ -194,3 +194,21 @@ fn a_file_that_a_call_made_shows_under_its_closed_row() {
     let made = json!({"detail": {"file": {"path": "/project/report.pdf", "bytes": 2048}}});
     Window::new(80, 24).call("1", "PDF", "notes.md", made).shows("report.pdf · 2.0 KiB");
 }
+
+#[test]
+fn a_files_card_opens_text_in_a_tab_and_a_document_on_the_desktop() {
+    let card = |path: &str| json!({"detail": {"file": {"path": path, "bytes": 9}}});
+    let mut window = Window::new(80, 24);
+    window.call("1", "Show", "Report.PDF", card("/project/Report.PDF")).click("↗ Open");
+    assert_eq!(window.app.requests, [r#"View("/project/Report.PDF")"#]);
+    Window::new(80, 24).call("1", "Show", "a.csv", card("/project/a.csv")).click("↗ Open").shows("Chat │ a.csv");
+}
+
+#[test]
+fn a_patch_of_several_files_is_drawn_as_a_diff() {
+    let patch = "--- a/x.rs\n+++ b/x.rs\n@@ -7 +7 @@\n-b\n+c\n--- /dev/null\n+++ b/y.rs\n@@ -0,0 +1 @@\n+new\n";
+    let mut window = Window::new(80, 24);
+    window.event(json!({"call_started": {"id": "1", "kind": "edit", "label": "Patch"}}));
+    window.event(json!({"call_ended": {"result": {"call_id": "1"}, "detail": {"text": patch}}}));
+    window.press(CTRL_O).shows("x.rs").shows("7 + c").shows("y.rs").shows("1 + new").hides("+++");
+}

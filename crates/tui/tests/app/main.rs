@@ -4,6 +4,7 @@
 mod composer;
 mod conversation;
 mod forms;
+mod jobs;
 mod long_sessions;
 mod permissions;
 mod pickers;
