@@ -7,8 +7,8 @@ use std::time::Duration;
 use agent_core::text::nearest;
 use agent_core::{Extension, Session, SessionBuilder};
 use async_trait::async_trait;
+use cxagent_hooks::{Hook, HookEvent, Hooks};
 use cxagent_permissions::Policy;
-use cxagent_plugins::hooks::{Hook, HookEvent, Hooks};
 
 use crate::Error;
 use crate::config::{ConfigError, Document, Entry, keys};

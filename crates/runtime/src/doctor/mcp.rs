@@ -6,7 +6,7 @@ use std::time::Duration;
 use agent_core::text::shell_quote;
 
 use super::{Finding, within};
-use crate::mcp::Mcp;
+use crate::mcp::{Mcp, ServerStatus};
 use crate::start::Parts;
 
 const SERVERS: &str = "MCP servers";
@@ -38,10 +38,10 @@ async fn server(servers: Mcp, name: String, patience: Duration) -> Finding {
         "Check its command or address; /mcp in the app shows its output. To drop it: {}",
         verb("remove", &name)
     );
-    match report.as_ref().map(|reports| reports.first().map(|report| (report.state, &report.summary))) {
-        Ok(Some(("ready", offers))) => Finding::ok(SERVERS, &name, offers),
-        Ok(Some(("off", _)) | None) => Finding::skipped(SERVERS, &name, "turned off"),
-        Ok(Some(("needs sign-in", _))) => {
+    match report.as_ref().map(|reports| reports.first().map(|report| (report.status, &report.summary))) {
+        Ok(Some((ServerStatus::Ready, offers))) => Finding::ok(SERVERS, &name, offers),
+        Ok(Some((ServerStatus::Off, _)) | None) => Finding::skipped(SERVERS, &name, "turned off"),
+        Ok(Some((ServerStatus::NeedsSignIn, _))) => {
             Finding::failed(SERVERS, &name, "It needs a sign-in.", &format!("Run: {}", verb("login", &name)))
         }
         Ok(Some((_, problem))) | Err(problem) => Finding::failed(SERVERS, &name, problem, &fix),

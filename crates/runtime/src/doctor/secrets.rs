@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use agent_core::Extension;
+use agent_core::mask::{Mask, is_secret_name};
 use cxagent_os::Spawner;
 
 use crate::config::{Document, Entry};
@@ -17,7 +18,6 @@ const HIDDEN: &str = "[hidden]";
 const SHORTEST: usize = 6;
 /// A word this long with letters and digits is taken for a token, wherever it stands.
 const SHORTEST_TOKEN: usize = 20;
-const SECRET_NAMES: [&str; 7] = ["key", "token", "secret", "pass", "auth", "credential", "cookie"];
 /// Every value below one of these is hidden.
 const PRIVATE_TABLES: [&str; 5] = ["env", "environment", "headers", "extraheaders", "settings"];
 /// These hold no secret, whatever their values look like.
@@ -60,13 +60,11 @@ impl Secrets {
 
     /// `keys` knows those that came up meanwhile, such as a server's OAuth tokens.
     pub(super) fn hider(self, keys: Arc<Keys>) -> impl Fn(&str) -> String {
-        let all = Vec::from_iter(self.all);
-        let mask = cxagent_tools::mask_values(&all, HIDDEN);
+        let mask = Mask::of(self.all, HIDDEN);
         move |text| {
-            let mut text = mask(text);
+            let mut text = mask.hide(text);
             keys.redact(&mut text);
-            let text = all.iter().fold(text, |text, secret| hide_cut(text, secret));
-            text.split_inclusive(char::is_whitespace).map(without_login).collect()
+            mask.hide_cut(&text).split_inclusive(char::is_whitespace).map(without_login).collect()
         }
     }
 
@@ -151,13 +149,11 @@ impl Secrets {
     }
 }
 
-fn is_secret_name(name: &str) -> bool {
-    SECRET_NAMES.iter().any(|word| name.to_lowercase().contains(word))
-}
-
 fn placeholders(text: &str) -> impl Iterator<Item = &str> {
-    let starts = ["${", "{env:", "{file:"].into_iter().flat_map(|opening| text.match_indices(opening));
-    starts.filter_map(|(start, _)| text.get(start..=start + text[start..].find('}')?))
+    text.split_inclusive('}').filter(|piece| piece.ends_with('}')).filter_map(|piece| {
+        let start = ["${", "{env:", "{file:"].into_iter().filter_map(|opening| piece.find(opening)).min()?;
+        Some(&piece[start..])
+    })
 }
 
 fn percent_decoded(text: &str) -> String {
@@ -172,20 +168,75 @@ fn percent_decoded(text: &str) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// A long message is cut before it gets here, and the cut may fall inside a secret.
-fn hide_cut(text: String, secret: &str) -> String {
-    if !text.contains('…') {
-        return text;
-    }
-    let mut starts = (SHORTEST..secret.len()).rev().filter_map(|length| secret.get(..length));
-    let mut ends = (1..=secret.len() - SHORTEST).filter_map(|start| secret.get(start..));
-    let is_cut = |start: &&str| text.contains(&format!("{start}…")) || text.contains(&format!("{start}\n[…"));
-    let parts = [starts.find(is_cut), ends.find(|end| text.contains(&format!("…]\n{end}")))];
-    parts.into_iter().flatten().fold(text, |text, part| text.replace(part, HIDDEN))
-}
-
 /// Also for an address that is in no file of ours, and for a password that is too short to search for.
 fn without_login(word: &str) -> String {
     let parts = word.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)));
     parts.map_or(word.into(), |(scheme, place)| format!("{scheme}://{HIDDEN}@{place}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use cxagent_testkit::fuzz::Fuzz;
+    use serde_json::json;
+
+    use super::*;
+    use crate::config::Config;
+
+    fn hider_for(config: &str) -> Option<impl Fn(&str) -> String + use<>> {
+        let file = Path::new("/nonexistent/config.json");
+        let mut secrets = Secrets::default();
+        secrets.walk(&Document::parse(file, config).ok()?.root(), false, file);
+        let empty = Config::read(Document::parse(file, "").unwrap(), Path::new("/")).unwrap();
+        Some(secrets.hider(Keys::new(&empty)))
+    }
+
+    #[test]
+    fn any_value_is_hidden_wherever_a_config_keeps_secrets() {
+        let samples =
+            ["sk-abc123XYZ", "pässw0rd with spaces", "a=b:c/d%41%zz", "http://me:pw@host/?q=1", "${A:-fallback}"];
+        let tokens = ["%", "%e2", "@", "://", "?", "&", "=", "${", "{env:", "}", "…", "\"", "Bearer "];
+        let mut checked = 0;
+        Fuzz::new(samples).tokens(&tokens).rounds(300).text_with(|noise, random| {
+            let noise = &noise[..noise.floor_char_boundary(200)];
+            let secret = format!("TOP{noise}SECRET");
+            let places = [
+                json!({"providers": {"a": {"api_key": secret}}}),
+                json!({"providers": {"a": {"extraHeaders": {"X-Team": secret}}}}),
+                json!({"mcp": {"a": {"env": {"DATABASE": secret}}}}),
+                json!({"plugins": {"a": {"settings": {"deep": [{"list": [secret]}]}}}}),
+                json!({"webSearch": {"braveApiKey": secret}}),
+            ];
+            let config = random.choice(&places).unwrap().to_string();
+            // What counts is the value as a server would get it.
+            let value = Document::parse(Path::new("/nonexistent/it"), &json!({"it": secret}).to_string()).unwrap();
+            let Ok(value) = value.section("it").unwrap().text() else { return };
+            let shown = hider_for(&config).unwrap()(&format!("It answered: {value} is wrong"));
+            assert!(!shown.contains("TOP") && !shown.contains("SECRET"), "{shown}");
+            checked += 1;
+        });
+        assert!(checked > 200, "{checked}");
+    }
+
+    #[test]
+    fn in_any_config_a_login_or_a_flags_value_that_survives_is_hidden() {
+        let marks = ["\"http://me:SECRET1@host/\"", "\"--token\", \"SECRET2\"", "\"https://host/mcp?k=SECRET3\""];
+        let [login, flag, query] = marks;
+        let sample = format!(
+            "{{providers: {{a: {{baseUrl: {login}}}}}, mcp: {{b: {{command: [\"x\", {flag}]}}, c: {{url: {query}}}}}, other: \"{}\"}}",
+            "some words %41 ${A:-b} k=v ".repeat(12)
+        );
+        let mut checked = 0;
+        Fuzz::new([sample]).tokens(&["%", "@", "://", "?", "=", "${", "é", "…"]).rounds(500).text(|config| {
+            let Some(hide) = hider_for(&config[..config.floor_char_boundary(2_000)]) else { return };
+            let values =
+                Document::parse(Path::new("it"), config).map(|it| it.root().json().to_string()).unwrap_or_default();
+            for (mark, secret) in marks.iter().zip(["SECRET1", "SECRET2", "SECRET3"]) {
+                if values.contains(&mark.replace(", ", ",")) {
+                    assert!(!hide(&format!("echo {secret}")).contains(secret));
+                    checked += 1;
+                }
+            }
+        });
+        assert!(checked > 200, "{checked}");
+    }
 }

@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use agent_core::{Extension, Session, SessionBuilder};
 use async_trait::async_trait;
+pub use cxagent_mcp::{Local, Mcp, Remote, Report, ServerConfig, ServerStatus, SignIn, Transport, overview};
 use cxagent_os::EditLock;
 use cxagent_permissions::Policy;
-use cxagent_plugins::mcp;
-pub use cxagent_plugins::mcp::{Local, Mcp, Remote, Report, ServerConfig, SignIn, Transport, overview};
 use serde_json::Value;
 
 use crate::config::{ConfigError, Document, Entry, changed, save};
@@ -40,7 +39,7 @@ struct Sources {
 impl Sources {
     fn gather(parts: &Parts, scratch: Option<PathBuf>) -> Result<Self, Error> {
         let (config, keys) = (&parts.config.document, parts.keys.clone());
-        let mut options = mcp::Options::new(parts.spawner.clone(), &parts.folder, &parts.folders.data);
+        let mut options = cxagent_mcp::Options::new(parts.spawner.clone(), &parts.folder, &parts.folders.data);
         (options.scratch, options.on_secret) = (scratch, Arc::new(move |secret: &str| keys.add(secret)));
         let servers = Mcp::new(options);
         read::config_servers(config, &parts.folder)?.into_iter().for_each(|it| servers.add(it));

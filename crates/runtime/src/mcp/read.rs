@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use agent_core::text::shell_quote;
-use cxagent_plugins::mcp::{Local, Remote, ServerConfig, Transport};
+use cxagent_mcp::{Local, Remote, ServerConfig, Transport};
 
 use crate::config::{ConfigError, Document, Entry, keys};
 use crate::folders::expand_path;
