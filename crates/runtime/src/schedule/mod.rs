@@ -20,7 +20,6 @@ mod timetable;
 mod tools;
 mod watch;
 mod when;
-mod zoned;
 
 use std::sync::Arc;
 

@@ -8,8 +8,6 @@ use jiff::tz::{AmbiguousOffset, TimeZone};
 use jiff::{Span, Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
-use super::zoned::Moment;
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum When {
@@ -85,8 +83,8 @@ impl When {
     pub(super) fn next(&self, since: u64, zone: &Zone) -> Result<u64, String> {
         match self {
             Self::Once(at) => Ok(*at),
-            Self::Cron(pattern) => match parse(pattern)?.find_next_occurrence(&Moment(zone.at(since)?), false) {
-                Ok(Moment(next)) => Ok(millis(next.timestamp())),
+            Self::Cron(pattern) => match parse(pattern)?.find_next_occurrence(&zone.at(since)?, false) {
+                Ok(next) => Ok(millis(next.timestamp())),
                 Err(_) => Err(format!("No date fits \"{pattern}\". Check its day and month.")),
             },
         }
