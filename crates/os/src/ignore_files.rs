@@ -102,10 +102,10 @@ impl IgnoreFiles {
 
     /// A folder with no files of its own shares its parent's rules.
     fn add_files_of(&self, folder: &Path, rules: &mut Arc<FolderRules>) {
-        if folder.join(".git").exists() || folder.join(".jj").exists() {
+        if self.exists(&folder.join(".git")) || self.exists(&folder.join(".jj")) {
             let rules = Arc::make_mut(rules);
             rules.in_repository = true;
-            rules.git = Vec::from_iter(self.load(folder, &common_git_folder(folder).join("info/exclude")));
+            rules.git = Vec::from_iter(self.load(folder, &self.common_git_folder(folder).join("info/exclude")));
         }
         if let Some(patterns) = self.load(folder, &folder.join(".gitignore")) {
             Arc::make_mut(rules).git.push(patterns);
@@ -120,14 +120,37 @@ impl IgnoreFiles {
     }
 
     fn load(&self, folder: &Path, file: &Path) -> Option<Arc<Gitignore>> {
-        match read_ignore_file(folder, file) {
-            Ok(patterns) => (!patterns.is_empty()).then(|| Arc::new(patterns)),
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => None,
-            Err(error) => {
-                self.problems.lock().unwrap_or_else(PoisonError::into_inner).push(format!("{error}."));
-                None
-            }
+        self.checked(read_ignore_file(folder, file)).filter(|patterns| !patterns.is_empty()).map(Arc::new)
+    }
+
+    fn exists(&self, path: &Path) -> bool {
+        let named = |error: io::Error| io::Error::new(error.kind(), format!("Cannot read {}: {error}", path.display()));
+        self.checked(path.metadata().map_err(named)).is_some()
+    }
+
+    /// In a worktree or a submodule, `.git` is a file that names the real folder.
+    fn common_git_folder(&self, folder: &Path) -> PathBuf {
+        let own = folder.join(".git");
+        let pointer = match read_settings_text(&own) {
+            Err(error) if error.kind() == ErrorKind::IsADirectory => None,
+            read => self.checked(read),
+        };
+        let Some(pointer) = pointer else { return own };
+        let own = folder.join(pointer.trim_start_matches("gitdir:").trim());
+        match self.checked(read_settings_text(&own.join("commondir"))) {
+            Some(common) => own.join(common.trim()),
+            None => own,
         }
+    }
+
+    /// `None` if there is no such file, or after any other error, which becomes a problem.
+    fn checked<T>(&self, result: io::Result<T>) -> Option<T> {
+        if let Err(error) = &result
+            && !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+        {
+            self.problems.lock().unwrap_or_else(PoisonError::into_inner).push(format!("{error}."));
+        }
+        result.ok()
     }
 }
 
@@ -140,17 +163,6 @@ pub fn read_ignore_file(folder: &Path, file: &Path) -> io::Result<Gitignore> {
         let _ = builder.add_line(None, line);
     }
     builder.build().map_err(|error| io::Error::other(format!("Cannot use {}: {error}", file.display())))
-}
-
-/// In a worktree or a submodule, `.git` is a file that names the real folder.
-fn common_git_folder(folder: &Path) -> PathBuf {
-    let own = folder.join(".git");
-    let Ok(pointer) = read_settings_text(&own) else { return own };
-    let own = folder.join(pointer.trim_start_matches("gitdir:").trim());
-    match read_settings_text(&own.join("commondir")) {
-        Ok(common) => own.join(common.trim()),
-        Err(_) => own,
-    }
 }
 
 #[cfg(test)]

@@ -61,6 +61,7 @@ async fn main() {
     let commands = commands.into_iter().chain(["grep -rn main src", "rg main"]);
     let mut cases = vec![("a read", Effect::Read(file.clone())), ("a write", Effect::Write(file))];
     cases.extend(commands.map(|command| (command, Effect::Run(command.into()))));
+    cases.push(("a path of 160 KB", Effect::Run(format!("cat {}", "a/".repeat(80_000)))));
     cases.push(("a command of 1 MiB", Effect::Run(format!("echo {}", "word ".repeat((1 << 20) / 5)))));
     cases.push((
         "a command nested 1,000 deep",

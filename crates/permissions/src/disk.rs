@@ -253,6 +253,13 @@ impl Disk {
         })
     }
 
+    #[cfg(test)]
+    pub(crate) fn folding_case_in(folder: &Path) -> Self {
+        let disk = Self::default();
+        lock(&disk.known).folds_case.insert(folder.to_owned(), true);
+        disk
+    }
+
     fn finds_unlisted_spelling(&self, folder: &Path) -> bool {
         let respelt = |entry: DirEntry| {
             let name = entry.file_name();

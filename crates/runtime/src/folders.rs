@@ -1,8 +1,9 @@
 //! Where cxagent keeps its files.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use crate::Error;
+use crate::{ConfigError, Error};
 
 /// cxagent's own folders. Neither need exist yet.
 #[derive(Clone, Debug)]
@@ -58,4 +59,48 @@ pub(crate) fn expand_path(path: &str, base: &Path) -> PathBuf {
 pub(crate) fn project_folders(folder: &Path) -> impl Iterator<Item = &Path> {
     let root = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
     folder.ancestors().take_while(move |above| above.starts_with(root))
+}
+
+/// The nearest file with this name in the [`project_folders`]. It may hold deny rules or hooks, so a folder that cannot
+/// be looked into is an error, and never "no such file".
+pub(crate) fn find_project_file(folder: &Path, name: &str) -> Result<Option<PathBuf>, ConfigError> {
+    let exists = |path: &Path| match path.metadata() {
+        Ok(_) => Ok(true),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(false),
+        Err(error) => Err(ConfigError(format!("Cannot read {}: {error}", path.display()))),
+    };
+    let mut depth = 0;
+    for (steps, above) in folder.ancestors().enumerate() {
+        if exists(&above.join(".git"))? {
+            depth = steps;
+            break;
+        }
+    }
+    for path in folder.ancestors().take(depth + 1).map(|above| above.join(name)) {
+        if exists(&path)? {
+            return Ok(Some(path));
+        }
+    }
+    Ok(None)
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::fs;
+
+    use cxagent_testkit::faults;
+
+    #[test]
+    fn a_projects_file_is_found_or_the_search_fails() {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join("a/b");
+        fs::create_dir_all(&folder).unwrap();
+        for name in [".git", ".mcp.json"] {
+            fs::write(root.path().join(name), "").unwrap();
+        }
+        faults::each(|trial| match trial.run(root.path(), || super::find_project_file(&folder, ".mcp.json")) {
+            Ok(found) => assert_eq!(found, Some(root.path().join(".mcp.json")), "{trial}"),
+            Err(error) => assert!(!trial.is_healthy() && error.0.starts_with("Cannot read"), "{trial}"),
+        });
+    }
 }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::config::schema::same_key;
 use crate::config::{ConfigError, Document, read_rules};
-use crate::folders::project_folders;
+use crate::folders::find_project_file;
 
 const FILE: &str = ".cxagent/config.json";
 const KEYS: &[&str] = &["$schema", "mcp", "mcpServers", "hooks", "verify", "agents", "permissions"];
@@ -27,8 +27,7 @@ pub(crate) struct Project {
 impl Project {
     /// Its deny and ask rules hold at once, since they only take away.
     pub(crate) fn load(folder: &Path, policy: Arc<Policy>) -> Result<Arc<Self>, ConfigError> {
-        let path = project_folders(folder).map(|above| above.join(FILE)).find(|path| path.exists());
-        let document = match path {
+        let document = match find_project_file(folder, FILE)? {
             Some(path) => Document::load(&path)?,
             None => Document::parse(&folder.join(FILE), "")?,
         };

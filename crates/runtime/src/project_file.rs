@@ -6,7 +6,7 @@ use agent_core::{Block, Level, Session};
 use cxagent_permissions::{ConsentRequest, Policy};
 
 use crate::config::{ConfigError, Document, Entry};
-use crate::folders::project_folders;
+use crate::folders::find_project_file;
 
 /// The part of a file that cxagent would use, if it has one.
 pub(crate) type Part = for<'a> fn(&'a Document) -> Option<Entry<'a>>;
@@ -19,7 +19,7 @@ pub(crate) struct ProjectFile {
 impl ProjectFile {
     /// The nearest file with this name, unless its `part` is empty. Only that part is shown and agreed to.
     pub(crate) fn find(folder: &Path, name: &str, part: Part, what: &str) -> Result<Option<Self>, ConfigError> {
-        let Some(path) = project_folders(folder).map(|above| above.join(name)).find(|path| path.exists()) else {
+        let Some(path) = find_project_file(folder, name)? else {
             return Ok(None);
         };
         let document = Document::load(&path)?;

@@ -172,3 +172,28 @@ impl PathPattern {
 pub(crate) fn escape(text: &str) -> String {
     text.chars().flat_map(|c| SPECIAL.contains(&c).then_some('\\').into_iter().chain([c])).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn where_the_disk_ignores_case_a_restriction_does_and_a_grant_does_not() {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().canonicalize().unwrap();
+        let own = ["config", "data"].map(|name| folder.join(name));
+        let places = Places { folder: folder.clone(), project: folder.clone(), home: None, own, readable: Vec::new() };
+        let disk = Disk::folding_case_in(&folder);
+        for (pattern, path, is_restricted) in [
+            ("private/**", "PRIVATE/a", true),
+            ("*.Secret", "src/a.sECRET", true),
+            ("./Straße/[a-c]*.txt", "STRASSE/B1.TXT", true),
+            ("private/**", "PRIVATE2/a", false),
+        ] {
+            let pattern = PathPattern::new(pattern).unwrap();
+            let resolved = ResolvedPath::plain(folder.join(path));
+            assert_eq!(pattern.restricts(&resolved, &places, &disk), is_restricted, "{path}");
+            assert!(!pattern.grants(&resolved, &places, &disk), "{path}");
+        }
+    }
+}

@@ -20,6 +20,7 @@ const COMMANDS: &[&str] = &[
     "grep -r x keys",
     "grep -R x links",
     "rg x shown",
+    "rg x nested",
     "find keys -type f | xargs cat",
     "git grep x",
     "git diff",

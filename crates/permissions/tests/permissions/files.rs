@@ -231,5 +231,6 @@ async fn secrets_and_protected_paths_are_known_in_any_case() {
     }
     gate.expect("deny", &["RM x", "ENV /bin/Rm x", "SH -c 'rm x'", "TEE notes.txt"]).await;
     gate.expect("ask", &["ENV ls", "CAT README.md"]).await;
-    assert_eq!(word(&gate.write("NOTES.txt").await), "allow", "on this disk it is another file");
+    let is_same_file = scratch.path("NOTES.txt").exists();
+    assert_eq!(word(&gate.write("NOTES.txt").await), if is_same_file { "deny" } else { "allow" });
 }

@@ -13,7 +13,7 @@ use cxagent_permissions::Policy;
 use serde_json::Value;
 
 use crate::config::{ConfigError, Document, Entry, changed, save};
-use crate::folders::project_folders;
+use crate::folders::{find_project_file, project_folders};
 use crate::project::Project;
 use crate::project_file::{ProjectFile, root_of, show_warnings};
 use crate::start::{Parts, real_folder};
@@ -154,7 +154,7 @@ impl Scope {
             return Ok(Folders::locate(options.config_dir.as_deref())?.config_file());
         }
         let folder = real_folder(&options.folder)?;
-        let found = project_folders(&folder).map(|above| above.join(PROJECT_FILE)).find(|path| path.exists());
+        let found = find_project_file(&folder, PROJECT_FILE)?;
         Ok(found.unwrap_or_else(|| project_folders(&folder).last().unwrap_or(&folder).join(PROJECT_FILE)))
     }
 }
