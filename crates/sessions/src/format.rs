@@ -1,6 +1,6 @@
 //! The lines of a log: a header, then one record each. Reading survives any damage.
 
-use std::io;
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use agent_core::text::count;
@@ -11,6 +11,7 @@ use crate::{Error, Result};
 
 const NAME: &str = "cxagent-session";
 const VERSION: u64 = 1;
+const READ_BUFFER: usize = 64 << 10;
 
 /// What every version's header has.
 #[derive(Serialize, Deserialize)]
@@ -43,6 +44,8 @@ pub(crate) struct Contents {
     pub(crate) folder: Option<PathBuf>,
     pub(crate) records: Vec<Record>,
     pub(crate) warnings: Vec<String>,
+    /// Its last line has no end.
+    pub(crate) is_torn: bool,
 }
 
 pub(crate) fn write_header(id: &str, folder: &Path, out: &mut Vec<u8>) {
@@ -92,15 +95,31 @@ fn parse_header(text: &str) -> Line {
     }
 }
 
-pub(crate) fn parse(bytes: &[u8], path: &Path) -> Result<Contents> {
+/// Reads a whole log.
+pub(crate) fn parse(log: impl Read, path: &Path) -> Result<Contents> {
+    let mut records = Vec::new();
+    let contents = stream(log, path, &mut |record, _| records.push(record))?;
+    Ok(Contents { records, ..contents })
+}
+
+/// Gives each record to `visit` with the length of its line, and keeps none of them.
+pub(crate) fn stream(log: impl Read, path: &Path, visit: &mut dyn FnMut(Record, usize)) -> Result<Contents> {
+    let mut log = BufReader::with_capacity(READ_BUFFER, log);
     let mut contents = Contents::default();
-    let (mut damaged, mut newer) = (Vec::new(), None);
-    for (index, line) in split_lines(bytes).enumerate() {
-        parse_line(line, &mut |found| match found {
+    let mut damaged = Vec::new();
+    let mut line = Vec::new();
+    for number in 1.. {
+        line.clear();
+        if log.read_until(b'\n', &mut line).map_err(Error::at(path))? == 0 {
+            break;
+        }
+        contents.is_torn = !line.ends_with(b"\n");
+        let mut newer = None;
+        parse_line(&line, &mut |found| match found {
             Line::Header(folder) => contents.folder = Some(folder),
             Line::Newer(version) => newer = Some(version),
-            Line::Record(record) => contents.records.push(record),
-            Line::Damaged => damaged.push(index + 1),
+            Line::Record(record) => visit(record, line.len()),
+            Line::Damaged => damaged.push(number),
         });
         if let Some(version) = newer {
             return Err(Error::NewerFormat { path: path.to_owned(), version });

@@ -43,6 +43,10 @@ fn since_epoch(time: std::time::SystemTime) -> std::time::Duration {
     time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default()
 }
 
+fn nanoseconds(time: std::time::SystemTime) -> i64 {
+    i64::try_from(since_epoch(time).as_nanos()).unwrap_or(i64::MAX)
+}
+
 fn hex(bytes: &[u8]) -> String {
     bytes
         .iter()

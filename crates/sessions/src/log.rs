@@ -1,9 +1,10 @@
 //! One session's log, held open and locked.
 
 use std::fs::{File, OpenOptions, TryLockError};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use agent_core::{Entry, Record, Store, lock};
@@ -17,6 +18,10 @@ const LOCK_ATTEMPTS: u32 = 30;
 const LOCK_PAUSE: Duration = Duration::from_millis(10);
 /// The buffer keeps this much room between appends, so that one image does not stay in memory.
 const KEPT_BUFFER: usize = 64 * 1024;
+/// A line of a log that is longer most likely holds an image.
+const LONG_LINE: usize = 32 * 1024;
+/// Opening keeps what it parsed until the long lines add up to this.
+const MOST_KEPT_OF_LONG_LINES: usize = 2 << 20;
 
 /// The append-only log of one session. No other process can open it until it is closed or dropped.
 #[derive(Debug)]
@@ -31,7 +36,7 @@ pub struct Log {
 #[derive(Debug, Default)]
 struct Inner {
     folder: PathBuf,
-    file: Option<File>,
+    file: Option<Arc<File>>,
     /// What follows the file's last byte: records that are held back, or that a failed write left over.
     unwritten: Vec<u8>,
     /// The user has sent a message, so the log belongs on disk.
@@ -43,9 +48,38 @@ struct Inner {
     is_aside: bool,
     is_unfinished: bool,
     is_waiting: bool,
-    /// What opening parsed, for the first `load`.
+    /// What opening parsed, for the first reading. A log with many images is parsed again in place of that.
     parsed: Option<Vec<Record>>,
     last_model: Option<(String, Option<String>)>,
+    ids: LastIds,
+}
+
+/// Of a log's records; 0 if it has none.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LastIds {
+    pub(crate) last: u64,
+    pub(crate) highest: u64,
+}
+
+/// Reads a file without moving its offset, which appends and other readers share.
+struct ReadFrom<'a> {
+    file: &'a File,
+    offset: u64,
+}
+
+impl Read for ReadFrom<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read_at(buffer, self.offset).inspect(|length| self.offset += *length as u64)
+    }
+}
+
+impl Inner {
+    fn follow(&mut self, record: &Record) {
+        self.ids = LastIds { last: record.id, highest: self.ids.highest.max(record.id) };
+        if let Some(model) = model_of(record) {
+            self.last_model = Some(model);
+        }
+    }
 }
 
 impl Log {
@@ -57,15 +91,24 @@ impl Log {
 
     pub(crate) fn open(sessions: &Sessions, id: String) -> Result<Self> {
         let path = sessions.log_path(&id);
-        let mut file = OpenOptions::new().read(true).append(true).open(&path).map_err(Error::at(&path))?;
+        let file = OpenOptions::new().read(true).append(true).open(&path).map_err(Error::at(&path))?;
         if !acquire(&file) {
             return Err(Error::InUse(id));
         }
         sessions.mark(Mark::Waiting, &id, false);
-        let bytes = read_all(&mut file).map_err(Error::at(&path))?;
-        let format::Contents { folder, records, mut warnings } = format::parse(&bytes, &path)?;
-        let mut inner = Inner { file: Some(file), wanted: true, ..Inner::default() };
-        if bytes.last().is_some_and(|last| *last != b'\n') {
+        let mut inner = Inner { wanted: true, parsed: Some(Vec::new()), ..Inner::default() };
+        let mut long_lines = 0;
+        let contents = format::stream(&file, &path, &mut |record, length| {
+            inner.follow(&record);
+            long_lines += if length > LONG_LINE { length } else { 0 };
+            inner.parsed.take_if(|_| long_lines > MOST_KEPT_OF_LONG_LINES);
+            if let Some(parsed) = &mut inner.parsed {
+                parsed.push(record);
+            }
+        });
+        let format::Contents { folder, mut warnings, is_torn, .. } = contents?;
+        inner.file = Some(Arc::new(file));
+        if is_torn {
             inner.unwritten.push(b'\n');
         }
         inner.folder = folder.unwrap_or_else(|| {
@@ -74,8 +117,6 @@ impl Log {
             format::write_header(&id, &here, &mut inner.unwritten);
             here
         });
-        inner.last_model = records.iter().rev().find_map(model_of);
-        inner.parsed = Some(records);
         Ok(Self { sessions: sessions.clone(), id, path, warnings, inner: inner.into() })
     }
 
@@ -115,6 +156,10 @@ impl Log {
         lock(&self.inner).last_model.clone()
     }
 
+    pub(crate) fn last_ids(&self) -> LastIds {
+        lock(&self.inner).ids
+    }
+
     pub(crate) fn sessions(&self) -> &Sessions {
         &self.sessions
     }
@@ -128,10 +173,10 @@ impl Log {
             none => {
                 let file = open_private(&self.path, OpenOptions::new().read(true).append(true).create_new(true))?;
                 acquire(&file);
-                none.insert(file)
+                none.insert(Arc::new(file))
             }
         };
-        drain(&mut inner.unwritten, file)?;
+        drain(&mut inner.unwritten, &mut &**file)?;
         inner.unwritten.shrink_to(KEPT_BUFFER);
         Ok(())
     }
@@ -147,14 +192,29 @@ impl Store for Log {
     }
 
     fn load(&self) -> io::Result<Vec<Record>> {
+        let mut records = Vec::new();
+        self.for_each(&mut |record| records.push(record))?;
+        Ok(records)
+    }
+
+    fn for_each(&self, visit: &mut dyn FnMut(Record)) -> io::Result<()> {
         let mut inner = lock(&self.inner);
         if let Some(records) = inner.parsed.take() {
-            return Ok(records);
+            drop(inner);
+            records.into_iter().for_each(visit);
+            return Ok(());
         }
-        let mut bytes = inner.file.as_mut().map_or(Ok(Vec::new()), read_all).map_err(|error| self.named(error))?;
-        bytes.extend_from_slice(&inner.unwritten);
+        // The log as it is now: it only grows, so the lock need not be held while it is read.
+        let file = inner.file.clone();
+        let length = file.as_ref().map(|file| file.metadata()).transpose().map_err(|error| self.named(error))?;
+        let unwritten = inner.unwritten.clone();
         drop(inner);
-        Ok(format::parse(&bytes, &self.path).map_err(io::Error::other)?.records)
+        let written: Box<dyn Read> = match file.as_deref().zip(length) {
+            Some((file, metadata)) => Box::new(ReadFrom { file, offset: 0 }.take(metadata.len())),
+            None => Box::new(io::empty()),
+        };
+        let read = format::stream(written.chain(&unwritten[..]), &self.path, &mut |record, _| visit(record));
+        read.map(drop).map_err(io::Error::other)
     }
 
     fn append(&self, record: &Record) -> io::Result<()> {
@@ -163,9 +223,7 @@ impl Store for Log {
             return Err(io::Error::other("the session is closed"));
         }
         inner.parsed = None;
-        if let Some(model) = model_of(record) {
-            inner.last_model = Some(model);
-        }
+        inner.follow(record);
         format::write_line(record, &mut inner.unwritten)?;
         let from_user = record.worker.is_none() && matches!(record.entry, Entry::Queued(_));
         inner.wanted |= from_user || matches!(record.entry, Entry::Input(_));
@@ -268,13 +326,6 @@ pub(crate) fn drain(bytes: &mut Vec<u8>, file: &mut impl Write) -> io::Result<()
         }
     }
     Ok(())
-}
-
-fn read_all(file: &mut File) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 fn model_of(record: &Record) -> Option<(String, Option<String>)> {

@@ -47,8 +47,47 @@ pub(crate) fn change_times(metadata: &Metadata) -> (i64, i64) {
     (nanos(metadata.mtime(), metadata.mtime_nsec()), nanos(metadata.ctime(), metadata.ctime_nsec()))
 }
 
-pub(crate) fn has_other_names(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|metadata| metadata.nlink() > 1)
+/// When the file was made, in nanoseconds since the Unix epoch, if its file system keeps that.
+pub(crate) fn birth_time(metadata: &Metadata) -> Option<i64> {
+    metadata.created().ok().map(crate::nanoseconds).filter(|time| *time > 0)
+}
+
+pub(crate) fn link_count(metadata: &Metadata) -> u64 {
+    metadata.nlink()
+}
+
+pub(crate) fn has_other_names(path: &Path) -> io::Result<bool> {
+    path.symlink_metadata().map(|metadata| metadata.nlink() > 1)
+}
+
+/// Makes `copy` a new private file that shares the blocks of `original`. Only some file systems can.
+#[cfg(target_os = "linux")]
+pub(crate) fn reflink(original: &fs::File, copy: &Path) -> io::Result<()> {
+    Ok(rustix::fs::ioctl_ficlone(open_private(copy, OpenOptions::new().write(true).create_new(true))?, original)?)
+}
+
+#[cfg(target_os = "macos")]
+pub(crate) fn reflink(original: &fs::File, copy: &Path) -> io::Result<()> {
+    copy.parent().map(cxagent_os::create_private_dir).transpose()?;
+    rustix::fs::fclonefileat(original, rustix::fs::CWD, copy, rustix::fs::CloneFlags::NOOWNERCOPY)?;
+    set_mode(copy, 0o600)
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+pub(crate) fn reflink(_: &fs::File, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// The path that an open file or folder has now.
+pub(crate) fn current_path(file: &fs::File) -> Option<PathBuf> {
+    #[cfg(target_os = "linux")]
+    let path = fs::read_link(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file))).ok();
+    #[cfg(target_os = "macos")]
+    let path = rustix::fs::getpath(file).ok().map(|path| path_from(path.into_bytes()));
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    let path: Option<PathBuf> = None;
+    let own = identity(&file.metadata().ok()?);
+    path.filter(|path| path.metadata().is_ok_and(|found| identity(&found) == own))
 }
 
 pub(crate) fn make_link(target: &Path, path: &Path) -> io::Result<()> {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_core::text::headline;
+use agent_core::{Entry, Record};
 
 use crate::format::{self, Line};
 use crate::platform::open_private;
@@ -82,6 +83,22 @@ impl Sessions {
         let candidates = near.take(CANDIDATES_NAMED).map(|it| format!("{}  {}", it.id, it.title)).collect();
         let prefix = one_line(&headline(id_prefix, 40));
         Err(if unknown { Error::Unknown { prefix, candidates } } else { Error::Ambiguous { prefix, candidates } })
+    }
+
+    /// Whether the session with this whole id has a message on disk. One whose log could not be written has not, so
+    /// do not offer to resume it.
+    pub fn can_resume(&self, id: &str) -> bool {
+        let Ok(file) = File::open(self.log_path(id)) else { return false };
+        let mut has_message = false;
+        for line in BufReader::new(file).split(b'\n').map_while(Result::ok) {
+            format::parse_line(&line, &mut |found| {
+                has_message |= matches!(found, Line::Record(Record { entry: Entry::Queued(_) | Entry::Input(_), .. }));
+            });
+            if has_message {
+                break;
+            }
+        }
+        has_message
     }
 
     /// The id of the session in `folder` that the user last wrote to.
@@ -174,7 +191,7 @@ impl Sessions {
     /// Reads a log without taking its lock.
     pub(crate) fn read(&self, id: &str) -> Result<format::Contents> {
         let path = self.log_path(id);
-        format::parse(&fs::read(&path).map_err(Error::at(&path))?, &path)
+        format::parse(File::open(&path).map_err(Error::at(&path))?, &path)
     }
 
     pub(crate) fn files(&self) -> Result<Vec<LogFile>> {

@@ -105,3 +105,12 @@ fn looking_costs_nothing_and_output_that_is_saved_in_the_project_is_no_change() 
     assert!(scratch.command(&[BYPASS, "--verbose", "-p", "touch"]).stderr(progress).output().unwrap().status.success());
     assert!(scratch.run(&["undo"]).exits(0).stdout.starts_with("Undid 1 change"));
 }
+
+#[test]
+fn the_home_folder_gets_no_snapshot() {
+    let (mut scratch, _model) = scripted([shell("touch made"), say("Done.")], json!({}));
+    scratch.work = scratch.home.clone();
+    scratch.write(".ssh/id", "private key\n");
+    scratch.run(&[BYPASS, "-p", "go"]).exits(0).says("No snapshot was taken: the working folder is your home folder");
+    assert!(scratch.exists("made") && !scratch.data_folder().join("undo/objects").exists());
+}

@@ -1,6 +1,7 @@
 //! Changes in words and as diffs.
 
 use std::fmt::Write;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use agent_core::Block;
@@ -12,12 +13,22 @@ use super::store::Store;
 use super::version::Version;
 use crate::summary::one_line;
 
-const MOST_ROWS: usize = 100;
+pub(super) const MOST_ROWS: usize = 100;
+/// Of what the user is asked to agree to, or has to deal with.
+pub(super) const MOST_IMPORTANT_ROWS: usize = 10_000;
+const MOST_NAMES: usize = 5;
 const LARGEST_COMPARED: u64 = 2 << 20;
 const DIFF_PATIENCE: Duration = Duration::from_millis(200);
 
 pub(super) fn name(change: &Change) -> String {
     one_line(&change.path.0.to_string_lossy()) + if change.is_only_a_folder() { "/" } else { "" }
+}
+
+/// The first few, and how many more there are.
+pub(super) fn some_of(paths: &[PathBuf]) -> String {
+    let names: Vec<_> = paths.iter().take(MOST_NAMES).map(|path| one_line(&path.to_string_lossy())).collect();
+    let more = paths.len() - names.len();
+    names.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
 }
 
 /// The turn, by the words that began it.
@@ -42,6 +53,9 @@ pub(super) fn partner(turn: &Turn, index: usize) -> Option<usize> {
 /// What happened to the path.
 pub(super) fn kind(turn: &Turn, index: usize) -> String {
     let change = &turn.changes[index];
+    if let Some(from) = change.moved_from() {
+        return format!("moved from {}", one_line(&from.0.to_string_lossy()));
+    }
     match (&change.before, &change.after, partner(turn, index).map(|other| name(&turn.changes[other]))) {
         (Version::Absent, _, Some(other)) => format!("renamed from {other}"),
         (_, _, Some(other)) => format!("renamed to {other}"),
@@ -56,9 +70,9 @@ pub(super) fn kind(turn: &Turn, index: usize) -> String {
 }
 
 /// A table that says what it leaves out.
-pub(super) fn capped(mut rows: Vec<Vec<String>>) -> Vec<Block> {
-    let more = rows.len().saturating_sub(MOST_ROWS);
-    rows.truncate(MOST_ROWS);
+pub(super) fn capped(mut rows: Vec<Vec<String>>, most: usize) -> Vec<Block> {
+    let more = rows.len().saturating_sub(most);
+    rows.truncate(most);
     let table = (!rows.is_empty()).then_some(Block::Table { header: Vec::new(), rows });
     table
         .into_iter()

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use agent_core::text::headline;
 use agent_core::{
-    Agent, CallContext, Effect, Extension, Intent, Level, Session, Store as _, ToolOutput, TurnReport, Verification,
-    async_trait, lock, now,
+    Agent, CallContext, Effect, Extension, Intent, Level, Session, Store as _, ToolOutput, TurnReport, Typing,
+    Verification, async_trait, lock,
 };
 
+use super::command_hints::Hints;
 use super::journal::Change;
 use super::recorder::DEADLINE;
 use super::store::Store;
@@ -28,13 +29,13 @@ pub(super) struct Activity {
     /// The main agent is in a turn. Otherwise only background workers change files.
     in_turn: bool,
     /// The calls that may be changing files, by worker and id.
-    running: HashMap<(Option<String>, String), Running>,
+    running: HashMap<(Option<String>, String), RunningCall>,
     has_heartbeat: bool,
     /// It is said once that the journal cannot be read.
     told_of_fault: bool,
 }
 
-struct Running {
+struct RunningCall {
     writes: Vec<PathBuf>,
     /// The folder that it may change in any way.
     root: Option<PathBuf>,
@@ -68,8 +69,13 @@ impl Extension for Undo {
         if call.clearance().is_some_and(|it| it.read_only) || (agent.worker().is_none() && !self.activity().in_turn) {
             return;
         }
-        let (mut paths, mut root) = (Vec::new(), None);
+        let mut paths = Vec::new();
+        let mut root = None;
+        let mut hints = Hints::default();
         for effect in &intent.effects {
+            if let Effect::Run(text) | Effect::RunUnsandboxed(text) | Effect::Type(Typing { text, .. }) = effect {
+                hints.read(text, &agent.folder());
+            }
             match effect {
                 Effect::Read(_) | Effect::Reach(_) => {}
                 Effect::Use(used) if used.read_only => {}
@@ -83,22 +89,24 @@ impl Extension for Undo {
         let tried = |root| async move { self.0.recorder.lock().await.as_ref().is_some_and(|it| it.has_tried(root)) };
         let needs_snapshot = if let Some(root) = &root { !tried(root).await } else { false };
         let mut writes = Vec::new();
-        if needs_snapshot || !paths.is_empty() {
-            if needs_snapshot {
+        let is_slow = needs_snapshot || hints.endangers_git;
+        if needs_snapshot || !paths.is_empty() || hints != Hints::default() {
+            if is_slow {
                 call.progress(None, "saving a snapshot for undo");
             }
             let (goal, root, stop) = (self.goal(agent), root.clone(), call.cancellation().clone());
             let saved = self.record(call.session(), move |recorder| {
                 recorder.begin(goal);
                 root.iter().for_each(|root| recorder.snapshot(root, &stop));
+                recorder.heed(&hints, &stop);
                 paths.iter().flat_map(|path| recorder.before_write(path)).collect()
             });
             writes = saved.await.unwrap_or_default();
-            if needs_snapshot {
+            if is_slow {
                 call.progress(None, "");
             }
         }
-        self.activity().running.insert(key(call), Running { writes, root });
+        self.activity().running.insert(key(call), RunningCall { writes, root });
         self.extend_deadline().await;
         if !std::mem::replace(&mut self.activity().has_heartbeat, true) {
             tokio::spawn(heartbeat(Arc::downgrade(&self.0)));
@@ -106,7 +114,7 @@ impl Extension for Undo {
     }
 
     async fn after_call(&self, call: &CallContext, _: &Intent, _: &mut ToolOutput) {
-        let Some(Running { writes, .. }) = self.activity().running.remove(&key(call)) else { return };
+        let Some(RunningCall { writes, .. }) = self.activity().running.remove(&key(call)) else { return };
         if !writes.is_empty() {
             self.record(call.session(), move |recorder| recorder.after_write(&writes)).await;
         }
@@ -146,10 +154,6 @@ impl Undo {
         let stop = session.closing();
         let closed = self.record(session, move |recorder| {
             let changes = recorder.close(None);
-            // A rewind finds turns by their time, so the next one must not begin in the same millisecond.
-            if recorder.journal.turns.last().is_some_and(|turn| turn.at == now()) {
-                std::thread::sleep(Duration::from_millis(1));
-            }
             for root in &roots {
                 recorder.begin("background work".into());
                 recorder.snapshot(root, &stop);

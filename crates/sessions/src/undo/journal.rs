@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::version::Version;
+use super::git::Commit;
+use super::version::{Stamp, Version};
 use crate::format::{Signature, split_lines, write_line};
 use crate::log::drain;
 use crate::platform::open_private;
@@ -18,6 +19,7 @@ const FORMAT: &str = "cxagent-undo";
 const VERSION: u64 = 1;
 
 /// One line. A path is relative to its turn's folder if it lies in it. All but `Moved` are about the last turn.
+/// A reader skips the lines and fields that it does not know, so both can be added within one version.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Entry {
@@ -26,7 +28,26 @@ pub(super) enum Entry {
         at: u64,
         goal: String,
         folder: Place,
+        /// The id of the session log's last record by then. It orders the turn among the messages.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        record: Option<u64>,
     },
+    /// The turn's first command is about to run: now, in nanoseconds since the Unix epoch.
+    CommandsBegan(i64),
+    /// The commit that the turn's folder is at before its commands, if any.
+    Head(Option<String>),
+    /// A command is about to copy or move this, which is older than the turn.
+    Named(Named),
+    /// A command is about to move something that its text does not name.
+    UnknownMove,
+    /// The path that the last `Writing` named had a stamp with this fingerprint.
+    Fingerprint(Place, u64),
+    /// The turn made these commits.
+    Committed(Vec<Commit>),
+    /// The turn's folder was renamed to this.
+    FolderMoved(Place),
+    /// The turn removed its folder.
+    FolderRemoved,
     /// A snapshot of this folder was taken.
     Snapshot(Place),
     /// A tool is about to write this path, which holds this.
@@ -49,8 +70,30 @@ pub(super) struct Change {
     pub(super) after: Version,
     /// File tools made all of it. Otherwise it was found, and anybody may have made it.
     pub(super) by_tool: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) origin: Option<Origin>,
     #[serde(skip)]
     pub(super) undone: bool,
+}
+
+/// Where what a path holds after a turn came from, if the turn did not make it from nothing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Origin {
+    /// From a place that undo has no copy of. It is moved back, with whatever is in it.
+    Moved { from: Place, inode: u64 },
+    /// From a path that undo restores.
+    Renamed(Place),
+    /// It is not sure, for this reason. It is kept unless the user insists.
+    Doubtful(String),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Named {
+    /// Absolute.
+    pub(super) path: Place,
+    pub(super) stamp: Stamp,
+    pub(super) is_folder: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,6 +121,9 @@ pub(super) struct Turn {
     pub(super) at: u64,
     pub(super) goal: String,
     pub(super) folder: PathBuf,
+    pub(super) record: Option<u64>,
+    pub(super) removed_folder: bool,
+    pub(super) commits: Vec<Commit>,
     pub(super) gaps: Vec<String>,
     /// Ordered by path.
     pub(super) changes: Vec<Change>,
@@ -93,11 +139,18 @@ pub(super) struct Turn {
 pub(super) struct Open {
     pub(super) snapshots: Vec<Place>,
     pub(super) writes: BTreeMap<Place, Write>,
+    pub(super) commands_began: Option<i64>,
+    /// `None` if it was not looked up.
+    pub(super) head: Option<Option<String>>,
+    pub(super) named: Vec<Named>,
+    pub(super) moves_unknown: bool,
 }
 
 #[derive(Clone)]
 pub(super) struct Write {
     pub(super) before: Version,
+    /// Of the stamp that `before` had; 0 if it is not known.
+    pub(super) fingerprint: u64,
     /// `None` while the tool is at it.
     pub(super) after: Option<Version>,
     /// Nothing else changed it between two writes.
@@ -153,9 +206,16 @@ impl Journal {
 
     fn apply(&mut self, entry: Entry) {
         match (entry, self.turns.last_mut()) {
-            (Entry::Began { at, goal, folder }, last) => {
+            (Entry::Began { at, goal, folder, record }, last) => {
                 last.into_iter().for_each(|turn| turn.open = None);
-                self.turns.push(Turn { at, goal, folder: folder.0, open: Some(Open::default()), ..Turn::default() });
+                self.turns.push(Turn {
+                    at,
+                    goal,
+                    folder: folder.0,
+                    record,
+                    open: Some(Open::default()),
+                    ..Turn::default()
+                });
             }
             (Entry::Moved(moved), _) => self.apply_move(moved),
             (Entry::Gap(reason), Some(turn)) if !turn.gaps.contains(&reason) => turn.gaps.push(reason),
@@ -164,13 +224,31 @@ impl Journal {
             }
             (Entry::Snapshot(root), Some(Turn { open: Some(open), .. })) => open.snapshots.push(root),
             (Entry::Writing(path, found), Some(Turn { open: Some(open), .. })) => {
-                let first =
-                    Write { before: found.clone(), after: None, by_tool: true, snapshots: open.snapshots.len() };
+                let first = Write {
+                    before: found.clone(),
+                    fingerprint: 0,
+                    after: None,
+                    by_tool: true,
+                    snapshots: open.snapshots.len(),
+                };
                 let write = open.writes.entry(path).or_insert(first);
                 write.by_tool &= write.after.take().is_none_or(|left| left == found);
             }
             (Entry::Wrote(path, left), Some(Turn { open: Some(open), .. })) => {
                 open.writes.entry(path).and_modify(|write| write.after = Some(left));
+            }
+            (Entry::Fingerprint(path, fingerprint), Some(Turn { open: Some(open), .. })) => {
+                open.writes.entry(path).and_modify(|write| write.fingerprint = fingerprint);
+            }
+            (Entry::CommandsBegan(time), Some(Turn { open: Some(open), .. })) => open.commands_began = Some(time),
+            (Entry::Head(head), Some(Turn { open: Some(open), .. })) => open.head = Some(head),
+            (Entry::Named(named), Some(Turn { open: Some(open), .. })) => open.named.push(named),
+            (Entry::UnknownMove, Some(Turn { open: Some(open), .. })) => open.moves_unknown = true,
+            (Entry::Committed(commits), Some(turn)) => turn.commits = commits,
+            (Entry::FolderRemoved, Some(turn)) => turn.removed_folder = true,
+            (Entry::FolderMoved(Place(new)), Some(turn)) => {
+                let old = turn.folder.clone();
+                self.turns.iter_mut().filter(|turn| turn.folder == old).for_each(|turn| turn.folder = new.clone());
             }
             _ => {}
         }
@@ -207,6 +285,16 @@ impl Journal {
 }
 
 impl Change {
+    /// One that no file tool is known to have made.
+    pub(super) fn found(path: Place, before: Version, after: Version) -> Self {
+        Self { path, before, after, by_tool: false, origin: None, undone: false }
+    }
+
+    /// Where it was before the turn, if undo moves it back there.
+    pub(super) fn moved_from(&self) -> Option<&Place> {
+        if let Some(Origin::Moved { from, .. }) = &self.origin { Some(from) } else { None }
+    }
+
     /// What must be there, and what it becomes.
     pub(super) fn ends(&self, direction: Direction) -> (&Version, &Version) {
         match direction {
@@ -227,18 +315,32 @@ impl Change {
 impl Turn {
     /// The folder that its paths start at: its own, unless the project has moved to `current`.
     pub(super) fn base<'a>(&'a self, current: &'a Path) -> &'a Path {
-        if self.folder.is_dir() { &self.folder } else { current }
+        if self.removed_folder || !is_missing(&self.folder) { &self.folder } else { current }
+    }
+
+    /// Whether it began after the session log's record with this id and time. The first journals have only times.
+    pub(super) fn began_after(&self, record: u64, at: u64) -> bool {
+        self.record.map_or(self.at >= at, |own| own >= record)
     }
 
     /// Whether the change at `index` is worth a line. A folder that came or went with its files is not.
     pub(super) fn is_listed(&self, index: usize) -> bool {
         let change = &self.changes[index];
         let with_files = self.changes.get(index + 1).is_some_and(|next| next.path.0.starts_with(&change.path.0));
-        !(with_files && change.is_only_a_folder() && change.before.is_folder() != change.after.is_folder())
+        let came_or_went = change.is_only_a_folder() && change.before.is_folder() != change.after.is_folder();
+        !(with_files && came_or_went) || change.moved_from().is_some()
     }
 
     pub(super) fn listed(&self) -> impl Iterator<Item = (usize, &Change)> {
         self.changes.iter().enumerate().filter(|(index, _)| self.is_listed(*index))
+    }
+}
+
+/// Whether it is sure that no folder is there.
+pub(super) fn is_missing(folder: &Path) -> bool {
+    match folder.metadata() {
+        Ok(metadata) => !metadata.is_dir(),
+        Err(error) => matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory),
     }
 }
 

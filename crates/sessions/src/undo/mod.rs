@@ -1,13 +1,24 @@
 //! Undo for what a turn did to files, with or without a repository.
 //!
 //! A file tool's write is journaled with the bytes that it replaces. Before a turn's first command the folder is
-//! snapshotted, and at the turn's end it is compared with that. A turn that only reads touches no file here.
+//! snapshotted, and at the turn's end it is compared with that. For a tracked file that is clean, the snapshot
+//! names git's object in place of a copy. A turn that only reads touches no file here.
 
+mod before_command;
+mod bytes;
+mod claims;
+mod command_hints;
 mod commands;
+mod compare;
 mod describe;
 mod extension;
+#[cfg(test)]
+mod fault_tests;
+mod from_git;
+mod git;
 mod journal;
 mod originals;
+mod origins;
 mod parallel;
 mod plan;
 mod prune;
@@ -145,16 +156,15 @@ impl Sessions {
         let log = self.open(&id)?;
         let mut recorder = Recorder::load(&log, log.folder(), UndoLimits::default())?;
         let Some(plan) = recorder.plan(direction, None) else {
-            return Ok(UndoReport::nothing(format!("There is nothing to {direction} in session {}.", log.id())));
+            return Ok(recorder.nothing_to(direction, &format!(" in session {}", log.id())));
         };
         let mut report = recorder.carry_out(&plan);
         let unsaid = recorder.warnings.into_iter().map(Block::Text).filter(|it| !report.view.blocks.contains(it));
         report.view.blocks.extend(unsaid.collect::<Vec<_>>());
         if let Some(note) = report.note.clone() {
-            let records = log.load().unwrap_or_default();
-            let id = records.iter().map(|record| record.id).max().unwrap_or(0).saturating_add(1);
-            let mut record = Record::new(id, now(), Entry::Noted(note));
-            record.parent = records.last().map_or(0, |last| last.id);
+            let ids = log.last_ids();
+            let mut record = Record::new(ids.highest.saturating_add(1), now(), Entry::Noted(note));
+            record.parent = ids.last;
             if let Err(error) = log.append(&record) {
                 report.view.blocks.push(Block::Text(format!("The model cannot be told of this: {error}")));
             }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use agent_core::Session;
 
 use super::Undo;
+use super::compare::Findings;
 use super::recorder::Recorder;
 use super::version::Version;
 
@@ -59,11 +60,11 @@ impl Recorder {
             return Originals { files: Vec::new(), complete: true };
         };
         let _hold = self.store.hold();
-        let (changes, gaps) = self.find_changes(turn, open, None);
+        let Findings { base, changes, gaps, .. } = self.find_changes(turn, open, None);
         let mut room = MOST_BYTES;
         let mut files = Vec::new();
-        for change in changes.into_iter().filter(|change| !change.is_only_a_folder()) {
-            let path = turn.base(&self.folder).join(&change.path.0);
+        for change in changes.into_values().filter(|change| !change.is_only_a_folder()) {
+            let path = base.join(&change.path.0);
             if !wanted(&path) {
                 continue;
             }

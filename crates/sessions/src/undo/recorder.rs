@@ -2,27 +2,28 @@
 //!
 //! A turn that ends and one that a crash left open are closed by the same code, from what is on disk.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, OpenOptions};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use agent_core::text::count;
-use agent_core::{CancellationToken, now};
+use agent_core::now;
 use cxagent_os::real_path;
 
-use super::journal::{Change, Entry, Journal, Open, Place, Turn};
+use super::claims::{Claim, Claims};
+use super::journal::{Change, Entry, Journal, Open, Place, is_missing};
+use super::origins::{Span, trace};
 use super::rules::is_version_control;
-use super::scan::{Cover, ScanError, scan};
-use super::store::Store;
-use super::tree::Tree;
+use super::store::{Store, metadata_if_any};
 use super::version::{Seen, Version};
-use super::{UndoLimits, prune};
-use crate::platform::open_private;
+use super::{UndoLimits, git, prune};
+use crate::platform::{current_path, open_private};
 use crate::summary::{one_line, size};
-use crate::{Log, Result, since_epoch};
+use crate::{Log, Result, nanoseconds, since_epoch};
 
+/// How far a file server's clock may be ahead of ours.
+const CLOCK_SKEW: Duration = Duration::from_secs(5);
 /// Exists while a turn is open. Its time is the last moment at which that turn can have changed anything.
 pub(super) const DEADLINE: &str = "open";
 
@@ -31,31 +32,65 @@ pub(super) struct Recorder {
     pub(super) journal: Journal,
     /// The session's working folder.
     pub(super) folder: PathBuf,
+    log: Arc<Log>,
+    session: String,
     own: PathBuf,
     /// Held while the open turn is this process's.
-    deadline: Option<File>,
+    pub(super) deadline: Option<File>,
+    /// The open turn's folder, which this follows if it is renamed.
+    folder_handle: Option<File>,
     /// The folders whose snapshot this turn has tried.
-    tried: HashSet<PathBuf>,
+    pub(super) tried: HashSet<PathBuf>,
+    /// How many of this turn's snapshots have been made independent of git, or tried to.
+    pub(super) copied_snapshots: usize,
     /// Finding that out takes long, so it is done once.
-    too_large: HashMap<PathBuf, String>,
-    told_of_unsaved: bool,
+    pub(super) too_large: HashMap<PathBuf, String>,
+    pub(super) told_of_unsaved: bool,
     /// For the user, who has not seen them yet.
     pub(super) warnings: Vec<String>,
 }
 
 impl Recorder {
-    pub(super) fn load(log: &Log, folder: PathBuf, limits: UndoLimits) -> Result<Self> {
+    pub(super) fn load(log: &Arc<Log>, folder: PathBuf, limits: UndoLimits) -> Result<Self> {
         let store = Store::new(log.sessions(), limits);
-        let own = store.session_folder(&agent_core::Store::id(log));
-        let (journal, (tried, too_large, warnings)) = (Journal::load(&own)?, Default::default());
-        let mut recorder =
-            Self { store, journal, folder, own, deadline: None, tried, too_large, told_of_unsaved: false, warnings };
-        if recorder.journal.open_turn().is_some() {
+        let session = agent_core::Store::id(&**log);
+        let own = store.session_folder(&session);
+        let mut recorder = Self {
+            journal: Journal::load(&own)?,
+            store,
+            folder,
+            log: log.clone(),
+            session,
+            own,
+            deadline: None,
+            folder_handle: None,
+            tried: HashSet::new(),
+            copied_snapshots: 0,
+            too_large: HashMap::new(),
+            told_of_unsaved: false,
+            warnings: Vec::new(),
+        };
+        // Without its folder, the turn waits until the session is resumed where the project is now.
+        if recorder.journal.open_turn().is_some_and(|(turn, _)| !is_missing(turn.base(&recorder.folder))) {
             let time_of = |name| recorder.own.join(name).metadata().and_then(|file| file.modified());
             let deadline = time_of(DEADLINE).or_else(|_| time_of(super::journal::FILE));
             recorder.close(Some(deadline.map(since_epoch).unwrap_or_default()));
         }
         Ok(recorder)
+    }
+
+    pub(super) fn claims(&self) -> Claims<'_> {
+        Claims { store: &self.store, session: &self.session }
+    }
+
+    pub(super) fn has_run_commands(&self, open: &Open) -> bool {
+        !self.tried.is_empty() || !open.snapshots.is_empty()
+    }
+
+    /// Where the open turn's folder is now, if it has been renamed.
+    pub(super) fn moved_folder(&self) -> Option<PathBuf> {
+        let path = current_path(self.folder_handle.as_ref()?)?;
+        (path != crate::sessions::real(&self.folder)).then_some(path)
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -76,205 +111,154 @@ impl Recorder {
         if !self.is_open() {
             let at = self.journal.turns.last().map_or(0, |last| last.at.saturating_add(1)).max(now());
             self.deadline = open_private(&self.own.join(DEADLINE), OpenOptions::new().write(true).create(true)).ok();
-            self.record(Entry::Began { at, goal, folder: Place(self.folder.clone()) });
+            // Tells pruning that the turn is running.
+            self.deadline.iter().for_each(|file| _ = crate::log::acquire(file));
+            self.folder_handle = File::open(&self.folder).ok();
+            let record = Some(self.log.last_ids().highest);
+            self.record(Entry::Began { at, goal, folder: Place(self.folder.clone()), record });
         }
     }
 
     /// Saves what a tool is about to replace. Gives the real paths to look at afterwards.
     pub(super) fn before_write(&mut self, path: &Path) -> Vec<PathBuf> {
-        let Ok(path) = real_path(path) else { return Vec::new() };
+        let path = match real_path(path) {
+            Ok(path) => path,
+            Err(error) => {
+                let name = one_line(&self.place(path).0.to_string_lossy());
+                self.gap(format!("The change to {name} cannot be undone: {error}."));
+                return Vec::new();
+            }
+        };
         let name = one_line(&self.place(&path).0.to_string_lossy());
         if self.place(&path).0.iter().any(is_version_control) {
             self.gap(format!("The change to {name} cannot be undone: undo never touches version control's files."));
             return Vec::new();
         }
         let _hold = self.store.hold();
-        let missing = path.ancestors().skip(1).take_while(|folder| folder.symlink_metadata().is_err());
+        let missing = path.ancestors().skip(1).take_while(|folder| matches!(metadata_if_any(folder), Ok(None)));
         let paths: Vec<_> = [&*path].into_iter().chain(missing).map(Path::to_owned).collect();
+        let mut claims = Vec::new();
         for path in &paths {
+            let place = self.place(path);
+            let is_first_after_snapshot = self
+                .journal
+                .open_turn()
+                .is_some_and(|(_, it)| !it.snapshots.is_empty() && !it.writes.contains_key(&place));
             let (version, fault) = self.capture(path);
             if let Some(fault) = fault {
                 self.warnings.push(format!("The change to {name} cannot be undone: {fault}."));
             }
-            self.record(Entry::Writing(self.place(path), version));
+            claims.push((path.clone(), Claim::Writing(version.clone())));
+            self.record(Entry::Writing(place.clone(), version));
+            if is_first_after_snapshot && let Ok(metadata) = path.symlink_metadata() {
+                self.record(Entry::Fingerprint(place, Seen::from(&metadata).stamp.fingerprint()));
+            }
         }
+        self.claims().send(&claims);
         paths
     }
 
     pub(super) fn after_write(&mut self, paths: &[PathBuf]) {
         let _hold = self.store.hold();
+        let mut claims = Vec::new();
         for path in paths {
-            self.record(Entry::Wrote(self.place(path), self.capture(path).0));
+            let version = self.capture(path).0;
+            claims.push((path.clone(), Claim::Wrote(version.clone())));
+            self.record(Entry::Wrote(self.place(path), version));
         }
-    }
-
-    /// Takes the open turn's snapshot of `root`, unless that has been tried.
-    pub(super) fn snapshot(&mut self, root: &Path, stop: &CancellationToken) {
-        let Some((_, open)) = self.journal.open_turn().filter(|_| !self.has_tried(root)) else { return };
-        let (pin, real) = (self.pin_path(open.snapshots.len()), crate::sessions::real(root));
-        let _hold = self.store.hold();
-        let known = self.too_large.get(root).cloned();
-        match known.map_or_else(|| self.take_snapshot(&real, &pin, stop), |why| Err(ScanError::TooLarge(why))) {
-            Ok(tree) => {
-                self.record(Entry::Snapshot(self.place(&real)));
-                self.tell_of_unsaved(&tree);
-            }
-            Err(ScanError::Stopped) => return,
-            Err(error) => {
-                self.gap(format!(
-                    "What commands change in this turn cannot be undone. No snapshot was taken: {error}."
-                ));
-                if let ScanError::TooLarge(why) = error {
-                    self.too_large.insert(root.into(), why);
-                }
-            }
-        }
-        self.tried.insert(root.into());
-    }
-
-    fn take_snapshot(&self, root: &Path, pin: &Path, stop: &CancellationToken) -> Result<Tree, ScanError> {
-        let cache = self.store.cache_path(root);
-        let _ = fs::remove_file(pin);
-        // Another session may replace the cache at any moment, so it is read under the name that stays.
-        let earlier = Tree::load(if fs::hard_link(&cache, pin).is_ok() { pin } else { &cache }).ok();
-        let tree = scan(&self.store, root, earlier.as_ref().unwrap_or(&Tree::default()), Cover::Afresh, stop)?;
-        if earlier.as_ref() != Some(&tree) || !pin.exists() {
-            tree.save(pin)?;
-        }
-        Ok(tree)
-    }
-
-    fn tell_of_unsaved(&mut self, tree: &Tree) {
-        let unsaved = tree.versions().filter(|(.., version)| matches!(version, Version::Unsaved(_)));
-        let unsaved: Vec<_> = unsaved.map(|(folder, name, _)| folder.join(name)).collect();
-        let Some(first) = unsaved.iter().min().filter(|_| !self.told_of_unsaved) else { return };
-        self.told_of_unsaved = true;
-        self.warnings.push(format!(
-            "Undo does not cover {} (unreadable, or over {}): {}{}",
-            count(unsaved.len() as u64, "file"),
-            size(self.store.limits.file_bytes),
-            one_line(&first.to_string_lossy()),
-            if unsaved.len() > 1 { ", …" } else { "" },
-        ));
+        self.claims().send(&claims);
     }
 
     /// The open turn's changes so far.
     pub(super) fn changes(&self) -> Vec<Change> {
         let _hold = self.store.hold();
-        self.journal.open_turn().map(|(turn, open)| self.find_changes(turn, open, None).0).unwrap_or_default()
+        let findings = self.journal.open_turn().map(|(turn, open)| self.find_changes(turn, open, None));
+        findings.map(|it| it.changes.into_values().collect()).unwrap_or_default()
     }
 
     /// Ends the open turn, and gives its changes. What changed after `deadline` is not the turn's.
     pub(super) fn close(&mut self, deadline: Option<Duration>) -> Vec<Change> {
-        let Some((turn, open)) = self.journal.open_turn() else { return Vec::new() };
         let hold = self.store.hold();
-        let (pins, (changes, gaps)) = (open.snapshots.len(), self.find_changes(turn, open, deadline));
-        gaps.into_iter().for_each(|gap| self.gap(gap));
+        let Some(pins) = self.journal.open_turn().map(|(_, open)| open.snapshots.len()) else { return Vec::new() };
+        let changes = if self.follow_folder() { self.conclude(deadline) } else { Vec::new() };
         if self.record(Entry::Ended(changes.clone())) {
             let leftovers = (0..=pins).map(|index| self.pin_path(index)).chain([self.own.join(DEADLINE)]);
             leftovers.for_each(|path| drop(fs::remove_file(path)));
+            (0..pins).for_each(|index| self.claims().stop_listening(index));
         }
         self.deadline = None;
+        self.folder_handle = None;
         self.tried.clear();
+        self.copied_snapshots = 0;
         drop(hold);
         prune::when_due(&self.store);
         changes
     }
 
-    pub(super) fn find_changes(
-        &self,
-        turn: &Turn,
-        open: &Open,
-        deadline: Option<Duration>,
-    ) -> (Vec<Change>, Vec<String>) {
-        let base = turn.base(&self.folder);
-        let is_late = |path: &Path| {
-            let changed_at =
-                || path.symlink_metadata().map(|it| Seen::from(&it).stamp.changed_at()).unwrap_or_default();
-            deadline.is_some_and(|deadline| changed_at() > deadline)
-        };
-        let (mut found, mut gaps) = (BTreeMap::new(), Vec::new());
-        let mut snapshots = Vec::new();
-        for (index, Place(place)) in open.snapshots.iter().enumerate() {
-            let root: PathBuf = base.join(place).components().collect();
-            // A worktree that was merged and removed has not lost its files.
-            if !root.exists() && root != base {
-                continue;
+    /// Records what became of the open turn's folder. False if it is not known.
+    fn follow_folder(&mut self) -> bool {
+        let old = one_line(&self.folder.to_string_lossy());
+        if let Some(new) = self.moved_folder() {
+            let name = one_line(&new.to_string_lossy());
+            self.warnings.push(format!(
+                "The working folder {old} was renamed to {name} during this turn. Undo follows it. To go on there, \
+                 resume this session in that folder."
+            ));
+            self.record(Entry::FolderMoved(Place(new)));
+        } else if self.journal.open_turn().is_some_and(|(turn, _)| is_missing(turn.base(&self.folder))) {
+            if self.folder_handle.is_none() {
+                self.gap(format!("This turn cannot be undone: its working folder {old} is gone."));
+                return false;
             }
-            match self.rescan(index, &root, &mut gaps) {
-                Ok((earlier, later)) => {
-                    for (path, before, after) in earlier.differences(&later) {
-                        let after = match (is_late(&root.join(&path)), before) {
-                            (true, Version::Absent) => continue,
-                            (true, _) => &Version::Unknown,
-                            (false, _) => after,
-                        };
-                        let whole = root.join(path);
-                        let path = Place(whole.strip_prefix(base).unwrap_or(&whole).into());
-                        found.entry(path).or_insert((before.clone(), after.clone(), false));
-                    }
-                    snapshots.push((index, root, earlier));
-                }
-                Err(error) => gaps.push(format!("What commands changed in this turn cannot be undone: {error}.")),
-            }
+            self.warnings.push(format!("The working folder {old} was removed during this turn."));
+            self.record(Entry::FolderRemoved);
         }
-
-        for (place, write) in &open.writes {
-            let path = base.join(&place.0);
-            let mut older = snapshots.iter().filter(|(index, ..)| *index < write.snapshots);
-            let before = older.find_map(|(_, root, tree)| tree.version_of(path.strip_prefix(root).ok()?));
-            let before = before.unwrap_or(&write.before).clone();
-            let after = match &write.after {
-                // With no command in the turn, whatever differs from what the tool left is the user's.
-                Some(left) if self.tried.is_empty() && open.snapshots.is_empty() || is_late(&path) => left.clone(),
-                None if is_late(&path) => Version::Unknown,
-                _ => self.capture(&path).0,
-            };
-            let by_tool = write.by_tool && before == write.before && write.after.as_ref().is_none_or(|it| *it == after);
-            found.insert(place.clone(), (before, after, by_tool));
-        }
-        let changes = found.into_iter().filter(|(_, (before, after, _))| before != after);
-        let change = |(path, (before, after, by_tool))| Change { path, before, after, by_tool, undone: false };
-        (changes.map(change).collect(), gaps)
+        true
     }
 
-    /// A snapshot of the open turn, and the same folder now.
-    fn rescan(&self, index: usize, root: &Path, gaps: &mut Vec<String>) -> Result<(Tree, Tree), ScanError> {
-        let (pin, cache) = (self.pin_path(index), self.store.cache_path(root));
-        let earlier = Tree::load(&pin).map_err(|error| io::Error::other(format!("its snapshot is lost ({error})")))?;
-        let scan = |cover| scan(&self.store, root, &earlier, cover, &CancellationToken::new());
-        let later = match scan(Cover::AsBefore) {
-            Err(ScanError::TooLarge(why)) => {
-                gaps.push(format!("Undo will not remove the files that commands made in this turn: {why}."));
-                scan(Cover::KnownOnly)?
+    /// The open turn's changes with their origins. Its gaps and commits are recorded.
+    fn conclude(&mut self, deadline: Option<Duration>) -> Vec<Change> {
+        let Some((turn, open)) = self.journal.open_turn() else { return Vec::new() };
+        let mut findings = self.find_changes(turn, open, deadline);
+        let faults = findings.gaps.clone();
+        let mut commits = Vec::new();
+        if let Some(began) = open.commands_began {
+            let ended = deadline.map_or_else(SystemTime::now, |it| SystemTime::UNIX_EPOCH + it) + CLOCK_SKEW;
+            trace(&mut findings, open, &Span(began..=nanoseconds(ended)));
+            if let Some(head) = &open.head {
+                // Git keeps whole seconds, by a clock that lags a little.
+                commits = git::commits_since(&findings.base, head.as_deref(), began / 1_000_000_000 - 1);
             }
-            later => later?,
-        };
-        // Only a short cut for the next snapshot. Its time says that the project is still in use.
-        let is_current = later == earlier && is_same_file(&pin, &cache);
-        let _ = if is_current {
-            File::open(&cache).and_then(|it| it.set_modified(SystemTime::now()))
-        } else {
-            later.save(&cache)
-        };
-        Ok((earlier, later))
+        }
+        let found = findings.changes.values().filter(|change| !change.by_tool && change.origin.is_none());
+        let claim = |change: &Change| (findings.base.join(&change.path.0), Claim::Found(change.after.clone()));
+        self.claims().send(&found.map(claim).collect::<Vec<_>>());
+
+        // That a command removed an ignored file is worth saying only if the turn is undone.
+        self.warnings.extend(faults);
+        findings.gaps.into_iter().for_each(|gap| _ = self.record(Entry::Gap(gap)));
+        if !commits.is_empty() {
+            self.record(Entry::Committed(commits));
+        }
+        findings.changes.into_values().collect()
     }
 
     /// With the reason if no copy was saved.
-    fn capture(&self, path: &Path) -> (Version, Option<String>) {
+    pub(super) fn capture(&self, path: &Path) -> (Version, Option<String>) {
         match self.store.capture(path) {
             Ok(version) if version.is_saved() => (version, None),
             Ok(version) => {
                 (version, Some(format!("it cannot be read, or is over {}", size(self.store.limits.file_bytes))))
             }
             Err(error) => {
-                let stamp = path.symlink_metadata().map(|metadata| Seen::from(&metadata).stamp).unwrap_or_default();
-                (Version::Unsaved(stamp), Some(format!("no copy could be saved ({error})")))
+                let version =
+                    path.symlink_metadata().map_or(Version::Unknown, |it| Version::Unsaved(Seen::from(&it).stamp));
+                (version, Some(format!("no copy could be saved ({error})")))
             }
         }
     }
 
-    fn gap(&mut self, reason: String) {
+    pub(super) fn gap(&mut self, reason: String) {
         self.warnings.push(reason.clone());
         self.record(Entry::Gap(reason));
     }
@@ -289,11 +273,11 @@ impl Recorder {
         false
     }
 
-    fn place(&self, path: &Path) -> Place {
+    pub(super) fn place(&self, path: &Path) -> Place {
         Place(path.strip_prefix(&self.folder).unwrap_or(path).into())
     }
 
-    fn pin_path(&self, index: usize) -> PathBuf {
+    pub(super) fn pin_path(&self, index: usize) -> PathBuf {
         pin_path(&self.own, index)
     }
 }
@@ -301,9 +285,4 @@ impl Recorder {
 /// Where an open turn's snapshot is.
 pub(super) fn pin_path(session_folder: &Path, index: usize) -> PathBuf {
     session_folder.join(format!("snapshot-{index}"))
-}
-
-fn is_same_file(one: &Path, other: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().ok().map(|metadata| crate::platform::identity(&metadata));
-    identity(one) == identity(other)
 }

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::gitignore::Gitignore;
 
 const VERSION_CONTROL: &[&str] = &[".git", ".hg", ".jj", ".svn"];
 const CACHES: &[&str] = &["node_modules", "__pycache__"];
@@ -37,12 +37,10 @@ impl Rules {
         rules
     }
 
-    /// Adds the patterns of `file` in `folder`, if there is one. Git skips bad patterns, and so does this.
+    /// Adds the patterns of `file` in `folder`, if it can be read. If not, the snapshot only covers more.
     pub(super) fn with(mut self, folder: &Path, file: &str) -> Self {
-        let Ok(text) = cxagent_os::read_settings_text(&folder.join(file)) else { return self };
-        let mut builder = GitignoreBuilder::new(folder);
-        text.lines().for_each(|line| drop(builder.add_line(None, line)));
-        self.0.extend(builder.build().ok().filter(|patterns| !patterns.is_empty()).map(Arc::new));
+        let patterns = cxagent_os::read_ignore_file(folder, &folder.join(file));
+        self.0.extend(patterns.ok().filter(|patterns| !patterns.is_empty()).map(Arc::new));
         self
     }
 
@@ -54,8 +52,27 @@ impl Rules {
     }
 }
 
+/// Whether there is nothing in `folder` but caches and the folders around them.
+pub(super) fn holds_only_caches(folder: &Path) -> bool {
+    let mut folders = vec![folder.to_owned()];
+    while let Some(folder) = folders.pop() {
+        if CACHE_MARKERS.iter().any(|marker| folder.join(marker).exists()) {
+            continue;
+        }
+        let Ok(entries) = folder.read_dir() else { return false };
+        for entry in entries {
+            match entry {
+                Ok(entry) if is_clutter(&entry.file_name()) => {}
+                Ok(entry) if entry.file_type().is_ok_and(|kind| kind.is_dir()) => folders.push(entry.path()),
+                _ => return false,
+            }
+        }
+    }
+    true
+}
+
 /// Caches, and the swap file of an editor that is open.
-fn is_clutter(name: &OsStr) -> bool {
+pub(super) fn is_clutter(name: &OsStr) -> bool {
     let bytes = name.as_encoded_bytes();
     CACHES.iter().any(|cache| name == *cache) || (bytes.starts_with(b".") && bytes.ends_with(b".swp"))
 }

@@ -26,7 +26,7 @@ pub(super) enum Version {
     },
     /// Too large, unreadable or not an ordinary file. A change to it can be seen, but not undone.
     Unsaved(Stamp),
-    /// The turn was interrupted, and the path changed before anything could look at it.
+    /// The turn was interrupted, and the path changed before anything could look at it. Or looking at it failed.
     Unknown,
 }
 
@@ -51,6 +51,38 @@ impl Version {
 pub(super) struct Stamp(u64, u64, i64, i64);
 
 impl Stamp {
+    pub(super) fn new(size: u64, inode: u64, modified: i64, changed: i64) -> Self {
+        Self(size, inode, modified, changed)
+    }
+
+    pub(super) fn inode(self) -> u64 {
+        self.1
+    }
+
+    /// For a folder, whose size and times change with what is in it.
+    pub(super) fn of_inode_only(self) -> Self {
+        Self(0, self.1, 0, 0)
+    }
+
+    /// As far as size and time tell. A new link or mode makes no difference.
+    pub(super) fn has_content_of(self, other: Self) -> bool {
+        (self.0, self.2) == (other.0, other.2)
+    }
+
+    /// As git's index has it.
+    pub(super) fn with_short_inode(self) -> Self {
+        Self(self.0, self.1 & u64::from(u32::MAX), self.2, self.3)
+    }
+
+    /// Stands for the stamp in a quarter of its room. It is stored, so it must never change. It is never 0.
+    pub(super) fn fingerprint(self) -> u64 {
+        let mix = |state: u64, part: u64| {
+            let state = (state ^ part).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            (state ^ (state >> 32)).wrapping_mul(0xD6E8_FEB8_6659_FD93).rotate_left(29)
+        };
+        [self.0, self.1, self.2.cast_unsigned(), self.3.cast_unsigned()].into_iter().fold(1, mix).max(1)
+    }
+
     pub(super) fn size(self) -> u64 {
         self.0
     }

@@ -217,3 +217,28 @@ fn what_a_killed_session_left_in_its_scratch_folder_goes_after_a_day() {
     world.sessions.create(&world.work).close();
     assert_eq!(folders.map(|folder| folder.exists()), [false, true, true, true]);
 }
+
+#[test]
+fn a_log_with_long_lines_is_read_from_disk_each_time() {
+    let world = World::new();
+    let log = world.sessions.create(&world.work);
+    crate::support::write_turn(&log, &"x".repeat(1_100_000), 1);
+    let id = log.id();
+    let written = log.load().unwrap();
+    drop(log);
+    let log = world.sessions.open(&id).unwrap();
+    assert!(format!("{log:?}").len() < 10_000, "opening kept the records");
+    let mut streamed = Vec::new();
+    log.for_each(&mut |record| streamed.push(record)).unwrap();
+    assert!(streamed == written && written.len() == 5);
+}
+
+#[test]
+fn only_a_session_with_a_message_on_disk_can_be_resumed() {
+    let world = World::new();
+    world.plant("EMPTY2", "");
+    world.plant("HEADER", crate::support::V1.lines().next().unwrap());
+    let ids =
+        ["ABSENT", "EMPTY2", "HEADER", &world.saved(&world.work, "hello", 1)].map(|id| world.sessions.can_resume(id));
+    assert_eq!(ids, [false, false, false, true]);
+}

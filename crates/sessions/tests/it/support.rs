@@ -13,8 +13,9 @@ use tempfile::TempDir;
 
 pub(crate) const V1: &str = include_str!("fixtures/v1.jsonl");
 
+#[derive(Clone)]
 pub(crate) struct World {
-    _guard: TempDir,
+    _guard: Arc<TempDir>,
     pub(crate) root: PathBuf,
     pub(crate) data: PathBuf,
     pub(crate) work: PathBuf,
@@ -27,7 +28,7 @@ impl World {
         let root = guard.path().canonicalize().unwrap();
         let (data, work) = (root.join("data"), root.join("work"));
         fs::create_dir(&work).unwrap();
-        Self { _guard: guard, sessions: Sessions::new(&data), root, data, work }
+        Self { _guard: Arc::new(guard), sessions: Sessions::new(&data), root, data, work }
     }
 
     /// Puts a log there as if a session had left it.

@@ -6,7 +6,7 @@ use agent_core::{Block, Item, Picker, Session, SlashCommand, SlashError, SlashSp
 use crate::commands::confirm;
 use crate::summary::minute;
 use crate::undo::Undo;
-use crate::undo::describe::{capped, diff, kind, name, quoted};
+use crate::undo::describe::{MOST_ROWS, capped, diff, kind, name, quoted};
 use crate::undo::journal::{Change, Direction, Turn};
 use crate::undo::plan::Plan;
 use crate::undo::recorder::Recorder;
@@ -41,7 +41,7 @@ impl SlashCommand for ChangesCommand {
         }
         if !session.is_attended() {
             let table = rows.into_iter().map(|(item, ..)| vec![item.section, item.label, item.description, item.badge]);
-            session.show(View::new("Changes", capped(table.collect())));
+            session.show(View::new("Changes", capped(table.collect(), MOST_ROWS)));
             return Ok(());
         }
         let picker = Picker::new("Changes", rows.iter().map(|(item, ..)| item.clone()).collect());
@@ -72,13 +72,20 @@ impl ChangesCommand {
             let turns = &recorder.journal.turns;
             let Some(file) = file else { return (Plan::of_turns(turns, [turn], direction), None) };
             let change = &turns[turn].changes[file];
-            let conflict = recorder.obstacle(&turns[turn], change, direction) == Some(Outcome::Conflict);
-            (Plan::of_file(turns, turn, file, direction), conflict.then(|| name(change)))
+            let name = name(change);
+            let question = match recorder.obstacle(&turns[turn], change, direction) {
+                Some(Outcome::Conflict) if change.moved_from().is_none() => {
+                    Some(format!("{name} has changed again since. Overwrite that too?"))
+                }
+                Some(Outcome::Doubtful(why)) => Some(format!("Undo would keep {name}: {why}. Undo it anyway?")),
+                _ => None,
+            };
+            (Plan::of_file(turns, turn, file, direction), question)
         });
-        let (mut plan, conflict) = planned.await?;
-        if let Some(name) = conflict {
+        let (mut plan, question) = planned.await?;
+        if let Some(question) = question {
             let back = if direction == Direction::Undo { "/redo" } else { "/undo" };
-            let question = format!("{name} has changed again since. Overwrite that too? {back} brings it back.");
+            let question = format!("{question} {back} brings it back.");
             if !confirm(session, "Conflict", question, "Overwrite").await {
                 return Ok(());
             }
@@ -153,7 +160,8 @@ fn one_file(recorder: &Recorder, turn: &Turn, index: usize) -> Item {
 
 fn is_offered(recorder: &Recorder, change: &Change, direction: Direction) -> bool {
     let (from, to) = change.ends(direction);
-    change.can_move(direction) && recorder.store.has(to) && !matches!(from, Version::Unsaved(_))
+    let has_copies = recorder.store.has(to) && !matches!(from, Version::Unsaved(_));
+    change.can_move(direction) && (has_copies || change.moved_from().is_some())
 }
 
 fn blocks(recorder: &Recorder, turn: &Turn, file: Option<usize>, most_lines: usize) -> Vec<Block> {

@@ -6,12 +6,12 @@ mod rewind;
 use std::sync::Arc;
 
 use agent_core::{
-    Block, Field, FieldKind, Form, Session, SessionBuilder, SlashCommand, SlashError, SlashSpec, Suggestion, View,
+    Block, Field, FieldKind, Form, Session, SessionBuilder, SlashCommand, SlashError, SlashSpec, Suggestion,
     async_trait,
 };
 
-use super::describe::{capped, diff, kind, name};
-use super::journal::Direction;
+use super::describe::{MOST_IMPORTANT_ROWS, capped, diff, kind, name};
+use super::journal::{Change, Direction, Origin, Turn};
 use super::plan::Plan;
 use super::recorder::Recorder;
 use super::{Undo, UndoReport};
@@ -60,7 +60,7 @@ impl SlashCommand for MoveCommand {
         match plan.await? {
             Some(plan) => undo.preview_and_show(session, plan).await,
             None if arguments.is_empty() => {
-                session.show(View::text(format!("There is nothing to {direction}.")));
+                session.show(undo.with(session, move |recorder| recorder.nothing_to(direction, "")).await?.view);
                 Ok(())
             }
             None => Err(format!("There is no change to '{arguments}' to {direction}. /changes lists them.").into()),
@@ -139,13 +139,29 @@ fn preview(recorder: &Recorder, plan: &Plan) -> Option<Form> {
     }
     let mut form = Form::new("Undo", vec![field.option("Cancel", "")]);
     form.intro.push(Block::Text("These changed during the turn. A command may have changed them, or you.".into()));
-    let rows = found.iter().enumerate().map(|(position, (turn, index))| {
-        // Looking for renames takes a pass over the turn for each row.
-        vec![name(&turn.changes[*index]), if position < PREVIEW_LINES { kind(turn, *index) } else { String::new() }]
-    });
-    form.intro.extend(capped(rows.collect()));
+    form.intro.extend(preview_table(&found));
+    if !edits.is_empty() {
+        form.intro.push(Block::Text("The agent made these with its file tools. They are undone either way.".into()));
+        form.intro.extend(preview_table(&edits));
+    }
+    form.intro.extend(recorder.remarks(plan).into_iter().map(Block::Text));
     form.intro.extend(diff(&recorder.store, found.iter().map(|(turn, index)| &turn.changes[*index]), PREVIEW_LINES));
     Some(form)
+}
+
+fn preview_table(changes: &[(&Turn, usize)]) -> Vec<Block> {
+    let rows = changes.iter().enumerate().map(|(position, (turn, index))| {
+        let change = &turn.changes[*index];
+        let is_carried = |it: &Change| it.moved_from().is_some() && change.path.0.starts_with(&it.path.0);
+        // Looking for renames takes a pass over the turn for each row.
+        let what = match &change.origin {
+            _ if position >= PREVIEW_LINES => String::new(),
+            Some(Origin::Doubtful(why)) if !turn.changes.iter().any(is_carried) => format!("will be kept: {why}"),
+            _ => kind(turn, *index),
+        };
+        vec![name(change), what]
+    });
+    capped(rows.collect(), MOST_IMPORTANT_ROWS)
 }
 
 fn require_quiet(session: &Session) -> Result<(), SlashError> {

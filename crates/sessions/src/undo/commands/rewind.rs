@@ -24,6 +24,8 @@ pub(super) struct RewindCommand(pub(super) Undo);
 struct Point {
     /// The record before it. The message is still queued there, so it goes back to the composer.
     record: u64,
+    /// The id and the time of the record that starts it.
+    start: u64,
     at: u64,
     text: String,
 }
@@ -52,10 +54,11 @@ impl SlashCommand for RewindCommand {
         let Some(point) = points.iter().find(|point| point.record.to_string() == id) else { return Ok(()) };
         let action = action.as_deref().unwrap_or(CONVERSATION);
 
-        let at = point.at;
+        let Point { start, at, .. } = *point;
+        let is_later = move |turn: &Turn| turn.began_after(start, at) && has_changes(turn);
         let plan = self.0.with(session, move |recorder| {
             let turns = &recorder.journal.turns;
-            let later: Vec<_> = (0..turns.len()).filter(|it| turns[*it].at >= at && has_changes(&turns[*it])).collect();
+            let later: Vec<_> = (0..turns.len()).filter(|it| is_later(&turns[*it])).collect();
             (!later.is_empty()).then(|| Plan::of_turns(turns, later, Direction::Undo))
         });
         let plan = plan.await?;
@@ -63,8 +66,7 @@ impl SlashCommand for RewindCommand {
         let mut report = None;
         if let Some(plan) = plan.filter(|_| action != CONVERSATION) {
             let Some(done) = self.0.preview_and_run(session, plan).await? else { return Ok(()) };
-            let is_left =
-                self.0.with(session, move |it| it.journal.turns.iter().any(|it| it.at >= at && has_changes(it)));
+            let is_left = self.0.with(session, move |it| it.journal.turns.iter().any(is_later));
             files_differ = done.conflicts || is_left.await?;
             report = Some(done);
         }
@@ -89,11 +91,11 @@ fn has_changes(turn: &Turn) -> bool {
 /// Newest first. A message that joined a running turn is no point, since files are saved by the turn.
 fn points(records: Vec<Record>) -> Vec<Point> {
     let (mut points, mut started) = (Vec::new(), None);
-    for Record { parent, at, entry, .. } in records.into_iter().filter(|record| record.worker.is_none()) {
+    for Record { id, parent, at, entry, .. } in records.into_iter().filter(|record| record.worker.is_none()) {
         match entry {
-            Entry::TurnStarted => started = Some((parent, at)),
+            Entry::TurnStarted => started = Some((parent, id, at)),
             Entry::Input(input) => {
-                points.extend(started.take().map(|(record, at)| Point { record, at, text: input.text }))
+                points.extend(started.take().map(|(record, start, at)| Point { record, start, at, text: input.text }))
             }
             _ => {}
         }
@@ -105,7 +107,7 @@ fn points(records: Vec<Record>) -> Vec<Point> {
 fn items(points: &[Point], turns: &[Turn]) -> Vec<Item> {
     let (mut later, mut files) = (turns.iter().rev().peekable(), BTreeSet::new());
     let item = |point: &Point| {
-        while let Some(turn) = later.next_if(|turn| turn.at >= point.at) {
+        while let Some(turn) = later.next_if(|turn| turn.began_after(point.start, point.at)) {
             files.extend(turn.listed().filter(|(_, change)| !change.undone).map(|(_, change)| &change.path));
         }
         let mut item =

@@ -2,7 +2,7 @@
 
 use agent_core::{Answer, Event, Item, Prompt};
 
-use super::rig::{Rig, run, write};
+use super::rig::{HOUR, Rig, run, write};
 use crate::support::choose;
 
 impl Rig {
@@ -113,4 +113,14 @@ async fn a_declined_preview_rewinds_nothing() {
     rig.turn([run("touch a")]).await;
     rig.act("rewind", "turn 1", "Conversation and files", Some("Cancel")).await;
     assert_eq!((rig.read("a").is_some(), rig.front.session.agent().messages().len()), (true, 4));
+}
+
+#[tokio::test]
+async fn rewind_orders_turns_by_the_log_whatever_the_clock_did() {
+    let mut rig = Rig::new("true").await;
+    rig.turn([write("first", "1")]).await;
+    let mut rig = rig.after_the_clock_jumped(-HOUR).await;
+    rig.turn([write("second", "2")]).await;
+    rig.act("rewind", "turn 2", "Files only", None).await;
+    assert_eq!(["first", "second"].map(|it| rig.read(it).is_some()), [true, false]);
 }

@@ -1,7 +1,10 @@
 //! What undo takes back, and what it leaves alone.
 
 mod commands;
+mod git;
 mod limits;
+mod mounts;
+mod only_copies;
 mod random;
 mod rig;
 

@@ -15,6 +15,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Front, Reaction, World, choose};
 
+pub(super) const HOUR: i64 = 60 * 60 * 1000;
+
 pub(super) fn write(path: &str, content: &str) -> Value {
     json!({"write": path, "content": content})
 }
@@ -69,7 +71,7 @@ impl Tool for Act {
         }
         if let Some(name) = arguments["await_file"].as_str() {
             while !call.path(name).exists() {
-                tokio::task::yield_now().await;
+                tokio::time::sleep(std::time::Duration::from_millis(2)).await;
             }
         }
         if let Some(command) = arguments["then"].as_str() {
@@ -77,6 +79,9 @@ impl Tool for Act {
         }
         if arguments["ask"] == true {
             output.text = format!("{:?}", self.0.changed_so_far(call.session()).await);
+        }
+        if arguments["originals"] == true {
+            output.text = format!("{:?}", self.0.originals(call.session()).await);
         }
         Ok(output)
     }
@@ -98,6 +103,7 @@ pub(super) struct Rig {
     pub(super) world: World,
     pub(super) front: Front,
     pub(super) model: Scripted,
+    limits: UndoLimits,
     turns: usize,
 }
 
@@ -118,7 +124,33 @@ impl Rig {
     pub(super) async fn on(world: World, log: Arc<Log>, limits: UndoLimits) -> Self {
         let (model, undo) = (Scripted::new(), Undo::new(&log, limits));
         let builder = world.builder(log, &model).gate(Arc::new(Lenient)).tool(Arc::new(Act(undo.clone())));
-        Self { front: Front::start(undo.equip(builder)).await, world, model, turns: 0 }
+        Self { front: Front::start(undo.equip(builder)).await, world, model, limits, turns: 0 }
+    }
+
+    /// Another session in the same project, with the same data folder.
+    pub(super) async fn second_session(&self) -> Self {
+        Self::on(self.world.clone(), self.world.sessions.create(&self.world.work), self.limits).await
+    }
+
+    /// The same session resumed, with all its stored times as they look once the clock has jumped by `millis`.
+    pub(super) async fn after_the_clock_jumped(self, millis: i64) -> Self {
+        self.front.session.close().await;
+        let id = self.front.session.id();
+        let journal = self.world.data.join("undo/sessions").join(&id).join("journal.jsonl");
+        for path in [self.world.sessions.log_path(&id), journal] {
+            let text = fs::read_to_string(&path).unwrap();
+            let shift = |part: &str| {
+                let digits = part.trim_end_matches(|it: char| !it.is_ascii_digit());
+                let is_time = |number: &i64| digits.len() == 13 && number.abs_diff(agent_core::now() as i64) < 1 << 26;
+                match digits.parse().ok().filter(is_time) {
+                    Some(time) => format!("{}{}", time - millis, &part[digits.len()..]),
+                    None => part.to_owned(),
+                }
+            };
+            fs::write(&path, text.split_inclusive([':', ',', '[', ']']).map(shift).collect::<String>()).unwrap();
+        }
+        let log = self.world.sessions.open(&id).unwrap();
+        Self { turns: self.turns, ..Self::on(self.world, log, self.limits).await }
     }
 
     /// A turn of these steps. Its message is `turn N`.
