@@ -1,13 +1,14 @@
 //! What lets a user hand over a long job: plans, checks, limits, secrets and memory.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use agent_core::{Extension, Level, Mode, Session, SessionBuilder};
 use async_trait::async_trait;
-use cxagent_sessions::Undo;
-use cxagent_tools::{ChangeFinder, CheckSource, Limiter, Limits, Verifier};
+use cxagent_sessions::{Original, Undo};
+use cxagent_tools::{ChangeFinder, CheckSource, FileState, Limiter, Limits, Originals, ProofSetting, Verifier};
 use sha2::{Digest, Sha256};
 
 use crate::config::{ConfigError, Document, keys};
@@ -20,13 +21,18 @@ use crate::start::Parts;
 pub(crate) struct Safeguards {
     pub(crate) limiter: Limiter,
     verifier: Verifier,
+    /// The setting of `--require-proof` or else of the project, which goes before that of the user's config.
+    proof: Arc<OnceLock<ProofSetting>>,
 }
 
 impl Safeguards {
     pub(crate) fn new(parts: &Parts, undo: Undo) -> Result<Self, ConfigError> {
         let verifier = Verifier::new(Arc::new(Snapshots(undo)), project_data(parts).join("check.json"));
         verifier.name_check(CheckSource::ThisRun, parts.options.verify.as_deref());
-        let safeguards = Self { limiter: Limiter::new(Limits::default()), verifier };
+        let policy = parts.policy.clone();
+        verifier.allow_views(parts.folders.data.join("views"), move |overlay| policy.confinement_with(overlay));
+        let proof = if parts.options.require_proof { ProofSetting::Always.into() } else { OnceLock::new() };
+        let safeguards = Self { limiter: Limiter::new(Limits::default()), verifier, proof: Arc::new(proof) };
         safeguards.follow(&parts.config.document)?;
         Ok(safeguards)
     }
@@ -36,7 +42,7 @@ impl Safeguards {
         let auto = parts.config.classifier.as_ref().map(|_| Mode::Auto);
         let modes = [Mode::AcceptEdits, Mode::AlwaysAsk].into_iter().chain(auto).collect();
         let builder = self.limiter.equip(cxagent_tools::equip_planning(builder, modes));
-        let builder = builder.extension(Arc::new(ProjectCheck(parts.project.clone(), self.verifier.clone())));
+        let builder = builder.extension(Arc::new(ProjectCheck(parts.project.clone(), self.clone())));
         let builder = cxagent_tools::equip_secrets(self.verifier.equip(builder));
         cxagent_tools::equip_memory(
             builder,
@@ -48,7 +54,8 @@ impl Safeguards {
     /// Takes the limits and the check from the user's config.
     pub(crate) fn follow(&self, config: &Document) -> Result<(), ConfigError> {
         self.limiter.set(read_limits(config)?);
-        read_proof(config)?;
+        let proof = read_proof(config)?;
+        self.verifier.set_proof(self.proof.get().copied().or(proof).unwrap_or_default());
         self.verifier.name_check(CheckSource::UserConfig, read_check(config)?);
         Ok(())
     }
@@ -81,8 +88,13 @@ fn read_check(config: &Document) -> Result<Option<&str>, ConfigError> {
     keys::Verify::of(&entry)?.command()
 }
 
-fn read_proof(config: &Document) -> Result<Option<keys::ProofSetting>, ConfigError> {
-    config.top().verify().map_or(Ok(None), |entry| keys::Verify(entry).proof())
+fn read_proof(config: &Document) -> Result<Option<ProofSetting>, ConfigError> {
+    let setting = config.top().verify().map_or(Ok(None), |entry| keys::Verify(entry).proof())?;
+    Ok(setting.map(|setting| match setting {
+        keys::ProofSetting::Auto => ProofSetting::Auto,
+        keys::ProofSetting::Always => ProofSetting::Always,
+        keys::ProofSetting::Never => ProofSetting::Never,
+    }))
 }
 
 /// Our own folder for this project. It is outside the project, so that a repository cannot bring its own.
@@ -102,17 +114,36 @@ impl ChangeFinder for Snapshots {
     async fn changed_so_far(&self, session: &Session) -> Vec<PathBuf> {
         self.0.changed_so_far(session).await
     }
+
+    async fn originals(&self, session: &Session, paths: &[PathBuf]) -> Originals {
+        let wanted: HashSet<_> = paths.iter().cloned().collect();
+        let saved = self.0.originals_of(session, move |path| wanted.contains(path)).await;
+        let state = |original| match original {
+            Original::Absent => FileState::Absent,
+            Original::File { bytes, mode } => FileState::File { bytes, mode },
+            Original::Link(target) => FileState::Link(target),
+            _ => FileState::Unknown,
+        };
+        let mut originals = Originals::default();
+        originals.files = saved.files.into_iter().map(|(path, original)| (path, state(original))).collect();
+        originals.is_complete = saved.complete;
+        originals
+    }
 }
 
 /// Takes the project's check once the user has agreed to its settings.
-struct ProjectCheck(Arc<Project>, Verifier);
+struct ProjectCheck(Arc<Project>, Safeguards);
 
 #[async_trait]
 impl Extension for ProjectCheck {
     async fn opened(&self, session: &Session) {
         let Some(config) = self.0.agreed() else { return };
-        match read_check(config) {
-            Ok(command) => self.1.name_check(CheckSource::ProjectConfig, command),
+        let Safeguards { verifier, proof: chosen, .. } = &self.1;
+        match read_check(config).and_then(|command| Ok((command, read_proof(config)?))) {
+            Ok((command, proof)) => {
+                verifier.name_check(CheckSource::ProjectConfig, command);
+                proof.into_iter().for_each(|proof| verifier.set_proof(*chosen.get_or_init(|| proof)));
+            }
             Err(error) => session.passing_notice(Level::Error, format!("{error} The project's check is not used.")),
         }
         config.take_warnings().into_iter().for_each(|warning| session.passing_notice(Level::Warning, warning));

@@ -42,7 +42,7 @@ pub use secrets::{equip_secrets, mask_values};
 pub use shell::jobs::{Job, JobEnd, Jobs};
 pub use skills::equip_skills;
 pub use user_commands::equip_commands;
-pub use verify::{ChangeFinder, CheckSource, Verifier};
+pub use verify::{ChangeFinder, CheckSource, FileState, Originals, ProofSetting, ScratchView, Verifier};
 pub use web::{SearchEngine, equip_web, read_pdf_if_asked};
 pub use workers::{ConfiguredAgent, WorkerConfig, WorkerOptions, equip_workers};
 

@@ -3,6 +3,7 @@
 mod limits;
 mod memory;
 mod plan;
+mod proof;
 mod secrets;
 mod verify;
 

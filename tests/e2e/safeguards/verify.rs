@@ -77,8 +77,8 @@ fn the_models_own_test_counts_only_if_it_passed_after_the_last_change() {
         (vec![good(), test(), bad()], "unverified"),
         (vec![good(), test(), shell("echo bad > a.txt")], "unverified"),
         (vec![good(), test(), shell("touch b.txt")], "unverified"),
-        (vec![bad(), shell("sh test.sh | tail")], "unverified"),
-        (vec![bad(), shell("sh test.sh || true")], "unverified"),
+        (vec![bad(), shell("sh test.sh | tail")], "failed"),
+        (vec![bad(), shell("sh test.sh || true")], "failed"),
     ];
     for (index, (steps, expected)) in cases.into_iter().enumerate() {
         let (scratch, _model) = scripted(steps.into_iter().chain([say("The tests pass.")]), json!({}));

@@ -47,7 +47,6 @@ const LIVE_INTERVAL: Duration = Duration::from_millis(50);
 pub(crate) struct RunShell(pub(crate) Options);
 
 /// A check that is run again on other files, to prove a change. It is the user's call whose `description` is `token`.
-#[allow(dead_code)]
 pub(crate) struct Rerun {
     pub(crate) token: String,
     pub(crate) confinement: Arc<dyn Confinement>,

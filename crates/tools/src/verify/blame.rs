@@ -27,7 +27,7 @@ pub(super) fn rows_that_changed<'a>(files: &[PathBuf], suspects: impl IntoIterat
 }
 
 /// What was removed left its time on the folder above.
-fn changed_at(path: &Path) -> Option<SystemTime> {
+pub(super) fn changed_at(path: &Path) -> Option<SystemTime> {
     let it = path.ancestors().find_map(|place| place.symlink_metadata().ok())?;
     SystemTime::UNIX_EPOCH.checked_add(Duration::new(it.ctime().try_into().ok()?, it.ctime_nsec().try_into().ok()?))
 }

@@ -57,7 +57,6 @@ impl Verifier {
     }
 
     /// Keeps what has run well in this session, for the offer in a later one.
-    #[allow(dead_code)]
     pub(super) fn remember_what_ran(&self, session: &Session) {
         if CheckRuns::of(session).useful() == UsefulChecks::default() || self.check().is_some() {
             return;

@@ -32,7 +32,6 @@ pub(crate) fn test_command(folder: &Path) -> Option<String> {
 }
 
 /// Whether the project has tests, even if they cannot be run here.
-#[allow(dead_code)]
 pub(crate) fn has_tests(folder: &Path) -> bool {
     Project::at(folder).toolchains().next().is_some()
 }

@@ -1,7 +1,5 @@
 //! Which commands are tests, type checks or lints, whatever they are wrapped in.
 
-use cxagent_permissions::shell::{Operator, SimpleCommand, parse};
-
 use crate::shell::checks::CheckKind;
 
 /// How a test command begins, once its wrappers are gone.
@@ -52,8 +50,6 @@ const DRY: &[&str] = &[
 ];
 /// With one of these, a lint or a type check changes files.
 const FIXING: &[&str] = &["--fix", "--write", "--unsafe-fixes", "--autocorrect", "--add-noqa", "-a", "-A"];
-/// These may follow a test without changing a file.
-const HARMLESS: &[&str] = &["echo", "printf", "true", "tail", "head", "cat"];
 
 /// A command that checks something.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,40 +58,6 @@ pub(crate) struct Check {
     /// Without wrappers, such as `pytest`, `cargo test` or `npm test`.
     pub(crate) program: String,
     pub(crate) arguments: Vec<String>,
-}
-
-/// Whether `line` succeeds only if a test ran and passed, and does nothing of note after that.
-pub(super) fn is_test_run(line: &str) -> bool {
-    let Ok(commands) = parse(line) else { return false };
-    let is_one_of =
-        |command: &SimpleCommand, names: &[&str]| command.words.first().is_some_and(|it| names.contains(&&**it));
-    let Some(index) = commands.iter().rposition(|command| {
-        command.depth == 0 && recognise(&command.words).is_some_and(|check| check.kind == CheckKind::Test)
-    }) else {
-        return false;
-    };
-    let (before, from_test) = commands.split_at(index);
-    let has_pipefail = before.iter().any(|command| matches!(&command.words[..], [set, .., flags, name] if set == "set" && flags.starts_with('-') && name == "pipefail"));
-    let passes_failure_on = |command: &SimpleCommand| match command.followed_by {
-        None | Some(Operator::And) => true,
-        Some(Operator::Pipe) => has_pipefail,
-        _ => false,
-    };
-    let may_be_skipped = before.iter().any(|command| is_one_of(command, &["exit", "exec", "trap", "alias"]))
-        || before
-            .iter()
-            .rfind(|command| command.followed_by != Some(Operator::Pipe))
-            .is_some_and(|command| command.followed_by == Some(Operator::Or));
-    let is_negated = line.split([' ', '\t', '\n', ';', '&', '|']).any(|word| word == "!");
-    // The test's own output may go to a file. What the commands after it redirect could be a source file.
-    let later = line.rsplit("&&").take(from_test.iter().filter(|it| it.followed_by == Some(Operator::And)).count());
-    let piped = line.rsplit('|').take(from_test.iter().filter(|it| it.followed_by == Some(Operator::Pipe)).count());
-    let writes_afterwards = later.chain(piped).any(|part| part.replace("2>&1", "").contains('>'));
-    // These are no commands to the parser, which so does not say what follows them.
-    let has_unseen_parts = from_test[0].followed_by.is_some() && (line.contains("((") || line.contains("[["));
-    !(may_be_skipped || is_negated || writes_afterwards || has_unseen_parts)
-        && from_test.iter().all(passes_failure_on)
-        && from_test[1..].iter().all(|command| is_one_of(command, HARMLESS))
 }
 
 /// What a simple command with these words checks, if anything.
@@ -251,6 +213,8 @@ fn is_test_file(path: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use cxagent_permissions::shell::parse;
+
     use super::*;
 
     fn recognised(line: &str) -> Option<String> {
@@ -302,61 +266,6 @@ mod tests {
             "timeout",
         ] {
             assert_eq!(recognised(line), None, "{line}");
-        }
-    }
-
-    #[test]
-    fn a_line_counts_if_its_exit_code_is_the_tests() {
-        for line in [
-            "cargo test",
-            "cd app && RUST_LOG=1 cargo +nightly test -p a 2>&1",
-            "cargo fmt; cargo test && echo passed",
-            "set -euo pipefail; pytest -q 2>&1 | tail -5",
-            "timeout 60 .venv/bin/python3.12 -m pytest tests",
-            "uv run python -m unittest",
-            "npm run test:unit",
-            "yarn jest",
-            "npx vitest run",
-            "make -j4 check",
-            "go test ./...\n",
-            "sh run_tests.sh > log",
-            "./gradlew test",
-        ] {
-            assert!(is_test_run(line), "{line}");
-        }
-    }
-
-    #[test]
-    fn a_line_that_could_hide_a_failure_or_runs_no_test_does_not() {
-        for line in [
-            "cargo test | tail",
-            "pytest || true",
-            "cargo test; echo done",
-            "cargo test && echo a || echo b",
-            "cargo test &",
-            "true || cargo test",
-            "! cargo test",
-            "exit 0; cargo test",
-            "if cargo test; then echo a; fi",
-            "echo $(cargo test)",
-            "echo cargo test",
-            "cargo test && sed -i s/a/b/ src/lib.rs",
-            "cargo test && echo broken > src/lib.rs",
-            "cargo test && echo broken > src/lib.rs && true",
-            "set -o pipefail; cargo test | cat > src/lib.rs && true",
-            "cargo test && ((1)) || true",
-            "cargo test && [[ -f a ]]; true",
-            "cargo test --no-run",
-            "pytest --collect-only",
-            "make -n test",
-            "sh -n test.sh",
-            "npm install jest",
-            "cat test_a.py",
-            "test -f a",
-            "cargo build",
-            "cargo test 'unclosed",
-        ] {
-            assert!(!is_test_run(line), "{line}");
         }
     }
 }

@@ -1,44 +1,52 @@
-//! Where the checks meet the turn loop.
+//! Where the checks meet the turn loop: following what runs and what changes.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, MutexGuard};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use agent_core::text::{count, headline};
 use agent_core::{
-    Agent, Authority, CallContext, Effect, Extension, Flow, Intent, Level, Mode, Note, Outcome, Session, ToolOutput,
-    Topic, TurnReport, Verification, async_trait, lock,
+    Advice, Agent, Authority, CallContext, Effect, Extension, Flow, Intent, Mode, Session, ToolOutput, TurnReport,
+    async_trait, lock,
 };
-use serde_json::json;
+use serde_json::Value;
 
-use super::archive::{self, Tested};
-use super::blame::{CLOCK_LAG, Suspect, rows_that_changed};
-use super::evidence::{Evidence, Stamp};
-use super::test_commands::is_test_run;
-use super::{Verifier, run_check};
-use crate::support::{CallKey, blocking, call_key, is_freely_readable, shown};
+use super::Verifier;
+use super::archive;
+use super::blame::{CLOCK_LAG, Suspect, changed_at};
+use super::builds;
+use super::history::{Ending, History, Run};
+use super::proof::{Baseline, Finding, ViewRuns};
+use super::roles::{Roles, is_source};
+use super::scope::Scope;
+use super::stamps::{Stamp, Stamps};
+use crate::shell::checks::{CheckKind, CheckRun, CheckRuns};
+use crate::support::{CallKey, blocking, call_key, text};
 
-const MOST_RUNS: u32 = 3;
-/// The shell found no such program, or could not run it.
-const NEVER_RAN: [i64; 2] = [126, 127];
-/// A turn that a limit cut short leaves its check to the next one, also after a resume.
-const FACT_OWNER: &str = "verify";
-const FACT_VERSION: u32 = 1;
+const BRIEF: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct Turn {
-    began: Option<SystemTime>,
-    suspects: HashMap<CallKey, Suspect>,
-    /// How many calls have written files, in all and when each running command began.
-    writes: u64,
-    writes_at_start: HashMap<CallKey, u64>,
-    evidence: Option<Arc<Evidence>>,
-    failed_runs: u32,
+    pub(super) began: Option<SystemTime>,
+    pub(super) suspects: HashMap<CallKey, Suspect>,
+    /// When the last call ended that reported a write.
+    last_write: Option<SystemTime>,
+    /// The model's commands that may have changed something, and when each began.
+    pub(super) commands: Vec<(SystemTime, String)>,
+    /// The last line that built the project and did nothing else.
+    build: Option<String>,
+    roles: Roles,
+    pub(super) history: History,
+    pub(super) failed_runs: u32,
+    pub(super) has_nudged: bool,
+    /// The comparison with the earlier files, and the files that it was made for.
+    pub(super) finding: Option<(Arc<Stamps>, Finding)>,
+    /// By command. `None` if it could not be told.
+    pub(super) baselines: HashMap<String, Option<Baseline>>,
     /// Archives that commands named. They are often in a folder that snapshots leave out.
-    mentioned: BTreeSet<PathBuf>,
+    pub(super) mentioned: BTreeSet<PathBuf>,
     /// Each archive as it was when it was tested, and whether it was sound; `None` if that could not be told.
-    archives: BTreeMap<PathBuf, (Stamp, Option<bool>)>,
+    pub(super) archives: BTreeMap<PathBuf, (Stamp, Option<bool>)>,
 }
 
 #[async_trait]
@@ -47,114 +55,91 @@ impl Extension for Verifier {
         self.load_choice(session);
     }
 
+    fn instructions(&self, agent: &Agent) -> Option<String> {
+        let check = self.active_check().filter(|_| agent.worker().is_none())?;
+        Some(include_str!("rules.txt").trim_end().replace("{check}", &check))
+    }
+
     async fn before_turn(&self, agent: &Agent) {
         if agent.worker().is_none() {
             *self.turn() = Turn { began: Some(SystemTime::now() - CLOCK_LAG), ..Turn::default() };
+            let runs = CheckRuns::of(agent.session());
+            runs.take();
+            runs.set_configured(self.active_check().as_deref());
         }
     }
 
+    async fn before_call(&self, call: &CallContext, arguments: &mut Value) -> Advice {
+        if call.authority() == Authority::User {
+            call.agent().local::<ViewRuns>().recognise(call_key(call), text(arguments, "description"));
+        }
+        Advice::Neutral
+    }
+
     async fn before_run(&self, call: &CallContext, intent: &Intent) {
+        if call.agent().local::<ViewRuns>().title_of(&call_key(call)).is_some() {
+            return;
+        }
         let mut turn = self.turn();
-        if call.clearance().is_none_or(|clearance| !clearance.read_only)
-            && intent.effects.iter().any(|it| !matches!(it, Effect::Read(_) | Effect::Reach(_)))
-        {
+        let may_change = call.clearance().is_none_or(|clearance| !clearance.read_only)
+            && intent.effects.iter().any(|it| !matches!(it, Effect::Read(_) | Effect::Reach(_)));
+        if may_change {
             let row = call.agent().worker().map_or(call.id(), |worker| &worker.call).to_owned();
             turn.suspects.insert(call_key(call), Suspect { row, began: SystemTime::now(), ended: None });
         }
         if let Some(line) = command_of(intent) {
-            let writes = turn.writes;
-            turn.writes_at_start.insert(call_key(call), writes);
+            turn.commands.extend(may_change.then(|| (SystemTime::now(), line.to_owned())));
             let words = line.split(|c: char| c.is_whitespace() || "'\"=;&|<>(),".contains(c));
             turn.mentioned.extend(words.filter(|word| archive::is_archive(word.as_ref())).map(|word| call.path(word)));
         }
     }
 
     async fn after_call(&self, call: &CallContext, intent: &Intent, output: &mut ToolOutput) {
-        let is_undisturbed = {
-            let mut turn = self.turn();
-            if !output.changed.is_empty() {
-                (turn.writes, turn.evidence) = (turn.writes + 1, None);
-            }
-            turn.suspects.entry(call_key(call)).and_modify(|suspect| suspect.ended = Some(SystemTime::now()));
-            turn.writes_at_start.remove(&call_key(call)) == Some(turn.writes)
-        };
-        let (Some(line), Some(code)) = (command_of(intent), output.data["exitCode"].as_i64()) else { return };
         let main = call.session().agent();
-        let is_the_check = self.check().is_some_and(|(_, check)| check == line.trim());
-        if is_undisturbed
-            && call.authority() == Authority::Model
-            && !NEVER_RAN.contains(&code)
-            && call.agent().folder() == main.folder()
-            && (is_the_check || is_test_run(line))
         {
-            self.record(&main, line, code == 0).await;
+            let mut turn = self.turn();
+            turn.last_write = (!output.changed.is_empty()).then(SystemTime::now).or(turn.last_write);
+            turn.suspects.entry(call_key(call)).and_modify(|suspect| suspect.ended = Some(SystemTime::now()));
+            if let Some(line) = command_of(intent).filter(|line| builds::is_only_a_build(line))
+                && output.data["exitCode"] == 0
+                && call.authority() == Authority::Model
+                && call.agent().folder() == main.folder()
+            {
+                turn.build = Some(line.into());
+            }
         }
+        if let Some(title) = call.agent().local::<ViewRuns>().title_of(&call_key(call)) {
+            // A failure is what such a run looks for, so its row is not marked as one.
+            let result = if output.summary.is_empty() { "passes" } else { &output.summary };
+            output.summary = format!("{title}: {result}");
+            output.failed &= output.data["exitCode"].is_null();
+        }
+        self.take_runs(&main, None).await;
     }
 
-    async fn before_answer(&self, agent: &Agent, _: &str) -> Flow {
+    async fn before_answer(&self, agent: &Agent, answer: &str) -> Flow {
         if agent.worker().is_some() || agent.mode() == Mode::Plan {
             return Flow::Proceed;
         }
-        let changed = self.changed(agent).await;
-        if let Some(complaint) = self.test_archives(agent, &changed).await {
-            return Flow::Tell(complaint);
-        }
-        if changed.is_empty() && !is_owed(agent.session()) {
-            return Flow::Proceed;
-        }
-        let passed = self.evidence(&changed).await.filter(|run| run.passed);
-        if self.check().is_none() && passed.is_none() {
-            self.offer_once(agent).await;
-        }
-        match self.check() {
-            Some((_, check)) if !check.is_empty() && passed.is_none_or(|run| run.command != check) => {
-                self.enforce(agent, &check).await
-            }
-            _ => Flow::Proceed,
-        }
+        self.take_runs(agent, None).await;
+        self.review_answer(agent, answer).await
     }
 
     async fn after_turn(&self, agent: &Agent, report: &mut TurnReport) {
-        if agent.worker().is_some() {
-            return;
-        }
-        let (was_owed, evidence) = (is_owed(agent.session()), self.evidence(&report.changed).await);
-        let turn = std::mem::take(&mut *self.turn());
-        let state = |path: &PathBuf| turn.archives.get(path).filter(|it| Stamp::of(path) == Some(it.0))?.1;
-        let verdict = match (turn.archives.keys().find(|path| state(path) == Some(false)), evidence) {
-            (Some(damaged), _) => Some((false, format!("the ZIP test of {}", shown(agent, damaged)))),
-            _ if report.changed.is_empty() && !was_owed && turn.failed_runs == 0 => None,
-            (None, Some(run)) => Some((run.passed, run.command.clone())),
-            (None, None) => {
-                (!was_owed && !report.changed.is_empty() && report.changed.iter().all(|path| state(path) == Some(true)))
-                    .then(|| (true, "the ZIP test".into()))
-            }
-        };
-        if let Some((passed, by)) = verdict {
-            report.verification = if passed { Verification::Passed } else { Verification::Failed };
-            report.verified_by = Some(by);
-        }
-        if report.verification == Verification::Unverified {
-            let reported = BTreeSet::from_iter(agent.progress().changed);
-            let unreported: Vec<_> = report.changed.iter().filter(|it| !reported.contains(*it)).cloned().collect();
-            let rows = blocking(move |_| Ok(rows_that_changed(&unreported, turn.suspects.values())));
-            report.unverified_calls = rows.await.unwrap_or_default();
-        }
-        let is_cut_short = matches!(report.outcome, Outcome::Limit | Outcome::StepLimit);
-        let has_check = self.check().is_some_and(|(_, check)| !check.is_empty());
-        let is_owed = is_cut_short && has_check && (was_owed || !report.changed.is_empty());
-        if is_owed != was_owed {
-            agent.session().keep_fact(FACT_OWNER, json!({"version": FACT_VERSION, "owed": is_owed}));
+        if agent.worker().is_none() {
+            self.take_runs(agent, Some(report.changed.clone())).await;
+            self.give_verdict(agent, report).await;
+            self.remember_what_ran(agent.session());
         }
     }
 }
 
 impl Verifier {
-    fn turn(&self) -> MutexGuard<'_, Turn> {
+    pub(super) fn turn(&self) -> MutexGuard<'_, Turn> {
         lock(&self.0.turn)
     }
 
-    async fn changed(&self, agent: &Agent) -> Vec<PathBuf> {
+    pub(super) async fn changed(&self, agent: &Agent) -> Vec<PathBuf> {
         let mut changed = BTreeSet::from_iter(agent.progress().changed);
         if !self.turn().suspects.is_empty() {
             changed.extend(self.0.finder.changed_so_far(agent.session()).await);
@@ -162,78 +147,111 @@ impl Verifier {
         changed.into_iter().collect()
     }
 
-    async fn record(&self, agent: &Agent, command: &str, passed: bool) {
-        let (changed, command) = (self.changed(agent).await, command.to_owned());
-        let evidence = blocking(move |_| Ok(Evidence::new(&command, passed, &changed))).await;
-        self.turn().evidence = evidence.ok().map(Arc::new);
+    /// Tells the files' roles by what is known now.
+    pub(super) fn roles(&self, agent: &Agent) -> Roles {
+        let turn = self.turn();
+        let ran = turn.history.0.iter().filter(|run| run.is_tests()).map(|run| run.check.command.clone());
+        let commands: BTreeSet<_> = ran.chain(self.active_check()).collect();
+        Roles {
+            root: project_root(&agent.folder()),
+            commands: commands.into_iter().collect(),
+            written: agent.progress().changed.into_iter().collect(),
+            ..turn.roles.clone()
+        }
     }
 
-    /// The last test run, if nothing has changed since.
-    async fn evidence(&self, changed: &[PathBuf]) -> Option<Arc<Evidence>> {
-        let evidence = self.turn().evidence.clone()?;
-        let changed = changed.to_vec();
-        blocking(move |_| Ok(evidence.holds(&changed).then_some(evidence))).await.ok()?
+    pub(super) async fn stamps(&self, agent: &Agent, changed: Vec<PathBuf>) -> Arc<Stamps> {
+        if changed.is_empty() {
+            return Arc::default();
+        }
+        let mut roles = self.roles(agent);
+        let paths = changed.clone();
+        let stamps = blocking(move |_| Ok(Stamps::take(&paths, &mut roles))).await;
+        Arc::new(stamps.unwrap_or_else(|_| Stamps::take(&changed, &mut self.roles(agent))))
     }
 
-    async fn enforce(&self, agent: &Agent, check: &str) -> Flow {
-        self.turn().evidence = None;
-        let output = run_check(agent, check).await;
-        // The user moved it to the background, so it has no result.
-        if !output.failed && output.data["exitCode"].is_null() {
-            return Flow::Proceed;
-        }
-        self.record(agent, check, !output.failed).await;
-        if !output.failed {
-            return Flow::Proceed;
-        }
-        let mut turn = self.turn();
-        turn.failed_runs += 1;
-        let (runs, name) = (turn.failed_runs, headline(check, 100));
-        if runs >= MOST_RUNS {
-            return Flow::End(
-                Outcome::CheckFailed,
-                format!("The check `{name}` failed {runs} times. The changes are kept."),
-            );
-        }
-        let shown = format!("{check}\n{}", output.text.trim_end());
-        let text = format!(
-            "The project's check failed (run {runs} of {MOST_RUNS}), so the work is not done. \
-             Mend the cause without weakening the check, then answer again.\n$ {shown}"
-        );
-        Flow::TellNote(Note::new(text).about(Topic::FailedCheck(shown)))
-    }
-
-    /// Tests each version of an archive once, and gives what the model must hear.
-    async fn test_archives(&self, agent: &Agent, changed: &[PathBuf]) -> Option<String> {
-        let mut paths: BTreeSet<_> = changed.iter().filter(|path| archive::is_archive(path)).cloned().collect();
-        {
-            let turn = self.turn();
-            let is_new = |path: &PathBuf| path.metadata().and_then(|it| it.modified()).ok() >= turn.began;
-            paths.extend(turn.mentioned.iter().filter_map(|path| path.canonicalize().ok()).filter(is_new));
-        }
-        let mut complaints = Vec::new();
-        for path in paths {
-            let Some(stamp) = Stamp::of(&path) else { continue };
-            let is_known = self.turn().archives.get(&path).is_some_and(|(tested, _)| *tested == stamp);
-            if is_known || !is_freely_readable(agent, &path).await {
-                continue;
+    /// Adds the checks that have ended to the history. `changed` is given once undo has closed the turn.
+    async fn take_runs(&self, main: &Agent, changed: Option<Vec<PathBuf>>) {
+        let (view_runs, mut checks) = (main.local::<ViewRuns>(), Vec::new());
+        for check in CheckRuns::of(main.session()).take() {
+            let is_the_users = check.authority == Authority::User && !matches!(check.kind, CheckKind::Configured);
+            let is_of_this_turn = self.turn().began.is_some_and(|began| began <= check.started);
+            if view_runs.title_of(&check.call).is_some() {
+                view_runs.finish(check);
+            } else if is_of_this_turn && !is_the_users && check.agent_folder == main.folder() {
+                checks.push(check);
             }
-            let (name, file) = (shown(agent, &path), path.clone());
-            let tested = blocking(move |abandoned| Ok(archive::test(&file, abandoned))).await;
-            let (is_sound, level, text) = match tested.unwrap_or_else(|error| Tested::Untested(error.to_string())) {
-                Tested::Sound(items) => {
-                    (Some(true), Level::Info, format!("{name} opens: {}, checksums ✓", count(items as u64, "item")))
-                }
-                Tested::Untested(why) => (None, Level::Warning, format!("{name} is not verified: {why}")),
-                Tested::Damaged(why) => (Some(false), Level::Warning, format!("{name} is not a sound ZIP: {why}")),
-            };
-            complaints.extend((is_sound == Some(false)).then(|| text.clone()));
-            agent.notice(level, text);
-            self.turn().archives.insert(path, (stamp, is_sound));
         }
-        (!complaints.is_empty())
-            .then(|| format!("{}\nMake it again, or say why it should be so.", complaints.join("\n")))
+        if checks.is_empty() {
+            return;
+        }
+        let changed = match changed {
+            Some(changed) => changed,
+            None => self.changed(main).await,
+        };
+        let mut roles = self.roles(main);
+        let last_write = self.turn().last_write;
+        let build = self.turn().build.clone();
+        let known = self.turn().history.0.iter().rev().find_map(|run| run.files.clone());
+        for check in &mut checks {
+            // So short a run cannot be told from the rest of its line by the clock.
+            if check.may_write_after
+                && check.ended < check.started + BRIEF
+                && let Some(call) = self.turn().suspects.get(&check.call)
+            {
+                let after_the_last_write =
+                    last_write.map(|time| time + Duration::from_nanos(1)).filter(|it| *it <= call.began);
+                check.started = after_the_last_write.into_iter().fold(call.began - CLOCK_LAG, SystemTime::max);
+            }
+        }
+        let work = move |_: &_| {
+            roles.commands.extend(checks.iter().map(|check| check.command.clone()));
+            let is_alone = |check: &CheckRun| !check.may_write_after && !check.in_background;
+            if let Some(last) = checks.last().filter(|check| is_alone(check) && last_write < Some(check.started)) {
+                let is_known = |path: &PathBuf| known.as_ref().is_some_and(|it| it.contains(path));
+                let made = changed.iter().filter(|path| !is_source(path) && !is_known(path) && path.exists());
+                roles.test_products.extend(made.filter(|path| changed_at(path) >= Some(last.started)).cloned());
+            }
+            let files = Arc::new(Stamps::take(&changed, &mut roles));
+            let runs: Vec<_> =
+                checks.into_iter().map(|check| run_of(check, &files, last_write, build.as_deref())).collect();
+            Ok((runs, roles.test_products))
+        };
+        if let Ok((runs, products)) = blocking(work).await {
+            let mut turn = self.turn();
+            turn.history.0.extend(runs);
+            turn.roles.test_products.extend(products);
+        }
     }
+}
+
+/// `files` are as they are now, which may be some time after the check ended.
+fn run_of(mut check: CheckRun, files: &Arc<Stamps>, last_write: Option<SystemTime>, build: Option<&str>) -> Run {
+    let paths = || files.files().map(|(path, _)| path);
+    // What a check changes by itself, as a formatter before the tests does, is part of it.
+    let is_disturbed = last_write >= Some(check.started)
+        || ((check.may_write_after || check.in_background) && paths().any(|it| changed_at(it) >= Some(check.started)));
+    let ending = match Ending::of(&check) {
+        Ending::Passed if builds::is_out_of_date(&check, paths()) => Ending::OutOfDate,
+        ending => ending,
+    };
+    if let Some(build) = build.filter(|_| builds::needs_a_build(&check)) {
+        check.repeat = check.repeat.map(|line| format!("(\n{build}\n) && (\n{line}\n)"));
+    }
+    // A test that is a script of its own is selected by being run.
+    let script =
+        check.command.split_whitespace().filter(|word| is_source(word.as_ref()) && word.ends_with(&check.program));
+    let selected: Vec<_> = script.map(str::to_owned).take(1).chain(check.arguments.iter().cloned()).collect();
+    let scope = Scope::of(if check.program.is_empty() { &check.arguments } else { &selected }, &check.folder);
+    Run { check, ending, scope, files: (!is_disturbed).then(|| files.clone()) }
+}
+
+/// The repository or the Cargo workspace around `folder`, whose files its tests may use and write.
+fn project_root(folder: &Path) -> PathBuf {
+    let home = std::env::home_dir();
+    let above = || folder.ancestors().take_while(|it| it.parent().is_some() && Some(*it) != home.as_deref());
+    let workspace = || above().filter(|it| it.join("Cargo.toml").exists()).last();
+    above().find(|it| it.join(".git").exists()).or_else(workspace).unwrap_or(folder).into()
 }
 
 fn command_of(intent: &Intent) -> Option<&str> {
@@ -241,8 +259,4 @@ fn command_of(intent: &Intent) -> Option<&str> {
         Effect::Run(line) | Effect::RunUnsandboxed(line) => Some(line.as_str()),
         _ => None,
     })
-}
-
-fn is_owed(session: &Session) -> bool {
-    session.facts(FACT_OWNER).last().is_some_and(|fact| fact["owed"] == true)
 }

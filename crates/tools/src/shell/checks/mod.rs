@@ -44,7 +44,6 @@ pub(crate) enum CheckStatus {
 
 /// One run of one check.
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
 pub(crate) struct CheckRun {
     pub(crate) kind: CheckKind,
     /// As written, without redirects and pipes.
@@ -106,13 +105,11 @@ impl CheckRuns {
     }
 
     /// Those that have ended since the last call, oldest first.
-    #[allow(dead_code)]
     pub(crate) fn take(&self) -> Vec<CheckRun> {
         lock(&self.waiting).drain(..).collect()
     }
 
     /// Names the project's check, which is then watched whatever program it starts.
-    #[allow(dead_code)]
     pub(crate) fn set_configured(&self, check: Option<&str>) {
         *lock(&self.configured) = check.map(str::trim).filter(|check| !check.is_empty()).map(str::to_owned);
     }

@@ -48,7 +48,10 @@ impl Grammar {
         Some(faults)
     }
 
-    fn parse(self, text: &str) -> Option<tree_sitter::Tree> {
+    pub(super) fn parse(self, text: &str) -> Option<tree_sitter::Tree> {
+        if text.len() > LARGEST_SOURCE + 1 {
+            return None;
+        }
         let language = match self {
             Self::Shell => tree_sitter_bash::LANGUAGE,
             Self::Rust => tree_sitter_rust::LANGUAGE,

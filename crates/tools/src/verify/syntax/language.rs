@@ -107,7 +107,10 @@ impl Language {
             Self::JsonLines => data::json_lines(text),
             Self::Toml => Vec::from_iter(data::toml(text)),
             Self::Yaml => Vec::from_iter(data::yaml(text)),
+            #[cfg(feature = "grammars")]
             Self::Code(grammar) => grammar.faults(text)?,
+            #[cfg(not(feature = "grammars"))]
+            Self::Code(_) => return None,
         })
     }
 }

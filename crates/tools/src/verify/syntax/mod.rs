@@ -3,9 +3,11 @@
 mod data;
 #[cfg(test)]
 mod fuzz;
+#[cfg(feature = "grammars")]
 mod grammars;
 mod language;
 #[cfg(test)]
+#[cfg(feature = "grammars")]
 mod tests;
 
 use std::collections::HashMap;
@@ -16,6 +18,8 @@ use agent_core::{Agent, CallContext, Effect, Extension, Intent, ToolOutput, Turn
 use cxagent_os::Text;
 
 use crate::support::{blocking, is_freely_readable, shown};
+#[cfg(feature = "grammars")]
+pub(super) use language::Grammar;
 use language::Language;
 
 const LARGEST_FILE: u64 = 4 << 20;
@@ -88,17 +92,23 @@ impl Extension for SyntaxCheck {
                 }
             }
         }
-        let verdict = match (is_broken, is_unchecked) {
-            (true, _) => "syntax error",
-            (false, true) => "not verified",
-            (false, false) => "syntax ✓",
-        };
-        output.summary += &format!("{}{verdict}", if output.summary.is_empty() { "" } else { " · " });
+        output.facts.unchecked = is_unchecked && !is_broken;
+        if !output.facts.unchecked {
+            let verdict = if is_broken { "syntax error" } else { "syntax ✓" };
+            output.summary += &format!("{}{verdict}", if output.summary.is_empty() { "" } else { " · " });
+        }
     }
 
     async fn after_turn(&self, agent: &Agent, _: &mut TurnReport) {
         lock(&agent.local::<Earlier>().0).clear();
     }
+}
+
+/// The syntax tree of a file of code. `None` if it is none, or is too much for its parser.
+#[cfg(feature = "grammars")]
+pub(super) fn parse(path: &Path, text: &str) -> Option<(Grammar, tree_sitter::Tree)> {
+    let Language::Code(grammar) = Language::of(path, None, text)? else { return None };
+    Some((grammar, grammar.parse(text)?))
 }
 
 fn read(path: &Path) -> Option<String> {
