@@ -185,7 +185,7 @@ pub(super) async fn first_output(
     output.polling = false;
     output.failed |= end.is_some_and(|end| !end.is_success());
     if end.is_none() {
-        output.summary = format!("background {id}");
+        output.summary = format!("background {id}{}", if job.has_terminal() { " · /watch" } else { "" });
     }
     output
 }

@@ -2,6 +2,7 @@
 
 use crate::shell::checks::CheckKind;
 
+const MOST_WRAPPERS: usize = 16;
 /// How a test command begins, once its wrappers are gone.
 #[rustfmt::skip]
 const TESTS: &[&str] = &[
@@ -68,7 +69,7 @@ pub(crate) fn recognise(words: &[String]) -> Option<Check> {
         return None;
     }
     let mut words = &all[..];
-    loop {
+    for _ in 0..=MOST_WRAPPERS {
         let (program, rest) = (program_name(words.first()?), &words[1..]);
         if let Some(check) = by_name(words[0], rest).or_else(|| by_target(program, rest)) {
             let changes_files = check.kind != CheckKind::Test && rest.iter().any(|word| FIXING.contains(word));
@@ -88,6 +89,7 @@ pub(crate) fn recognise(words: &[String]) -> Option<Check> {
         }
         words = rest;
     }
+    None
 }
 
 /// For `bash -c SCRIPT` behind plain wrappers: the index of the script, and whether the shell is bash.

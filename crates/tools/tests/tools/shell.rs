@@ -175,7 +175,7 @@ async fn workdir_and_env_are_part_of_the_line_that_is_judged_and_run() {
 
 #[tokio::test]
 async fn the_model_hears_what_will_not_carry_over() {
-    let mut rig = Rig::new();
+    let rig = Rig::new();
     rig.write("env.sh", "");
     for (command, note) in [
         ("cd /", "[The cd does not carry over"),

@@ -25,7 +25,7 @@ async fn last_input(rig: &mut Rig, mut arguments: Value) -> String {
 }
 
 async fn screen(rig: &mut Rig, is_wanted: impl Fn(&TerminalScreen) -> bool) -> TerminalScreen {
-    rig.until(|event| if let Event::Terminal(screen) = event { Some(screen).filter(&is_wanted) } else { None }).await
+    rig.until(|event| if let Event::Terminal(screen) = event { Some(*screen).filter(&is_wanted) } else { None }).await
 }
 
 #[tokio::test]

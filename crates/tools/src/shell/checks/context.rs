@@ -71,19 +71,22 @@ pub(super) fn repeat(line: &str, commands: &[SimpleCommand]) -> Repeat {
     let is_joint = |command: &SimpleCommand| matches!(command.followed_by, Some(Operator::And | Operator::Pipe));
     // From here on, the check runs only if each command has.
     let certain_from = earlier.iter().rposition(|command| !is_joint(command)).map_or(0, |at| at + 1);
+    let Some(check_span) = &check.span else { return Repeat::Impossible };
+    // What a subshell has set ends with it.
+    let last_bracket = line[..check_span.start].rfind(')');
     let mut steps = Vec::new();
     for (index, command) in earlier.iter().enumerate() {
         if !prepares(command) && !is_one_of(command, CHANGE_FOLDER) {
             continue;
         }
-        let (Some(span), Some(check_span)) = (&command.span, &check.span) else { return Repeat::Impossible };
+        let Some(span) = &command.span else { return Repeat::Impossible };
         let has_run = match index.checked_sub(1).and_then(|before| earlier[before].followed_by) {
             None | Some(Operator::Sequence) => command.depth == 0 || index >= certain_from,
             Some(Operator::And) => index >= certain_from || steps.last().is_some_and(|(at, _)| at + 1 == index),
             Some(_) => false,
         };
         let is_in_reach =
-            command.depth == 0 || line.get(span.end..check_span.start).is_some_and(|it| !it.contains(')'));
+            command.depth == 0 || span.end <= check_span.start && last_bracket.is_none_or(|at| at < span.end);
         let is_apart = command.in_background || command.followed_by == Some(Operator::Pipe) && !is_build(command);
         if !has_run || !is_in_reach || is_apart || command.input.is_some() {
             return Repeat::Impossible;

@@ -190,7 +190,7 @@ impl Marker {
                 edits.extend(self.inner_script(script, index));
                 continue;
             };
-            if is_function(&command.words[0]) {
+            if command.words.first().is_some_and(|program| is_function(program)) {
                 break;
             }
             edits.extend(self.around(script, index).into_iter().flatten());
