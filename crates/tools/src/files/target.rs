@@ -1,7 +1,7 @@
 //! A file that is about to be changed, with what the agent knows of it.
 
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use agent_core::{Agent, ToolError};
@@ -78,6 +78,14 @@ impl Target {
 
     pub(super) fn content(&self) -> &str {
         self.text().map_or("", |text| &text.content)
+    }
+
+    /// Whether both are names of one file, as hard links are, or `a` and `A` on a disk that ignores case.
+    pub(super) fn is_same_file(&self, other: &Self) -> bool {
+        let identity = |target: &Self| target.real.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
+        let have_same_content =
+            self.existing.as_ref().zip(other.existing.as_ref()).is_some_and(|(a, b)| a.hash == b.hash);
+        have_same_content && identity(self).is_some_and(|own| Some(own) == identity(other))
     }
 
     pub(super) fn is_outdated(&self) -> bool {

@@ -113,7 +113,9 @@ async fn gits_headers_alone_make_an_empty_file_a_mode_and_a_rename() {
 async fn one_part_that_does_not_fit_changes_nothing() {
     let mut rig = project();
     std::os::unix::fs::symlink("a", rig.path("link")).unwrap();
+    fs::hard_link(rig.path("a"), rig.path("twin")).unwrap();
     for (last, advice) in [
+        ("*** Update File: twin\n@@\n-two\n+2", "a and twin are one file"),
         ("*** Update File: old\n@@\n-onee\n+1", "In old, hunk 1 has lines that are not in the file"),
         ("*** Update File: old\n@@\none\n+1", "Line 10 of the patch, \"one\""),
         ("*** Update File: old", "no hunk for old"),

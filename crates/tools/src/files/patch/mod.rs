@@ -210,6 +210,12 @@ fn as_planned(changes: &mut Vec<Change>, agent: &Agent, path: &Path) -> Result<(
     let index = changes.iter().position(|change| change.target.real == real).unwrap_or(changes.len());
     if index == changes.len() {
         let target = Target::load(agent, path)?;
+        // Each is planned from what is on the disk now, so the second save would undo the first.
+        if let Some(twin) = changes.iter().find(|change| change.target.is_same_file(&target)) {
+            return Err(
+                format!("{} and {} are one file. Name it once, or use mv.", twin.target.name, target.name).into()
+            );
+        }
         changes.push(Change { after: unchanged(&target), target });
     }
     Ok((index, changes[index].target.after(changes[index].after.as_ref())))
