@@ -20,7 +20,7 @@ use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use cxagent_testkit::terminal::{Terminal, keys};
-use cxagent_testkit::{Model, Reply, Scratch, call, say, wait_until};
+use cxagent_testkit::{Model, Reply, Scratch, call, say, together, wait_until};
 use serde_json::json;
 
 use super::{shell, write};
@@ -63,7 +63,7 @@ impl Entry {
     fn replies(&self) -> Vec<Reply> {
         let reply = |(kind, rest, body): &(String, String, String)| match &**kind {
             "file" => None,
-            "write" => Some(write(rest, &format!("{body}\n"))),
+            "write" => Some(overwrite(rest, &format!("{body}\n"))),
             "edit" => {
                 let (old, new) = body.split_once("\n>>>").unwrap();
                 let new = new.strip_prefix('\n').unwrap_or(new);
@@ -75,6 +75,11 @@ impl Entry {
         };
         self.parts.iter().filter_map(reply).collect()
     }
+}
+
+/// A file that exists must be read first.
+fn overwrite(path: &str, content: &str) -> Reply {
+    together([call("read_file", json!({"path": path})), write(path, content)])
 }
 
 fn succeeds(scratch: &Scratch, line: &str) -> Result<(), String> {
@@ -189,7 +194,7 @@ fn turns_in_c() {
 
 #[test]
 fn a_proof_shows_its_progress_and_esc_stops_it() {
-    let script = [write("state.sh", "state=new"), say("Done.")];
+    let script = [overwrite("state.sh", "state=new"), say("Done.")];
     let (scratch, _model) = scripted(script, json!({"verify": "sh test.sh"}));
     scratch.write("state.sh", "state=old");
     scratch

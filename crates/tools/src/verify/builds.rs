@@ -19,6 +19,7 @@ pub(super) fn is_only_a_build(line: &str) -> bool {
     let programs = programs(line);
     let builds = |program: &String| BUILDERS.contains(&&**program);
     programs.iter().any(builds)
+        && !line.contains(['#', '\n'])
         && programs.iter().all(|program| builds(program) || matches!(&**program, "cd" | "mkdir" | "tail"))
         && !["install", "deploy", "publish", "release", "clean", "-E", "-P"]
             .iter()

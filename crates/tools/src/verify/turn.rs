@@ -236,7 +236,7 @@ fn run_of(mut check: CheckRun, files: &Arc<Stamps>, last_write: Option<SystemTim
         ending => ending,
     };
     if let Some(build) = build.filter(|_| builds::needs_a_build(&check)) {
-        check.repeat = check.repeat.map(|line| format!("(\n{build}\n) && (\n{line}\n)"));
+        check.repeat = check.repeat.map(|line| format!("({build}) && {line}"));
     }
     // A test that is a script of its own is selected by being run.
     let script =

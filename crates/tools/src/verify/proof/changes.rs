@@ -249,8 +249,14 @@ impl Changes {
         self.files.iter().filter(|it| it.is_of_tests()).map(|it| relative(root, &it.path)).collect()
     }
 
-    /// What a view of this mix holds in place of the files as they are. The new state is written out too, so that its
-    /// run has to build as much as the others.
+    /// Whether what Make has built may be stale, although Make cannot tell.
+    pub(super) fn changes_a_makefile(&self) -> bool {
+        let is_makefile = |it: &Change| it.name().to_lowercase().ends_with("makefile") || extension(&it.path) == "mk";
+        self.files.iter().any(is_makefile)
+    }
+
+    /// What a view of this mix holds in place of the files as they are. New code is written out too, so that it is
+    /// built again with the view's settings, and so that the control has to build as much as the others.
     pub(super) fn files(&self, mix: Mix) -> Vec<(PathBuf, FileState)> {
         let state = |change: &Change| {
             let state = match mix {
@@ -259,7 +265,8 @@ impl Changes {
                 Mix::OldCode => &change.old_code,
                 Mix::AllNew => &change.now,
             };
-            let is_needed = if mix == Mix::AllNew { *state != FileState::Absent } else { *state != change.now };
+            let is_rebuilt = mix == Mix::AllNew || (mix == Mix::OldTests && self.changes_setup);
+            let is_needed = *state != change.now || (is_rebuilt && *state != FileState::Absent);
             is_needed.then(|| (change.path.clone(), state.clone()))
         };
         self.files.iter().filter_map(state).collect()

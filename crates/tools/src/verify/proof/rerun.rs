@@ -121,6 +121,7 @@ impl<'a> Trial<'a> {
             Some(overlay) => Some(Arc::new(overlay)),
             None => None,
         };
+        let command = if changes.changes_a_makefile() { format!("export MAKEFLAGS=-B; {command}") } else { command };
         let title = match mix {
             Mix::AllOld => "before this turn",
             Mix::OldTests => "earlier tests on the new code",
