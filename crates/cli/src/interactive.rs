@@ -55,7 +55,7 @@ pub(crate) async fn run(flags: &Flags, folders: &Folders) -> Result<u8, Failure>
         Some(id) if exit.is_detached => {
             remark(&format!("The session goes on. To come back: cxagent -r {id}. To end it: cxagent stop {id}"));
         }
-        Some(id) if Sessions::new(&folders.data).log_path(id).metadata().is_ok_and(|log| log.len() > 0) => {
+        Some(id) if Sessions::new(&folders.data).can_resume(id) => {
             remark(&format!("To go on: cxagent -r {id}"));
         }
         Some(_) => {

@@ -23,7 +23,7 @@ pub(crate) async fn run(folders: &Folders, id_prefix: &str) -> Result<u8, Failur
     if !was_hosted {
         stop_headless(folders, &sessions, &id).await?;
     }
-    remark(&format!("Stopped. To go on: cxagent -r {id}"));
+    remark(&if sessions.can_resume(&id) { format!("Stopped. To go on: cxagent -r {id}") } else { "Stopped.".into() });
     Ok(0)
 }
 

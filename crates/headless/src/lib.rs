@@ -129,8 +129,7 @@ impl<'a> Run<'a> {
         if SlashLine::read(&goal).is_some() || self.start_local_model(session).await {
             self.converse(connection, goal).await;
         }
-        let is_saved =
-            Sessions::new(&self.folders.data).log_path(&session.id()).metadata().is_ok_and(|log| log.len() > 0);
+        let is_saved = Sessions::new(&self.folders.data).can_resume(&session.id());
         self.result.explain(&self.output, is_saved.then(|| session.id()));
         self.output.print(match self.options.format {
             Format::Text => self.result.answer(),

@@ -1,9 +1,10 @@
+use cxagent_testkit::terminal::Terminal;
 use cxagent_testkit::terminal::keys::*;
 use cxagent_testkit::{call, is_alive, say, wait_for, wait_until};
 use serde_json::json;
 
 use super::{TOOLBAR, start};
-use crate::scripted;
+use crate::{BYPASS, scripted};
 
 #[test]
 fn what_was_shown_goes_with_the_next_message_and_a_password_does_not() {
@@ -96,4 +97,15 @@ fn the_program_dies_with_the_app() {
     let pid = wait_for("its id", || scratch.read("pid").trim().parse().ok());
     app.signal(9);
     wait_until("the program to end", || !is_alive(pid));
+}
+
+#[test]
+fn a_jobs_terminal_is_watched_taken_over_and_handed_back() {
+    let job = json!({"command": "read -rp 'Name? ' name; echo \"got-$name\"; read -r", "tty": true});
+    let (scratch, model) = scripted([call("run_shell", job), say("Started."), say("Seen.")], json!({}));
+    let app = Terminal::start(&scratch, &[BYPASS, "go"]);
+    app.shows("Started.").enter("/watch").shows("Watching the agent").press(ENTER).shows("You are typing");
+    app.enter("ada").shows("got-ada").click("Hand back").shows("Watching the agent");
+    app.click("[Close]").hides("Watching the agent").enter("Go on.").shows("Seen.");
+    assert!(model.request(2).text().contains("got-ada"));
 }

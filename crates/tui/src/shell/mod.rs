@@ -12,7 +12,7 @@ use std::path::Path;
 use agent_core::Note;
 use agent_core::text::{clip, headline};
 use crossterm::event::{KeyCode, KeyModifiers};
-use cxagent_os::Spawner;
+use cxagent_os::{Emulator, Spawner};
 use ratatui::layout::{Position, Rect};
 use vt100::MouseProtocolMode;
 
@@ -21,7 +21,6 @@ use crate::draw::Look;
 use crate::keys::{Action, Key};
 use crate::terminal::{Input, Mouse};
 use crate::toolbar::{Toolbar, Verdict};
-use cxagent_os::Emulator;
 pub(crate) use job::JobWindow;
 use program::Program;
 
