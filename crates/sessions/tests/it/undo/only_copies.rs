@@ -77,7 +77,7 @@ async fn a_renamed_file_stays_if_its_old_name_is_taken() {
 async fn a_folder_that_stays_is_named_and_counts_unless_it_holds_caches() {
     for (inner, conflicts, why) in [("__pycache__", false, "caches"), (".git", true, "other files")] {
         let mut rig = Rig::new("true").await;
-        rig.turn([run(&format!("mkdir -p made/{inner}; echo x >made/x"))]).await;
+        rig.turn([run(&format!("mkdir -p made/{inner}; touch made/{inner}/y made/x"))]).await;
         let report = rig.undo_from_outside().await;
         assert!(
             report.conflicts == conflicts && report.view.to_string().contains(&format!("made/   it has {why}")),
