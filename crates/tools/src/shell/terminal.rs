@@ -109,14 +109,15 @@ impl Terminal {
             let (row, column) = screen.cursor_position();
             return Unread::Screen(rows_of(&state.emulator), (row + 1, column + 1));
         }
+        // The text can then be the same as before, although more has come.
+        if state.emulator.has_dropped_rows() {
+            return Unread::TooMuch;
+        }
         let text = state.emulator.text();
         let seen = std::mem::replace(&mut state.seen, text.clone());
         let same = seen.bytes().zip(text.bytes()).take_while(|(old, new)| old == new).count();
         if same == text.len() {
             return Unread::Lines(String::new());
-        }
-        if state.emulator.has_dropped_rows() {
-            return Unread::TooMuch;
         }
         // From the start of the first line that differs, which is mostly the prompt with what was typed.
         let is_line_complete = same == seen.len() && text.as_bytes()[same] == b'\n';

@@ -180,10 +180,10 @@ async fn the_model_hears_what_will_not_carry_over() {
     for (command, note) in [
         ("cd /", "[The cd does not carry over"),
         ("cd / && true", "[The cd does not carry over"),
-        ("cd / && sleep 0", ""),
-        ("(cd /)", ""),
+        ("cd / && sleep 0", "(no output)"),
+        ("(cd /)", "(no output)"),
         (". ./env.sh && sleep 0", "[What the sourced file set does not carry over"),
-        (". ./env.sh && sleep 0", ""),
+        (". ./env.sh && sleep 0", "(no output)"),
         ("export A=1", "[Variables do not carry over"),
         ("export A=1", "[Variables do not carry over"),
     ] {

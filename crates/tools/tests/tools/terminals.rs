@@ -165,3 +165,10 @@ async fn a_prompt_ends_the_wait() {
     start(&mut rig, ASKS_TWICE, r"name\?").await;
     has(&rig.ok("task_input", json!({"text": "you\n"})).await, "hello you\nmore?\n");
 }
+
+#[tokio::test]
+async fn output_that_leaves_the_terminal_looking_the_same_is_still_new() {
+    let mut rig = Rig::new();
+    start(&mut rig, "stty -echo; while :; do yes | head -4000; read -p 'again> '; echo; done", "again>").await;
+    has(&enter(&mut rig, "\n", "again>").await, "y\ny\nagain>");
+}

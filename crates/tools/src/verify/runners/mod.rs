@@ -78,14 +78,6 @@ impl TestResults {
     }
 }
 
-/// `None` if no known runner wrote `output`.
-#[cfg_attr(not(test), allow(dead_code))]
-pub(crate) fn read(output: &str) -> Option<TestResults> {
-    let mut reader = Reader::default();
-    reader.push(output.as_bytes());
-    reader.finish()
-}
-
 /// Reads output as it comes, in bounded memory.
 pub(crate) struct Reader {
     line: Vec<u8>,
@@ -144,6 +136,7 @@ impl Reader {
         self.cannot_start
     }
 
+    /// `None` if no known runner wrote the output.
     pub(crate) fn finish(mut self) -> Option<TestResults> {
         self.end_line();
         let each = self.tallies.into_iter().zip(RUNNERS).filter_map(|(tally, runner)| tally.results(runner.name));

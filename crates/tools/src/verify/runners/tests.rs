@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use cxagent_testkit::fuzz::Fuzz;
 
 use super::table::RUNNERS;
-use super::{Reader, read};
+use super::{Reader, TestResults};
 
 macro_rules! samples {
     ($($name:literal => $expected:expr,)*) => { &[$(($name, include_str!(concat!("samples/", $name, ".txt")), $expected)),*] };
@@ -80,6 +80,12 @@ const SAMPLES: &[(&str, &str, &str)] = samples![
     "rspec-none" => "no tests ran",
     "rspec-broken" => "the tests did not build",
 ];
+
+fn read(output: &str) -> Option<TestResults> {
+    let mut reader = Reader::default();
+    reader.push(output.as_bytes());
+    reader.finish()
+}
 
 fn described(output: &str) -> Option<String> {
     let results = read(output)?;
