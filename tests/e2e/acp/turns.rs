@@ -133,10 +133,12 @@ fn images_resources_and_links_reach_the_model_and_links_pass_the_gate() {
 #[test]
 fn each_ending_has_its_stop_reason_and_a_failure_is_an_error() {
     let cut = json!({"choices": [{"index": 0, "delta": {"content": "Half"}, "finish_reason": "length"}]});
+    let cut_reply = || Reply::from(Response::new(200, "text/event-stream", format!("data: {cut}\n\ndata: [DONE]\n\n")));
     let script = [
         shell("ls"),
         shell("pwd"),
-        Response::new(200, "text/event-stream", format!("data: {cut}\n\ndata: [DONE]\n\n")).into(),
+        cut_reply(),
+        cut_reply(),
         Reply { input_tokens: Some(60_000), ..shell("ls -a") },
         Reply::error(401, "wrong key"),
         Reply { input_tokens: Some(45_000), ..say("Fine.") },

@@ -34,7 +34,7 @@ impl Active {
             (_, Some(EndCause::TokenLimit | EndCause::OutputLimit)) => StopReason::MaxTokens,
             (_, Some(EndCause::Refused)) => StopReason::Refusal,
             (_, Some(EndCause::Hook | EndCause::GaveUp)) => StopReason::EndTurn,
-            (Outcome::Answered, _) if self.is_cut_off => StopReason::MaxTokens,
+            (Outcome::Answered | Outcome::StepLimit, _) if self.is_cut_off => StopReason::MaxTokens,
             (Outcome::Answered | Outcome::CheckFailed, _) => StopReason::EndTurn,
             (Outcome::Stopped, _) => StopReason::Cancelled,
             (Outcome::Limit | Outcome::StepLimit, _) => StopReason::MaxTurnRequests,

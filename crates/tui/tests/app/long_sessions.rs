@@ -7,8 +7,8 @@ fn a_call_that_has_left_memory_still_opens_and_is_found() {
     let mut window = Window::new(80, 24);
     let diff = json!({"diff": {"path": "/project/a.rs", "hunks": "@@ -3 +3 @@\n-old line\n+first needle\n"}});
     window.call("first", "Edit", "a.rs", json!({"detail": diff}));
-    for id in 0..300 {
-        window.call(&id.to_string(), "Shell", "make", json!({"text": "output\n".repeat(1000)}));
+    for id in 0..30 {
+        window.call(&id.to_string(), "Shell", "make", json!({"text": "output\n".repeat(6000)}));
     }
     window.hides("a.rs").enter("/search first needle").shows("1 of 1").shows("3 + first needle");
 }
