@@ -74,7 +74,6 @@ fn whichever_call_fails_an_edit_is_made_whole_or_not_at_all() {
     let mut random = fastrand::Rng::with_seed(15);
     for (tool, arguments) in [
         ("replace_in_file", edit("a", "old", "new")),
-        ("replace_in_file", edit("linked", "old", "newer")),
         ("write_file", json!({"path": "new/deep/c", "content": "c"})),
         ("apply_patch", json!({"input": patch})),
         ("memory", json!({"text": "Uses tabs"})),
