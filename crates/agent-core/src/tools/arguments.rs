@@ -49,10 +49,11 @@ pub(crate) fn unused(spec: &ToolSpec, arguments: &Value) -> Option<String> {
     if OPEN_SCHEMA_KEYS.iter().any(|key| spec.parameters.get(key).is_some_and(|value| *value != false)) {
         return None;
     }
-    // An embedder's tool that declares nothing but a schema may well read more than that lists.
+    // A plugin, a server or an embedder's tool gets every argument, and may well read more than its schema lists.
     let declares_itself =
         spec.kind != ToolKind::Other || !spec.aliases.is_empty() || built_in_tool_names().any(|name| name == spec.name);
-    if spec.origin == Origin::BuiltIn && !declares_itself {
+    let is_closed = spec.parameters["additionalProperties"] == false;
+    if !(is_closed || (spec.origin == Origin::BuiltIn && declares_itself)) {
         return None;
     }
     let is_used = |name: &str| {
@@ -66,9 +67,7 @@ pub(crate) fn unused(spec: &ToolSpec, arguments: &Value) -> Option<String> {
     }
     let known: Vec<_> = properties.keys().chain(spec.extra_parameters.keys()).map(String::as_str).collect();
     let known = if known.is_empty() { "no arguments".into() } else { headline(&known.join(", "), 200) };
-    // Another program's tool gets every argument, and may know more than its schema says.
-    let lead = if spec.origin == Origin::BuiltIn { "Not used" } else { "Probably not used" };
-    (!names.is_empty()).then(|| format!("[{lead}: {}. {} takes {known}.]", names.join(", "), spec.name))
+    (!names.is_empty()).then(|| format!("[Not used: {}. {} takes {known}.]", names.join(", "), spec.name))
 }
 
 fn is_empty(value: &Value) -> bool {
@@ -320,6 +319,10 @@ mod tests {
         let mut open = search();
         open.parameters["additionalProperties"] = true.into();
         assert_eq!(unused(&open, &given), None);
+        let mut foreign = ToolSpec { origin: Origin::Mcp("server".into()), ..search() };
+        assert_eq!(unused(&foreign, &given), None);
+        foreign.parameters["additionalProperties"] = false.into();
+        assert_eq!(unused(&foreign, &given).as_deref(), Some(remark));
     }
 
     #[test]
