@@ -122,14 +122,6 @@ fn call_block(call: &Call) -> String {
     parts.extend(call.end.as_ref().map(|end| match &end.detail {
         Some(Detail::Diff { hunks, .. }) => fenced("diff", hunks),
         _ if let Some(patch) = patch_of_call(call) => fenced("diff", patch),
-        Some(Detail::File { path, bytes }) => {
-            format!(
-                "{}\n\nFile: {} · {}",
-                fenced("text", &end.result.text),
-                code(&path.to_string_lossy()),
-                words::size(*bytes)
-            )
-        }
         _ => fenced("text", &end.result.text),
     }));
     parts.join("\n\n")
