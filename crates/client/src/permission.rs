@@ -84,3 +84,14 @@ pub fn reason(asked: &Permission) -> Option<String> {
     let repeats = |effect: &Effect| matches!(effect, Effect::Use(used) if used.description == asked.reason);
     (!asked.reason.is_empty() && !asked.effects.iter().any(repeats)).then(|| format!("Why it asks: {}", asked.reason))
 }
+
+/// The words for one of the question's ways to answer "always": a lead, and what it allows.
+pub fn grant(rules: &[String]) -> (&'static str, Vec<String>) {
+    // This one lasts as long as the job, and is no rule that could be saved.
+    if let [only] = rules
+        && let Some(job) = only.strip_prefix("task_input(").and_then(|rest| rest.strip_suffix(')'))
+    {
+        return ("Allow all typing into", vec![job.into()]);
+    }
+    ("Always allow", rules.to_vec())
+}

@@ -191,3 +191,16 @@ fn prompts_that_overlap_are_taken_in_order() {
     assert_eq!(model.request(1).user_texts(), ["First.", "Second."]);
     assert_eq!(editor.text(), "One.Two.");
 }
+
+#[test]
+fn a_weakened_test_is_named_to_the_editor_and_in_the_export() {
+    let edit = |path, old, new| call("replace_in_file", json!({"path": path, "old_string": old, "new_string": new}));
+    let script = [edit("test_a.py", "assert add(1, 1) == 2", "pass"), say("Done.")];
+    let (scratch, _model) = scripted(script, json!({"verify": {"command": "true", "proof": "never"}}));
+    scratch.write("test_a.py", "def test_adds():\n    assert add(1, 1) == 2\n");
+    let shown = Editor::start(&scratch, &[BYPASS]).turn("Make it pass.");
+    let id = scratch.run(&["--sessions"]).stdout.split('\t').next().unwrap().to_owned();
+    for text in [shown, scratch.run(&["export", &id]).exits(0).stdout] {
+        assert!(text.contains("earlier tests were changed") && text.replace('\\', "").contains("test_adds"), "{text}");
+    }
+}

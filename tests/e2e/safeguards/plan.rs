@@ -73,3 +73,21 @@ fn a_compaction_keeps_the_model_aware_of_the_mode() {
     has(&model.request(2).text(), "A summary.");
     assert_eq!(model.request(2).text().matches("Plan mode is on").count(), 1);
 }
+
+#[test]
+fn an_approved_plan_is_stored_in_version_1_and_outlives_a_summary() {
+    let (scratch, model) = scripted([plan(), say("Begun."), say("A summary."), say("Going on.")], json!({}));
+    let mut app = Terminal::start(&scratch, &["--trust"]);
+    app.shows("accept-edits").enter("/plan Fix it.").asks("Approve, and go on in accept-edits");
+    app.click("Approve, and go on in accept-edits").press(keys::ENTER).shows("Begun.").press(keys::CTRL_Q);
+    app.finish();
+    let id = scratch.run(&["--sessions"]).stdout.split('\t').next().unwrap().to_owned();
+    has(
+        &scratch.read(scratch.data_folder().join(format!("sessions/{id}.jsonl"))),
+        r#"{"version":1,"approved":"A small"#,
+    );
+
+    scratch.run(&["--trust", "-c", "-p", "/compact"]).exits(0);
+    scratch.run(&["--trust", "-c", "-p", "More."]).exits(0);
+    has(&model.request(3).user_texts().concat(), "with care");
+}

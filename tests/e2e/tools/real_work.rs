@@ -1,9 +1,11 @@
 //! Patches, documents and two processes, through the binary.
 
-use cxagent_testkit::{Reply, call, say};
+use std::sync::Barrier;
+
+use cxagent_testkit::{Model, Reply, call, say};
 use serde_json::json;
 
-use crate::{BYPASS, scripted};
+use crate::{BYPASS, scratch, scripted};
 
 fn typed_patch(body: &str) -> Reply {
     call(
@@ -105,4 +107,36 @@ fn with_a_window_of_32000_the_first_request_has_every_parameter_and_stays_small(
         assert_eq!(request.text().contains("\"multiline\""), has_extras);
         assert!(request.http.body.len() < 7000, "{} bytes: {}", request.http.body.len(), request.text());
     }
+}
+
+#[test]
+fn two_processes_that_edit_one_file_at_once_lose_no_edit() {
+    const EDITS: usize = 30;
+    let together = Barrier::new(2);
+    let model = Model::answering(move |request| {
+        let (who, step) =
+            (if request.text().contains("Edit the left") { "left" } else { "right" }, request.results().len());
+        together.wait();
+        if step == EDITS {
+            return say("Done.");
+        }
+        let [old, new] = ["old", "new"].map(|age| format!("{who} {step} {age}"));
+        call("replace_in_file", json!({"path": "a.txt", "old_string": old, "new_string": new}))
+    });
+    let scratch = scratch();
+    scratch.configure(&model, json!({}));
+    scratch.write("a.txt", (0..EDITS).map(|at| format!("left {at} old\nright {at} old\n")).collect::<String>());
+    let runs = ["Edit the left lines.", "Edit the right lines."].map(|goal| scratch.start(&["-p", goal, BYPASS]));
+    for run in runs {
+        run.finish().exits(0);
+    }
+
+    let text = scratch.read("a.txt");
+    for request in model.requests().iter().filter(|request| request.results().len() == EDITS) {
+        let who = if request.text().contains("Edit the left") { "left" } else { "right" };
+        for (step, result) in request.results().iter().enumerate() {
+            assert_eq!(result.starts_with("Edited"), text.contains(&format!("{who} {step} new")), "{result}");
+        }
+    }
+    assert!(text.matches("new").count() >= EDITS, "{text}");
 }

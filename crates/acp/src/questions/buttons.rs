@@ -37,7 +37,8 @@ impl Asker {
     pub(super) async fn permission(&mut self, asked: &Permission, call: Option<ToolCallUpdate>) -> Asked<Answer> {
         let mut options = vec![button("allow", "Allow once", Kind::AllowOnce)];
         options.extend(asked.always.iter().enumerate().map(|(index, rules)| {
-            button(&format!("always-{index}"), &format!("Always allow {}", rules.join(", ")), Kind::AllowAlways)
+            let (lead, allowed) = permission::grant(rules);
+            button(&format!("always-{index}"), &format!("{lead} {}", allowed.join(", ")), Kind::AllowAlways)
         }));
         options.push(button("reject", "Reject", Kind::RejectOnce));
 

@@ -156,13 +156,16 @@ impl Search {
         for place in &spelling.places {
             self.next.clear();
             for &end in &self.ends {
-                let start = if end == 0 { 0 } else { end + filler(&text[end..], spelling.gaps) };
-                let rest = &text[start..];
-                for form in place {
-                    if rest.starts_with(form) && !self.next.contains(&(start + form.len())) {
-                        self.next.push(start + form.len());
+                let skipped = if end == 0 { 0 } else { filler(&text[end..], spelling.gaps) };
+                // What looks like filler may be a part of the secret.
+                for start in std::iter::once(end).chain((skipped > 0).then_some(end + skipped)) {
+                    let rest = &text[start..];
+                    for form in place {
+                        if rest.starts_with(form) && !self.next.contains(&(start + form.len())) {
+                            self.next.push(start + form.len());
+                        }
+                        self.ran_out |= rest.len() < form.len() && form.starts_with(rest);
                     }
-                    self.ran_out |= rest.len() < form.len() && form.starts_with(rest);
                 }
             }
             std::mem::swap(&mut self.ends, &mut self.next);
@@ -237,6 +240,11 @@ mod tests {
             let left = masked(VALUE, &[STANDARD.encode(format!("{user}{VALUE}\n")).as_bytes()]);
             assert!(left.contains('█') && left.chars().count() <= 13, "{left}");
         }
+    }
+
+    #[test]
+    fn a_secret_that_holds_a_colour_code_is_masked() {
+        assert_eq!(masked("top\x1b[1msecret", &[b"a top\x1b[1msecret."]), "a █.");
     }
 
     #[test]

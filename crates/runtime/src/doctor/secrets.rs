@@ -197,8 +197,7 @@ mod tests {
         let tokens = ["%", "%e2", "@", "://", "?", "&", "=", "${", "{env:", "}", "…", "\"", "Bearer "];
         let mut checked = 0;
         Fuzz::new(samples).tokens(&tokens).rounds(300).text_with(|noise, random| {
-            // The mask takes ESC for the start of a colour code, so it misses a secret that holds one.
-            let noise = noise[..noise.floor_char_boundary(200)].replace('\x1b', "");
+            let noise = &noise[..noise.floor_char_boundary(200)];
             let secret = format!("TOP{noise}SECRET");
             let places = [
                 json!({"providers": {"a": {"api_key": secret}}}),

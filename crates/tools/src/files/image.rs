@@ -166,6 +166,15 @@ mod tests {
     }
 
     #[test]
+    fn a_very_wide_jpeg_is_sent_as_a_smaller_png() {
+        let image = &read("image/jpeg", include_bytes!("red_then_blue.jpg")).unwrap().images[0];
+        let scaled = decode("image/png", &BASE64_STANDARD.decode(image.base64.as_bytes()).unwrap()).unwrap();
+        let is_bright = |column: usize| [0, 1, 2].map(|channel| scaled.samples[column * 3 + channel] > 150);
+        assert_eq!(scaled.size, (2000, 3));
+        assert_eq!([is_bright(0), is_bright(1999)], [[true, false, false], [false, false, true]]);
+    }
+
+    #[test]
     fn one_that_cannot_be_decoded_says_why() {
         let error = read("image/jpeg", &vec![0xFF; LARGEST_IMAGE + 1]).unwrap_err().to_string();
         assert!(error.contains("only a sound PNG or JPEG can. Read a smaller copy."), "{error}");

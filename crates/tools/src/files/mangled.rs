@@ -8,6 +8,11 @@ const WAY_OUT: &str = "If the file really needs this text, send the call again w
 
 /// The error is for the model.
 pub(super) fn check(before: &str, after: &str) -> Result<(), String> {
+    fault(before, after).map_or(Ok(()), |fault| Err(format!("{fault} {WAY_OUT}")))
+}
+
+/// What is wrong with `after` as the new content, for the model.
+pub(crate) fn fault(before: &str, after: &str) -> Option<String> {
     let [old, new] = [before, after].map(|text| text.lines().map(str::trim).collect::<HashSet<_>>());
     let only_in = |text, other: &HashSet<&str>| -> Vec<&str> {
         str::lines(text).filter(|line| !line.trim().is_empty() && !other.contains(line.trim())).collect()
@@ -17,9 +22,9 @@ pub(super) fn check(before: &str, after: &str) -> Result<(), String> {
     if lost.len() >= 2
         && let Some(placeholder) = added.iter().find(|line| is_placeholder(line))
     {
-        return Err(format!(
+        return Some(format!(
             "the line \"{}\" stands for text that you left out, and {} lines would be lost. Write that text out, \
-             or use replace_in_file on only the lines that change. {WAY_OUT}",
+             or use replace_in_file on only the lines that change.",
             headline(placeholder, 80),
             lost.len()
         ));
@@ -28,16 +33,13 @@ pub(super) fn check(before: &str, after: &str) -> Result<(), String> {
         && has_spelt_out_breaks(line)
         && !lost.iter().any(|line| has_spelt_out_breaks(line))
     {
-        return Err(format!(
-            "the text is all on one line, with a backslash and an n where each line should end. \
-             Send it with real line breaks. {WAY_OUT}"
-        ));
+        let fault = "the text is all on one line, with a backslash and an n where each line should end. \
+                     Send it with real line breaks.";
+        return Some(fault.into());
     }
     let has_number = |line: &&&str| without_number(line).is_some_and(|line| old.contains(line.trim()));
-    if added.len() >= 3 && added.iter().filter(has_number).count() * 2 > added.len() {
-        return Err(format!("its lines begin with read_file's line numbers. Leave those out. {WAY_OUT}"));
-    }
-    Ok(())
+    (added.len() >= 3 && added.iter().filter(has_number).count() * 2 > added.len())
+        .then(|| "its lines begin with read_file's line numbers. Leave those out.".into())
 }
 
 fn without_number(line: &str) -> Option<&str> {

@@ -1,5 +1,6 @@
 //! Reading and changing files.
 
+mod block;
 mod change;
 mod dialects;
 #[cfg(test)]
@@ -7,7 +8,7 @@ mod fuzz;
 mod image;
 mod indentation;
 mod lines;
-mod mangled;
+pub(crate) mod mangled;
 mod matching;
 pub(crate) mod notebook;
 mod page;
@@ -22,4 +23,4 @@ mod target;
 pub(crate) mod write;
 
 /// The largest file that is held in memory, and so the largest that can be changed.
-const LARGEST_FILE: u64 = 32 << 20;
+pub(crate) const LARGEST_FILE: u64 = 32 << 20;

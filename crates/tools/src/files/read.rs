@@ -16,7 +16,7 @@ use super::dialects::text_editor_call;
 use super::notebook::Notebook;
 use super::page::{self, Page, Span};
 use super::seen::{self, Hash, Seen};
-use super::{LARGEST_FILE, image};
+use super::{LARGEST_FILE, block, image};
 use crate::paths;
 use crate::search::listing::Listing;
 use crate::search::scope::Filters;
@@ -65,6 +65,7 @@ impl Tool for ReadFile {
             .also_takes(json!({
                 "view_range": {"type": "array", "items": {"type": "integer"}}, "pages": {"type": "string"},
                 "depth": {"type": "integer"}, "recursive": {"type": "boolean"},
+                "mode": {"type": "string"}, "indentation": {"type": "object"},
             }))
             .also_takes(Filters::parameters())
             .parameter_aliases("line_numbers", &["-n", "show_line_numbers", "with_line_numbers"])
@@ -105,7 +106,7 @@ impl Tool for ReadFile {
     }
 
     async fn run(&self, arguments: Value, call: &CallContext) -> Result<ToolOutput, ToolError> {
-        let extent = Extent {
+        let mut extent = Extent {
             offset: arguments["offset"].as_i64().unwrap_or(1),
             limit: arguments["limit"].as_u64().filter(|limit| *limit > 0),
             most_bytes: body_limit(call.agent()),
@@ -113,6 +114,14 @@ impl Tool for ReadFile {
             pages: arguments["pages"].as_str().filter(|pages| !pages.trim().is_empty()).map(page_range).transpose()?,
         };
         let path = path_argument(&arguments, call)?;
+        if arguments["mode"] == "indentation" {
+            let file = path.clone();
+            // Why the file cannot be read is said below.
+            let text = blocking(move |_| Ok(cxagent_os::read_text_capped(&file, LARGEST_FILE).unwrap_or_default()));
+            let lines = block::around(&text.await?, extent.offset.unsigned_abs(), &arguments["indentation"]);
+            extent.offset = lines.start as i64 + 1;
+            extent.limit = Some(extent.limit.unwrap_or(u64::MAX).min(lines.len() as u64));
+        }
         let saved = read_with(call.agent(), path.clone(), extent, Listing::read(&arguments)?, &self.0).await;
         let Some(unsaved) = unsaved_text(call, path).await else { return saved };
         let (page, span, total) =

@@ -20,6 +20,9 @@ use crate::support::{blocking, body_limit, path_argument, relative, shown, text,
 /// An ignored file that is larger is not searched unasked.
 const LARGEST_IGNORED_FILE: u64 = 1 << 20;
 
+/// A line that declares something, in most languages.
+const DECLARATION: &str = r"^\s*((pub(\([a-z]+\))?|export|default|public|protected|private|static|abstract|final|async)\s+)*(fn|def|func|function|class|struct|enum|trait|impl|interface|module|type)[\s<]";
+
 pub(crate) struct Grep;
 
 struct Search<'a> {
@@ -47,6 +50,13 @@ impl Tool for Grep {
     }
 
     fn translate(&self, name: &str, arguments: &Value) -> Option<Value> {
+        // Cline's tool of this name lists what the files in one folder declare.
+        if name == "list_code_definition_names" {
+            let mut fields = arguments.as_object()?.clone();
+            fields.insert("pattern".into(), DECLARATION.into());
+            fields.insert("glob".into(), "./*".into());
+            return Some(fields.into());
+        }
         let mut fields = arguments.as_object().filter(|_| canonical_tool_name(name) == Some("grep"))?.clone();
         // Codex's tool of this name lists files.
         if name == "grep_files" {

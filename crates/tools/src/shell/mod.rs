@@ -4,6 +4,7 @@ mod awaited;
 pub(crate) mod checks;
 #[cfg(test)]
 mod fuzz;
+mod heredocs;
 mod hints;
 pub(crate) mod job_tools;
 pub(crate) mod jobs;
@@ -121,6 +122,9 @@ impl Tool for RunShell {
 
     async fn run(&self, arguments: Value, call: &CallContext) -> Result<ToolOutput, ToolError> {
         let command = &line::line(&arguments, call)?;
+        if call.authority() == Authority::Model {
+            heredocs::check(command, call.agent())?;
+        }
         let jobs = Jobs::of(call.session());
         let awaited = Awaited::from_arguments(&arguments)?;
         let has_terminal = arguments["tty"] == true;

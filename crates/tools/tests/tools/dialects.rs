@@ -92,6 +92,31 @@ async fn files_and_folders_are_read_in_every_agents_words() {
 }
 
 #[tokio::test]
+async fn declarations_are_listed_and_a_block_is_read_by_its_indentation() {
+    let mut rig = Rig::new();
+    rig.write(
+        "a.rs",
+        "use b;\n\n/// A.\nimpl A {\n    pub fn one() {\n        1\n    }\n\n    fn two() {}\n}\n\nfn c() {}\n",
+    );
+    rig.write("deeper/b.py", "def b(): pass\n");
+    assert_eq!(
+        rig.ok("list_code_definition_names", json!({"path": "."})).await,
+        "a.rs:4:impl A {\na.rs:5:    pub fn one() {\na.rs:9:    fn two() {}\na.rs:12:fn c() {}\n"
+    );
+    for (options, lines) in [
+        (json!({"anchor_line": 6, "max_levels": 1}), "5-7"),
+        (json!({"anchor_line": 6, "max_levels": 1, "include_siblings": true, "include_header": false}), "4-10"),
+        (json!({"anchor_line": 6}), "3-10"),
+        (json!({"anchor_line": 8, "max_lines": 2}), "3-4"),
+    ] {
+        let arguments = json!({"file_path": "a.rs", "mode": "indentation", "indentation": options});
+        has(&rig.ok("read_file", arguments).await, &format!("[Lines {lines} of 12."));
+    }
+    let beyond = json!({"file_path": "a.rs", "mode": "indentation", "offset": 99});
+    has(&rig.error("read_file", beyond).await, "only 12 lines");
+}
+
+#[tokio::test]
 async fn a_file_is_edited_in_every_agents_words() {
     const EDITOR: &str = "str_replace_based_edit_tool";
     let mut rig = Rig::new();

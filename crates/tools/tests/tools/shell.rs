@@ -210,3 +210,19 @@ pub(crate) fn in_the_real_sandbox() -> (Rig, Arc<cxagent_permissions::Policy>) {
     });
     (rig, policy)
 }
+
+#[tokio::test]
+async fn a_heredoc_that_leaves_out_the_rest_of_a_file_is_not_run() {
+    let mut rig = Rig::new();
+    let before = "def a(): pass\ndef b(): pass\ndef c(): pass\n";
+    rig.write("my app/a.py", before);
+    let lazy = "def a(): return 1\n# ... rest of the file unchanged ...\nEOF";
+    for start in ["cat > 'my app/a.py' <<'EOF'", "cd 'my app' && cat <<EOF >a.py", "tee my\\ app/a.py <<EOF"] {
+        let refusal = rig.error("run_shell", json!({"command": format!("{start}\n{lazy}")})).await;
+        has(&refusal, "In the heredoc for my app/a.py, the line \"# ... rest of the file");
+        assert_eq!(rig.read("my app/a.py"), before);
+    }
+    rig.ok("run_shell", json!({"command": format!("cat >> 'my app/a.py' <<EOF\n{lazy}")})).await;
+    rig.ok("run_shell", json!({"command": "cat > 'my app/a.py' <<EOF\nx = 1\nEOF"})).await;
+    assert_eq!(rig.read("my app/a.py"), "x = 1\n");
+}

@@ -82,7 +82,8 @@ impl Dialog for PermissionDialog {
             .asked
             .always
             .iter()
-            .map(|rules| Row::of("Always allow ", theme.text).with(rules.join("  "), theme.code));
+            .map(|rules| permission::grant(rules))
+            .map(|(lead, allowed)| Row::of(format!("{lead} "), theme.text).with(allowed.join("  "), theme.code));
         // With nothing to set it against, "once" would misdescribe such things as a repeating job.
         let yes = if self.asked.always.is_empty() { "Yes" } else { "Yes, once" };
         let labels = [Row::of(yes, theme.text)].into_iter().chain(always).chain([Row::of("No", theme.text)]);
