@@ -79,7 +79,7 @@ fn a_goal_behind_the_trust_question_waits_with_it() {
     let (scratch, _model) = scripted([say("Hello.")], json!({}));
     Terminal::start(&scratch, &["hi"]).asks("Do you trust").shows("Queued");
     session_that_is(&scratch, "waiting");
-    let mut app = Terminal::start(&scratch, &["-c"]);
+    let app = Terminal::start(&scratch, &["-c"]);
     app.asks("Do you trust").press(ENTER).shows("Hello.");
     assert_eq!(listed(&scratch)[0].1, "running");
 }
