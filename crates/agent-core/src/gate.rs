@@ -1,6 +1,7 @@
 //! Permissions. A tool describes a call as effects; the gate judges effects, not tool names.
 
 use std::fmt;
+use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -71,6 +72,8 @@ pub enum Effect {
     Terminal,
     /// Type into a job's terminal.
     Type(Typing),
+    /// Let a command in the sandbox connect to a host outside it.
+    Connect(HostConnection),
 }
 
 impl Effect {
@@ -78,11 +81,42 @@ impl Effect {
     pub(crate) fn in_released_terms(self) -> Option<Self> {
         match self {
             Self::Terminal => None,
+            Self::Connect(connection) => Some(Self::Reach(connection.to_string())),
             Self::Type(typing) => {
                 let description = format!("type into {} ({})", typing.job, typing.command);
                 Some(Self::Use(ToolUse { description, ..ToolUse::default() }))
             }
             effect => Some(effect),
+        }
+    }
+}
+
+/// A connection that a command in the sandbox is waiting for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct HostConnection {
+    /// The name or address that it asked for, in lower case. An IPv6 address has its brackets.
+    pub host: String,
+    /// The TCP port.
+    pub port: u16,
+    /// Where the host leads, if that is not on the public internet. Then this address is what is judged.
+    pub private_address: Option<IpAddr>,
+}
+
+impl HostConnection {
+    /// A connection to a host whose address is not known yet.
+    pub fn new(host: impl Into<String>, port: u16) -> Self {
+        Self { host: host.into(), port, private_address: None }
+    }
+}
+
+impl fmt::Display for HostConnection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.private_address {
+            Some(address) => SocketAddr::new(address, self.port).fmt(f),
+            None if [80, 443].contains(&self.port) => f.write_str(&self.host),
+            None => write!(f, "{}:{}", self.host, self.port),
         }
     }
 }

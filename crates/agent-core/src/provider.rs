@@ -82,6 +82,8 @@ pub struct Request<'a> {
     pub estimated_tokens: u64,
     /// A cap on the reply's tokens, for short side requests.
     pub max_output: Option<u64>,
+    /// Above zero, the request belongs to that further attempt at the same job, and should be sampled differently.
+    pub variation: u32,
 }
 
 impl<'a> Request<'a> {
@@ -95,6 +97,7 @@ impl<'a> Request<'a> {
             cache_key: "",
             estimated_tokens: 0,
             max_output: None,
+            variation: 0,
         }
     }
 }

@@ -101,6 +101,16 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Model")]
     append_system_prompt: Option<String>,
 
+    /// Work in a private copy of the folder, until /land or /discard
+    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "", help_heading = "Walking away")]
+    worktree: Option<String>,
+    /// Make up to N attempts at the goal, each in a private copy, and land the best
+    #[arg(long, value_name = "N", help_heading = "Walking away")]
+    tries: Option<u32>,
+    /// If no attempt passes the check, make one more with this model
+    #[arg(long, value_name = "MODEL", help_heading = "Walking away")]
+    escalate: Option<String>,
+
     /// Load this plugin, or the one in a folder such as ./dist, and approve it for this run
     #[arg(long, value_name = "NAME")]
     plugin: Vec<String>,
@@ -256,7 +266,13 @@ pub(crate) enum ExportFormat {
 
 impl Flags {
     pub(crate) fn goal(&self) -> Option<String> {
-        Some(self.goal.join(" ")).filter(|goal| !goal.trim().is_empty())
+        let words = self.goal_after_worktree().into_iter().chain(self.goal.iter().map(String::as_str));
+        Some(words.collect::<Vec<_>>().join(" ")).filter(|goal| !goal.trim().is_empty())
+    }
+
+    /// In `--worktree "fix the test"` the value is the goal, since no name has a space.
+    fn goal_after_worktree(&self) -> Option<&str> {
+        self.worktree.as_deref().filter(|value| value.contains(char::is_whitespace))
     }
 
     pub(crate) fn headless_options(&self) -> cxagent_headless::Options {
@@ -298,6 +314,10 @@ impl Flags {
         options.single_agent = self.mode == Delegation::Single;
         options.max_steps = self.max_turns;
         options.verify = self.verify.clone();
+        options.worktree =
+            if self.goal_after_worktree().is_some() { Some(String::new()) } else { self.worktree.clone() };
+        options.tries = self.tries;
+        options.escalate = self.escalate.clone();
         options.require_proof = self.require_proof;
         options.append_system_prompt = self.append_system_prompt.clone();
         options.schedule_program = std::env::current_exe().ok();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use agent_core::text::headline;
-use agent_core::{EndCause, Evidence, Level, Outcome, TurnReport, Usage, Verification, View};
+use agent_core::{Attempt, EndCause, Evidence, Level, Outcome, TurnReport, Usage, Verification, View};
 use cxagent_client::{Change, ChangeKind, Item, SessionState, Transcript, Worker, verdict};
 use serde_json::{Map, Value, json};
 
@@ -159,8 +159,8 @@ impl RunResult {
         });
         let denials = (report.denials.iter())
             .map(|call| json!({"tool_name": call.tool, "tool_use_id": call.call, "tool_input": call.arguments}));
-        let changed =
-            report.changed.iter().map(|path| path.strip_prefix(&state.info.folder).unwrap_or(path).to_string_lossy());
+        let folder = report.private_copy.as_ref().map_or(&state.info.folder, |copy| &copy.folder);
+        let changed = report.changed.iter().map(|path| path.strip_prefix(folder).unwrap_or(path).to_string_lossy());
         let mut result = json!({
             "type": "result", "subtype": subtype, "is_error": code != 0, "result": self.answer(),
             "session_id": state.info.id, "num_turns": report.steps, "duration_ms": self.started.elapsed().as_millis() as u64,
@@ -179,6 +179,13 @@ impl RunResult {
         }
         if !self.files.is_empty() {
             result["cxagent"]["shownFiles"] = json!(self.files);
+        }
+        if let Some(copy) = &report.private_copy {
+            result["cxagent"]["worktree"] =
+                json!({"name": copy.name, "path": copy.folder.to_string_lossy(), "branch": copy.branch});
+        }
+        if !report.tries.is_empty() {
+            result["cxagent"]["tries"] = report.tries.iter().map(attempt_json).collect();
         }
         if let Some(cause) = report.cause {
             result["cxagent"]["cause"] = json!(cause);
@@ -245,6 +252,13 @@ fn tests_json(evidence: &Evidence) -> Option<Value> {
             "totals": evidence.totals, "failing": evidence.failing, "oldFailures": evidence.old_failures,
             "proving": evidence.proving, "weakened": evidence.weakened,
         })
+    })
+}
+
+fn attempt_json(attempt: &Attempt) -> Value {
+    json!({
+        "model": attempt.model, "verification": attempt.verification, "proof": attempt.proof, "chosen": attempt.chosen,
+        "outcome": attempt.outcome, "keptAs": attempt.kept_as,
     })
 }
 

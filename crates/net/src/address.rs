@@ -26,9 +26,15 @@ pub fn may_lead_to(from: &Url, to: &Url) -> bool {
     is_secure(to) && (is_loopback(from) || !is_loopback(to))
 }
 
-/// The scheme of the proxy that a request to `url` goes through, such as `http` or `socks5`; `None` if it goes directly.
-pub fn proxy_scheme(url: &Url) -> Option<String> {
+/// The proxy that a request to `url` goes through, with its `Proxy-Authorization`; `None` if it goes directly.
+pub fn proxy_for(url: &Url) -> Option<(Url, Option<String>)> {
     let origin = url.origin().ascii_serialization().parse().ok().filter(|_| !is_loopback(url))?;
     let proxy = Matcher::from_env().intercept(&origin)?;
-    Some(proxy.uri().scheme_str().unwrap_or("http").to_owned())
+    let authorization = proxy.basic_auth().and_then(|value| value.to_str().ok()).map(String::from);
+    Some((proxy.uri().to_string().parse().ok()?, authorization))
+}
+
+/// The scheme of the proxy that a request to `url` goes through, such as `http` or `socks5`; `None` if it goes directly.
+pub fn proxy_scheme(url: &Url) -> Option<String> {
+    proxy_for(url).map(|(proxy, _)| proxy.scheme().to_owned())
 }

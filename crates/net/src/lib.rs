@@ -21,7 +21,7 @@ mod redirects;
 
 use std::error::Error;
 
-pub use address::{is_loopback, is_secure, may_lead_to, proxy_scheme};
+pub use address::{is_loopback, is_secure, may_lead_to, proxy_for, proxy_scheme};
 pub use client::ClientBuilder;
 pub use redirects::Redirects;
 

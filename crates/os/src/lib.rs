@@ -22,7 +22,7 @@ pub use disk::{DISK_RESERVE, free_space};
 pub use edit_lock::EditLock;
 pub use emulator::Emulator;
 pub use ignore_files::{IgnoreFiles, read_ignore_file};
-pub use private_files::{FileLock, create_private_dir, write_private};
+pub use private_files::{FileLock, create_private_dir, remove_tree, write_private};
 pub use process::{Child, Finished, Pty, RunOptions, Spawner};
 pub use programs::{find_program, find_program_in, own_program};
 pub use reading::{open_regular, read_capped, read_settings_text, read_start, read_text_capped};

@@ -43,6 +43,16 @@ impl FileLock {
         file.lock()?;
         Ok(Self(file))
     }
+
+    /// Locks `path` itself, and makes it if need be. `None` if another holds it.
+    pub fn try_on(path: &Path) -> io::Result<Option<Self>> {
+        let file = OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(std::fs::TryLockError::WouldBlock) => Ok(None),
+            Err(std::fs::TryLockError::Error(error)) => Err(error),
+        }
+    }
 }
 
 impl Drop for FileLock {
@@ -50,4 +60,21 @@ impl Drop for FileLock {
         // Closing is not enough while a child that is between fork and exec shares the descriptor.
         let _ = self.0.unlock();
     }
+}
+
+/// Removes a folder of our own with all that is in it, also folders that were made read-only or closed, as Go and
+/// overlay mounts leave them. It is no error if the folder is gone.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    match std::fs::remove_dir_all(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {}
+        _ => return Ok(()),
+    }
+    let mut pending = vec![path.to_owned()];
+    while let Some(folder) = pending.pop() {
+        let _ = std::fs::set_permissions(&folder, std::fs::Permissions::from_mode(0o700));
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        pending.extend(entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()));
+    }
+    std::fs::remove_dir_all(path)
 }

@@ -14,7 +14,7 @@ impl Policy {
     pub fn explain(&self, command: &str, mode: Mode) -> View {
         let folder = self.project();
         let mut situation = self.state().situation(&folder, mode);
-        situation.sandboxed = self.sandbox.is_some();
+        situation.sandboxed = self.is_sandbox_on();
         let mut judgement = Judgement::default();
         let mut rows = Vec::new();
         for (text, findings) in judge_line(&situation, command, Launch::default()).parts {

@@ -14,12 +14,14 @@
 //! # }
 //! ```
 
+mod address;
 mod case;
 mod classifier;
 mod command;
 mod consent;
 mod disk;
 mod explain;
+mod network;
 mod paths;
 mod places;
 mod policy;
@@ -35,7 +37,9 @@ mod verdict;
 mod warnings;
 mod wildcard;
 
+pub use address::address_privacy;
 pub use consent::ConsentRequest;
+pub use network::UpstreamProxy;
 pub use policy::{Policy, PolicyOptions};
 pub use rights::Rights;
 pub use rule::{Rule, RuleError, Rules};

@@ -16,7 +16,7 @@ use crate::situation::Situation;
 use crate::store::{StoreError, Stores};
 use crate::verdict::{UNTRUSTED, granted_job, judge};
 use crate::warnings::Warnings;
-use crate::{Rights, Rule, Rules, SandboxConfig, WarningTopic, classifier};
+use crate::{Rights, Rule, Rules, SandboxConfig, UpstreamProxy, WarningTopic, classifier};
 
 /// How long the files of one search share what was learnt about links.
 const SEARCH_MEMORY: Duration = Duration::from_millis(500);
@@ -43,6 +43,10 @@ pub struct PolicyOptions {
     pub classifier: Option<Arc<dyn Provider>>,
     /// Confines commands.
     pub sandbox: Option<SandboxConfig>,
+    /// Without `sandbox`, one that the user can turn on for a folder: in the question of trust, and with `/sandbox`.
+    pub optional_sandbox: Option<SandboxConfig>,
+    /// Where the sandbox's proxy sends connections on to.
+    pub upstream_proxy: Option<UpstreamProxy>,
 }
 
 impl PolicyOptions {
@@ -58,6 +62,8 @@ impl PolicyOptions {
             trust_project_settings: false,
             classifier: None,
             sandbox: None,
+            optional_sandbox: None,
+            upstream_proxy: None,
         }
     }
 }
@@ -69,6 +75,8 @@ pub struct Policy {
     pub(crate) trust_project_settings: bool,
     pub(crate) classifier: Option<Arc<dyn Provider>>,
     pub(crate) sandbox: Option<Arc<Sandbox>>,
+    /// A flag or the config asks for it, so the user cannot turn it off for the folder.
+    pub(crate) sandbox_is_required: bool,
 }
 
 /// What can change during a session. The sandbox shares it.
@@ -89,12 +97,18 @@ pub(crate) struct State {
     /// `None` until the user has said.
     pub(crate) trust: Option<bool>,
     /// The sandbox was handed to whoever starts commands. Until then no verdict counts on it.
-    pub(crate) sandboxed: bool,
+    sandbox_is_used: bool,
+    pub(crate) sandbox_is_on: bool,
+    pub(crate) sandbox_was_on: bool,
     pub(crate) warnings: Warnings,
     search: Option<(Instant, Arc<Situation>)>,
 }
 
 impl State {
+    pub(crate) fn is_sandboxed(&self) -> bool {
+        self.sandbox_is_used && self.sandbox_is_on
+    }
+
     pub(crate) fn situation(&self, folder: &Path, mode: Mode) -> Situation {
         let disk = Disk::default();
         let mut places = if self.places_are_real {
@@ -107,7 +121,7 @@ impl State {
         }
         let ceiling = self.ceiling.as_ref();
         let trusted = (self.trust == Some(true) && ceiling.is_none_or(|it| it.trusted)) || mode == Mode::Bypass;
-        let sandboxed = self.sandboxed && ceiling.is_none_or(|it| it.sandboxed);
+        let sandboxed = self.is_sandboxed() && ceiling.is_none_or(|it| it.sandboxed);
         let mut situation = Situation::new(places, self.rules.clone(), mode, trusted, sandboxed, disk);
         situation.typing_grants.clone_from(&self.typing_grants);
         situation
@@ -115,7 +129,9 @@ impl State {
 
     fn combine_rules(&mut self) {
         let mut rules = self.given.clone();
-        rules.extend(Rules { allow: self.kept.clone(), ..Rules::default() });
+        let mut kept = self.kept.clone();
+        kept.iter_mut().for_each(|rule| rule.is_kept = true);
+        rules.extend(Rules { allow: kept, ..Rules::default() });
         if let Some(ceiling) = &self.ceiling {
             let agreed: HashSet<_> = ceiling.rules.allow.iter().map(Rule::to_string).collect();
             rules.allow.retain(|rule| agreed.contains(&rule.to_string()));
@@ -148,7 +164,9 @@ impl Policy {
             typing_grants: Vec::new(),
             ceiling: None,
             trust: Some(true),
-            sandboxed: false,
+            sandbox_is_used: false,
+            sandbox_is_on: false,
+            sandbox_was_on: false,
             warnings: Warnings::default(),
             search: None,
         };
@@ -165,25 +183,60 @@ impl Policy {
             }
         }
         state.combine_rules();
+        let sandbox_is_required = options.sandbox.is_some();
+        let mut is_chosen = || {
+            let stored = stores.sandbox.inherited(&folder);
+            stored.map_err(|error| state.warnings.add(WarningTopic::Stores, error)) == Ok(Some(true))
+        };
+        let is_wanted = sandbox_is_required || (options.optional_sandbox.is_some() && is_chosen());
         let state = Arc::new(Mutex::new(state));
-        let sandbox = options.sandbox.and_then(|config| {
-            let off = |why| {
-                lock(&state)
-                    .warnings
-                    .add(WarningTopic::Sandbox, format!("The sandbox is off, so commands ask as usual: {why}."))
-            };
-            Sandbox::new(config, state.clone()).map_err(off).ok().map(Arc::new)
-        });
+        let config = options.sandbox.or(options.optional_sandbox);
+        let sandbox = config.map(|config| Arc::new(Sandbox::new(config, state.clone(), options.upstream_proxy)));
+        if let Some(Err(why)) = sandbox.as_ref().filter(|_| is_wanted).map(|sandbox| sandbox.turn_on()) {
+            let text = format!("The sandbox is off, so commands ask as usual: {why}.");
+            lock(&state).warnings.add(WarningTopic::Sandbox, text);
+        }
         let PolicyOptions { trust_project_settings, classifier, .. } = options;
-        Arc::new(Self { state, stores, trust_project_settings, classifier, sandbox })
+        Arc::new(Self { state, stores, trust_project_settings, classifier, sandbox, sandbox_is_required })
     }
 
     /// The sandbox, if one was asked for and the kernel can enforce it. Give it to whatever runs commands: from this
     /// call on, verdicts count on it.
     pub fn confinement(&self) -> Option<Arc<dyn Confinement>> {
+        self.is_sandbox_on().then(|| self.switchable_confinement())?
+    }
+
+    /// As [`confinement`](Self::confinement), and also while the user has the sandbox off. Whatever runs commands must
+    /// ask [`Confinement::is_on`] before each.
+    pub fn switchable_confinement(&self) -> Option<Arc<dyn Confinement>> {
         let sandbox = self.sandbox.clone()?;
-        self.state().sandboxed = true;
+        self.state().sandbox_is_used = true;
         Some(sandbox)
+    }
+
+    /// Whether a flag, the config or the user has turned the sandbox on, and the kernel can enforce it.
+    pub fn is_sandbox_on(&self) -> bool {
+        self.state().sandbox_is_on
+    }
+
+    /// The sandbox, if it is off and the user could turn it on. The first call runs a trial command.
+    pub(crate) fn sandbox_on_offer(&self) -> Option<&Arc<Sandbox>> {
+        let is_off = {
+            let state = self.state();
+            state.sandbox_is_used && !state.sandbox_is_on
+        };
+        self.sandbox.as_ref().filter(|sandbox| is_off && sandbox.kernel().is_ok())
+    }
+
+    /// Whether the sandbox is off, and this call would pass in it.
+    async fn would_pass_in_sandbox(&self, request: &GateRequest<'_>, tool: ToolNames) -> bool {
+        let mut situation = self.state().situation(&request.agent.folder(), request.agent.mode());
+        if std::mem::replace(&mut situation.sandboxed, true) {
+            return false;
+        }
+        let effects = request.effects.to_vec();
+        let verdict = tokio::task::spawn_blocking(move || judge(&situation, &tool, &effects).verdict()).await;
+        matches!(verdict, Ok(Verdict::Allow(_))) && self.sandbox_on_offer().is_some()
     }
 
     /// Adds rules for this session, such as a project's own once the user has agreed to them.
@@ -266,6 +319,7 @@ impl Gate for Policy {
             // Globs and searches make a command's verdict read folders, which can take a while.
             let situation = situation.clone();
             let effects = request.effects.to_vec();
+            let tool = tool.clone();
             match tokio::task::spawn_blocking(move || judge(&situation, &tool, &effects)).await {
                 Ok(judgement) => judgement,
                 Err(error) => {
@@ -290,6 +344,9 @@ impl Gate for Policy {
             if !situation.trusted && !agent.session().is_attended() {
                 let cause = if reason.contains(UNTRUSTED) { String::new() } else { format!("{UNTRUSTED}; ") };
                 remark = Some(format!("{cause}--trust trusts it for one run"));
+            }
+            if command.is_some() && agent.session().is_attended() && self.would_pass_in_sandbox(request, tool).await {
+                reason.push_str("; with /sandbox on, it would run without this question");
             }
             reason.extend(remark.map(|remark| format!("; {remark}")));
         }

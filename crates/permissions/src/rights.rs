@@ -18,7 +18,7 @@ impl Policy {
     /// The rights as they are now.
     pub fn rights(&self) -> Rights {
         let state = self.state();
-        Rights { rules: (*state.rules).clone(), trusted: state.trust == Some(true), sandboxed: state.sandboxed }
+        Rights { rules: (*state.rules).clone(), trusted: state.trust == Some(true), sandboxed: state.is_sandboxed() }
     }
 
     /// From now on no trust, allow rule or sandbox counts that `rights` lacks, and no extension can vouch for a call.

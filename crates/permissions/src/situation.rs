@@ -134,6 +134,13 @@ impl Situation {
                     || (self.is_secret(resolved) && self.grant(Access::Read, resolved, true).is_none())))
     }
 
+    /// Whether an ask or deny rule singles it out, for reading or for writing.
+    pub(crate) fn is_named_by_rule(&self, resolved: &ResolvedPath) -> bool {
+        let names =
+            |rules: &[Rule]| [Access::Read, Access::Write].into_iter().any(|it| self.names_path(rules, it, resolved));
+        names(&self.rules.deny) || names(&self.rules.ask)
+    }
+
     /// An ask rule for all reads is answered by the question about the search itself.
     fn is_singled_out(&self, resolved: &ResolvedPath) -> bool {
         self.names_path(&self.rules.ask, Access::Read, resolved)

@@ -1,4 +1,4 @@
-//! What the user decided, kept in the data folder: trust, "always" rules and consents.
+//! What the user decided, kept in the data folder: trust, the sandbox, "always" rules and consents.
 //!
 //! Each file is a version and a map from folders to values. Several instances may share them, so a change locks,
 //! reads and replaces. A file that cannot be read counts as empty, which trusts and allows nothing.
@@ -12,11 +12,16 @@ use cxagent_os::{FileLock, read_capped, write_private};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::disk::Disk;
+use crate::repository::Repository;
+
 const VERSION: u64 = 1;
 const LARGEST: u64 = 64 << 20;
 
 pub(crate) struct Stores {
     pub(crate) trust: Store<bool>,
+    /// Whether commands run in the sandbox.
+    pub(crate) sandbox: Store<bool>,
     pub(crate) rules: Store<Vec<String>>,
     /// The hash that was agreed to, by key.
     pub(crate) consents: Store<BTreeMap<String, String>>,
@@ -26,6 +31,7 @@ impl Stores {
     pub(crate) fn new(data_folder: &Path) -> Self {
         Self {
             trust: Store::new(data_folder.join("trusted-folders.json")),
+            sandbox: Store::new(data_folder.join("sandboxed-folders.json")),
             rules: Store::new(data_folder.join("kept-rules.json")),
             consents: Store::new(data_folder.join("project-consents.json")),
         }
@@ -63,10 +69,15 @@ impl<T: Serialize + DeserializeOwned> Store<T> {
         Ok(self.read()?.remove(&key(folder)))
     }
 
-    /// The value for `folder`, or else for the nearest folder above it.
+    /// The value for `folder`, or else for the nearest folder above it, or else for the repository that lists it
+    /// among its worktrees.
     pub(crate) fn inherited(&self, folder: &Path) -> Result<Option<T>, StoreError> {
         let mut folders = self.read()?;
-        Ok(folder.ancestors().find_map(|folder| folders.remove(&key(folder))))
+        if folders.is_empty() {
+            return Ok(None);
+        }
+        let mut nearest = |folder: &Path| folder.ancestors().find_map(|folder| folders.remove(&key(folder)));
+        Ok(nearest(folder).or_else(|| nearest(&Repository::around(&Disk::default(), folder)?.main_worktree()?)))
     }
 
     pub(crate) fn update(&self, folder: &Path, change: impl FnOnce(Option<T>) -> T) -> Result<(), StoreError> {

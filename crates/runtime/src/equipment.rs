@@ -42,12 +42,30 @@ pub(crate) fn equip(
     let builder = undo.equip(builder);
     let builder = safeguards.equip(builder, parts);
     let builder = crate::workers::equip(builder, parts)?;
+    let builder = crate::walk_away::equip(builder, parts, undo, safeguards.clone())?;
     let builder = crate::skills::equip(builder, parts);
     let builder = crate::schedule::equip(builder, parts, safeguards.limiter.clone());
     let builder = sessions.equip(builder, switch);
     let builder = crate::settings::equip(builder, parts, safeguards);
     let builder = builder.extension(parts.keys.clone());
     Ok(crate::notifications::equip(builder, parts))
+}
+
+/// The part of that list which one of several attempts gets. It asks for no consent, starts no server and has no workers.
+pub(crate) fn equip_attempt(
+    builder: SessionBuilder,
+    parts: &Parts,
+    log: &Arc<Log>,
+    undo: Undo,
+    safeguards: &Safeguards,
+) -> Result<SessionBuilder, Error> {
+    let scratch = Sessions::new(&parts.folders.data).scratch_folder(&log.id());
+    let builder = cxagent_tools::equip(builder, parts.tool_options(&scratch));
+    let builder = crate::web::equip(builder, parts)?;
+    let builder = crate::hooks::equip(builder, parts, log.path())?;
+    let builder = safeguards.equip_attempt(undo.equip(builder), parts, undo.clone());
+    let builder = parts.copies.equip_without_tools(builder);
+    Ok(crate::skills::equip(builder, parts).extension(parts.keys.clone()))
 }
 
 /// Ends every child that is left. It is the first extension, so it closes last.

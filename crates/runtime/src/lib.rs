@@ -30,6 +30,7 @@ mod settings;
 mod skills;
 mod start;
 mod stop_lock;
+mod walk_away;
 mod web;
 mod workers;
 

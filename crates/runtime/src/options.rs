@@ -2,10 +2,10 @@
 
 use std::mem::take;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, Weak};
 
 use agent_core::{Mode, any_path};
+use cxagent_permissions::Policy;
 use serde::{Deserialize, Serialize};
 
 /// How to start a session. Each field is one of the program's flags, and goes before the config.
@@ -51,6 +51,12 @@ pub struct Options {
     pub verify: Option<String>,
     /// Always compare the tests with the code from before a turn, however long the check takes.
     pub require_proof: bool,
+    /// Work in a private copy of the folder. The name may be empty.
+    pub worktree: Option<String>,
+    /// Make up to this many attempts at the first goal, each in a private copy.
+    pub tries: Option<u32>,
+    /// If none of them passes, make one more with this model.
+    pub escalate: Option<String>,
     /// Text for the end of the system prompt.
     pub append_system_prompt: Option<String>,
     /// Leave out the `agent` tool, so that there are no workers.
@@ -79,9 +85,9 @@ pub struct Options {
     /// The session has a process of its own, and so does each that its windows switch to.
     #[serde(skip)]
     pub(crate) is_hosted: bool,
-    /// Tells the host whether the session that it started confines commands, which the config too can ask for.
+    /// The gate of the session that was started with these. It tells the host whether commands are confined now.
     #[serde(skip)]
-    pub(crate) is_sandboxed: Arc<AtomicBool>,
+    pub(crate) policy: Arc<Mutex<Weak<Policy>>>,
 }
 
 impl Options {

@@ -20,17 +20,15 @@ use crate::start::Parts;
 #[derive(Clone)]
 pub(crate) struct Safeguards {
     pub(crate) limiter: Limiter,
-    verifier: Verifier,
+    pub(crate) verifier: Verifier,
     /// The setting of `--require-proof` or else of the project, which goes before that of the user's config.
     proof: Arc<OnceLock<ProofSetting>>,
 }
 
 impl Safeguards {
     pub(crate) fn new(parts: &Parts, undo: Undo) -> Result<Self, ConfigError> {
-        let verifier = Verifier::new(Arc::new(Snapshots(undo)), project_data(parts).join("check.json"));
+        let verifier = new_verifier(parts, undo);
         verifier.name_check(CheckSource::ThisRun, parts.options.verify.as_deref());
-        let policy = parts.policy.clone();
-        verifier.allow_views(parts.folders.data.join("views"), move |overlay| policy.confinement_with(overlay));
         let proof = if parts.options.require_proof { ProofSetting::Always.into() } else { OnceLock::new() };
         let safeguards = Self { limiter: Limiter::new(Limits::default()), verifier, proof: Arc::new(proof) };
         safeguards.follow(&parts.config.document)?;
@@ -51,6 +49,16 @@ impl Safeguards {
         )
     }
 
+    /// The same limits and the same check, with a verdict of its own.
+    pub(crate) fn equip_attempt(&self, builder: SessionBuilder, parts: &Parts, undo: Undo) -> SessionBuilder {
+        let verifier = new_verifier(parts, undo);
+        verifier.name_check(CheckSource::ThisRun, Some(&self.verifier.active_check().unwrap_or_default()));
+        // The proof is what chooses among them, however long it takes.
+        let is_off = self.verifier.proof_setting() == ProofSetting::Never;
+        verifier.set_proof(if is_off { ProofSetting::Never } else { ProofSetting::Always });
+        cxagent_tools::equip_secrets(verifier.equip(self.limiter.equip_worker(builder)))
+    }
+
     /// Takes the limits and the check from the user's config.
     pub(crate) fn follow(&self, config: &Document) -> Result<(), ConfigError> {
         self.limiter.set(read_limits(config)?);
@@ -64,6 +72,13 @@ impl Safeguards {
     pub(crate) fn is_check_overruled(&self) -> bool {
         self.verifier.check().is_some_and(|(source, _)| source > CheckSource::UserConfig)
     }
+}
+
+fn new_verifier(parts: &Parts, undo: Undo) -> Verifier {
+    let verifier = Verifier::new(Arc::new(Snapshots(undo)), project_data(parts).join("check.json"));
+    let policy = parts.policy.clone();
+    verifier.allow_views(parts.folders.data.join("views"), move |overlay| policy.confinement_with(overlay));
+    verifier
 }
 
 fn read_limits(config: &Document) -> Result<Limits, ConfigError> {

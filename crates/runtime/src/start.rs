@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use agent_core::{Connection, Level, Mode, Session, SessionBuilder, SlashError, SystemPrompt};
 use async_trait::async_trait;
 use cxagent_os::Spawner;
 use cxagent_permissions::{Policy, PolicyOptions, Rule};
 use cxagent_sessions::{Log, Sessions, Switch};
+use cxagent_tools::Copies;
 
 use crate::config::Config;
 use crate::key_mask::Keys;
@@ -19,6 +19,7 @@ use crate::{Error, Folders, Options, Resume, equipment};
 type Customise = Arc<dyn Fn(SessionBuilder) -> SessionBuilder + Send + Sync>;
 
 /// What a feature is equipped from.
+#[derive(Clone)]
 pub(crate) struct Parts {
     pub(crate) options: Options,
     pub(crate) folders: Folders,
@@ -30,6 +31,7 @@ pub(crate) struct Parts {
     pub(crate) models: Arc<Models>,
     pub(crate) keys: Arc<Keys>,
     pub(crate) spawner: Spawner,
+    pub(crate) copies: Copies,
 }
 
 /// Starts a session. Call it inside a tokio runtime, and end it with [`Session::close`].
@@ -78,7 +80,9 @@ pub(crate) async fn assemble(
     }
     let mut notices: Vec<_> = log.warnings().iter().map(|warning| (Level::Warning, warning.clone())).collect();
     let folder = working_folder(&log, here, &mut notices);
-    let given = Options { granted_in: options.granted_in.clone().or_else(|| Some(folder.clone())), ..options.clone() };
+    let granted_in = options.granted_in.clone().or_else(|| Some(folder.clone()));
+    // The tries are for the first goal alone.
+    let given = Options { granted_in, tries: None, ..options.clone() };
     if options.withdraw_grants_outside(&folder) {
         let text = "What your flags or the bypass mode allowed in the other folder does not hold in this one.";
         notices.push((Level::Info, text.into()));
@@ -90,7 +94,7 @@ pub(crate) async fn assemble(
     let builder = parts.base(Session::builder(chosen.provider.clone())).store(log.clone());
     let switcher = Switcher::new(&parts, given, customise.clone());
     let builder = equipment::equip(builder, &parts, &log, switcher, chosen.needs_setup)?;
-    parts.options.is_sandboxed.store(parts.policy.rights().sandboxed, Ordering::SeqCst);
+    *agent_core::lock(&parts.options.policy) = Arc::downgrade(&parts.policy);
 
     let (session, connection) = customise(builder).start()?;
     notices.extend(parts.config.document.take_warnings().into_iter().map(|warning| (Level::Warning, warning)));
@@ -121,10 +125,11 @@ impl Parts {
             None => Policy::new(policy),
         };
         let project = load_project(policy.clone())?;
-        Ok(Self { options, folders, folder, config, project, policy, models, keys, spawner })
+        let copies = Copies::new(spawner.clone(), folders.data.join("worktrees"));
+        Ok(Self { options, folders, folder, config, project, policy, models, keys, spawner, copies })
     }
 
-    fn base(&self, builder: SessionBuilder) -> SessionBuilder {
+    pub(crate) fn base(&self, builder: SessionBuilder) -> SessionBuilder {
         let mut settings = self.config.settings;
         settings.max_steps = self.options.max_steps.unwrap_or(settings.max_steps);
         let prompt =
@@ -143,7 +148,7 @@ impl Parts {
     pub(crate) fn tool_options(&self, scratch: &Path) -> cxagent_tools::Options {
         self.policy.allow_reading(scratch);
         let mut options = cxagent_tools::Options::new(self.spawner.clone(), scratch.to_owned());
-        options.confinement = self.policy.confinement();
+        options.confinement = self.policy.switchable_confinement();
         options
     }
 }
@@ -197,7 +202,9 @@ fn policy_options(
     policy.home = folders.home.clone();
     policy.trust_this_run = options.trust;
     policy.trust_project_settings = options.trust_project_settings;
-    policy.sandbox = (options.sandbox || config.sandbox_enabled).then(|| config.sandbox.clone());
+    policy.sandbox = (options.sandbox || config.sandbox_enabled == Some(true)).then(|| config.sandbox.clone());
+    policy.optional_sandbox = config.sandbox_enabled.is_none().then(|| config.sandbox.clone());
+    policy.upstream_proxy = Some(Arc::new(cxagent_net::proxy_for));
     policy.rules = config.rules.clone();
     for (flag, lists, rules) in [
         ("--allowedTools", &options.allowed_tools, &mut policy.rules.allow),

@@ -6,6 +6,7 @@
 
 mod ask_user;
 mod commands;
+mod copies;
 mod files;
 mod front_matter;
 mod limits;
@@ -34,6 +35,7 @@ use std::sync::Arc;
 use agent_core::SessionBuilder;
 use cxagent_os::{Confinement, Spawner};
 
+pub use copies::{Changes, Copies, Landing, PrivateCopy, current_copy, enter_copy, leave_copy};
 pub use limits::{Limiter, Limits};
 pub use memory::equip_memory;
 pub use other_agents::ChatCommands;
@@ -64,6 +66,10 @@ impl Options {
     pub fn new(spawner: Spawner, scratch_folder: PathBuf) -> Self {
         Self { spawner, scratch_folder, confinement: None }
     }
+
+    fn sandbox(&self) -> Option<Arc<dyn Confinement>> {
+        self.confinement.clone().filter(|confinement| confinement.is_on())
+    }
 }
 
 /// Adds the built-in tools, with their extensions and slash commands.
@@ -84,6 +90,7 @@ pub fn equip(builder: SessionBuilder, options: Options) -> SessionBuilder {
         .tool(Arc::new(files::notebook::EditNotebook))
         .tool(Arc::new(files::read_many::ReadManyFiles(options.spawner.clone())))
         .tool(Arc::new(files::show::ShowFile))
+        .extension(Arc::new(shell::RunShell(options.clone())))
         .extension(Arc::new(todo::TodoWrite))
         .extension(Arc::new(overview::Overview(options.spawner.clone())))
         .extension(Arc::new(shell::JobKeeper(options.scratch_folder)))

@@ -26,7 +26,13 @@ pub(crate) async fn blocking<T: Send + 'static>(
 pub(crate) type CallKey = (Option<String>, String);
 
 pub(crate) fn call_key(call: &CallContext) -> CallKey {
-    (call.agent().worker().map(|info| info.id.clone()), call.id().into())
+    (worker_key(call.agent()), call.id().into())
+}
+
+/// `None` for the main agent, unless its whole session is another's worker.
+pub(crate) fn worker_key(agent: &Agent) -> Option<String> {
+    let session = agent.session();
+    agent.worker().map(|info| info.id.clone()).or_else(|| session.parent().map(|_| session.id()))
 }
 
 /// How many bytes of a result its body may take.

@@ -1,6 +1,7 @@
 //! Running calls. Each gets exactly one result, whether it runs, fails, is refused or is stopped.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -13,7 +14,7 @@ use crate::text::{clip, headline, nearest, shell_quote};
 use crate::tools::on_demand::{USE_TOOL, use_tool_spec};
 use crate::tools::{Registered, arguments, stands_for};
 use crate::{
-    Advice, CallContext, CallEnd, CallRecord, CallState, Detail, Entry, Intent, Origin, ToolCall, ToolError,
+    Advice, CallContext, CallEnd, CallRecord, CallState, Detail, Entry, Intent, Origin, Tool, ToolCall, ToolError,
     ToolOutput, ToolResult, canonical_tool_name, lock,
 };
 
@@ -48,7 +49,23 @@ impl Agent {
     pub async fn run_tool(&self, name: &str, arguments: Value, authority: Authority) -> ToolOutput {
         let tool = lock(&self.session.0.tools).iter().find(|tool| tool.spec.name == name).cloned();
         let resolved = tool.ok_or_else(|| format!("There is no tool named '{name}'."));
-        let resolved = resolved.and_then(|tool| fitted(tool, arguments.clone()));
+        self.run_unasked(name, resolved, arguments, authority).await
+    }
+
+    /// As [`run_tool`](Self::run_tool), for a tool that the session does not have, so that the model cannot call it.
+    pub async fn run_private_tool(&self, tool: Arc<dyn Tool>, arguments: Value, authority: Authority) -> ToolOutput {
+        let tool = Registered::new(tool);
+        self.run_unasked(&tool.spec.name.clone(), Ok(tool), arguments, authority).await
+    }
+
+    async fn run_unasked(
+        &self,
+        name: &str,
+        tool: Result<Registered, String>,
+        arguments: Value,
+        authority: Authority,
+    ) -> ToolOutput {
+        let resolved = tool.and_then(|tool| fitted(tool, arguments.clone()));
         let id = format!("run_cx{}", self.session.journal().next_serial());
         let record = CallRecord { id, tool: name.into(), arguments: Some(arguments), ..CallRecord::default() };
         // The caller stops it by dropping the future.

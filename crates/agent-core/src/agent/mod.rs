@@ -27,8 +27,8 @@ pub use worker::Worker;
 use crate::state::conversation::bytes_for;
 use crate::state::{AgentState, addressed};
 use crate::{
-    Answer, Entry, Event, Level, Message, Mode, ModelInfo, Note, Notice, Prompt, Provider, Session, Status,
-    SystemPrompt, Todo, ToolFilter, Topic, TurnReport, WorkerInfo, lock, now,
+    Answer, Entry, Event, Level, Message, Mode, ModelInfo, Note, Notice, Part, Prompt, Provider, ReplyRecord, Session,
+    Status, SystemPrompt, Todo, ToolFilter, Topic, TurnReport, WorkerInfo, lock, now,
 };
 
 const LONGEST_RESULT: usize = 32_000;
@@ -76,6 +76,8 @@ pub(crate) struct AgentCore {
 struct Live {
     provider: Arc<dyn Provider>,
     folder: PathBuf,
+    /// In place of the session's. Only the main agent's counts.
+    folder_in_prompt: Option<PathBuf>,
     /// Stops the running turn.
     cancel: CancellationToken,
     to_background: CancellationToken,
@@ -91,6 +93,7 @@ impl AgentCore {
         let live = Live {
             provider,
             folder,
+            folder_in_prompt: None,
             cancel: CancellationToken::new(),
             to_background: CancellationToken::new(),
             offer: Arc::default(),
@@ -125,6 +128,32 @@ impl Agent {
     /// Moves it to another folder, such as a git worktree. The system prompt keeps naming the session's.
     pub fn set_folder(&self, folder: PathBuf) {
         self.live().folder = folder;
+    }
+
+    /// As [`set_folder`](Self::set_folder), and from the next turn on the system prompt names that folder and has the
+    /// instructions that are found there. That costs the prompt cache.
+    pub fn relocate(&self, folder: PathBuf) {
+        let mut live = self.live();
+        live.folder_in_prompt = Some(folder.clone());
+        live.folder = folder;
+    }
+
+    /// Adds a reply that no request was made for, such as the answer of another agent that did the work.
+    pub fn add_reply(&self, text: &str) {
+        let mut text = text.to_owned();
+        self.session.redact(&mut text);
+        let model = self.model().model;
+        self.commit(Entry::Reply(ReplyRecord {
+            parts: vec![Part::Text(text)],
+            model,
+            estimated: true,
+            ..Default::default()
+        }));
+    }
+
+    fn folder_in_prompt(&self) -> PathBuf {
+        let own = self.session.agent().live().folder_in_prompt.clone();
+        own.unwrap_or_else(|| self.session.folder().into())
     }
 
     /// Its permission mode. A worker's own gives way when the session's is plan or bypass.
@@ -252,6 +281,9 @@ impl Agent {
     }
 
     pub(crate) fn emit(&self, event: Event) {
+        if let Some(parent) = self.session.0.parent.as_ref().filter(|_| self.worker().is_none()) {
+            parent.pass_on(&event);
+        }
         self.session.emit(addressed(self.worker_id(), event));
     }
 
@@ -277,6 +309,9 @@ impl Agent {
     }
 
     fn commit(&self, entry: Entry) {
+        if let Some(parent) = self.session.0.parent.as_ref().filter(|_| self.worker().is_none()) {
+            parent.mirror(&entry);
+        }
         self.session.journal().commit(self.worker_id(), entry);
     }
 

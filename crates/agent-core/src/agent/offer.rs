@@ -39,7 +39,7 @@ impl Agent {
         let window = self.model().window.unwrap_or(ASSUMED_WINDOW);
         let started_at = self.session.journal().state.started_at.unwrap_or_default();
         let Rendered { text: mut system, warnings } = self.core.prompt.render(
-            self.session.folder(),
+            &self.folder_in_prompt(),
             &date_at(started_at),
             self.model().conversation_window(),
             self.instruction_file_limit(),

@@ -66,6 +66,7 @@ impl Agent {
         if let Advice::Refuse(reason) = &advice {
             return Err(refuse(Ground::Extension, reason));
         }
+        let asking = &self.session.parent().unwrap_or(&self.session).0.asking;
         let (mut turn_to_ask, mut consulted) = (None, false);
         loop {
             let (reason, paths, always) = match self.judge(call, intent, &advice).await {
@@ -97,11 +98,11 @@ impl Agent {
                 ));
             }
             if turn_to_ask.is_none() {
-                turn_to_ask = self.session.0.asking.try_lock().ok();
+                turn_to_ask = asking.try_lock().ok();
             }
             if turn_to_ask.is_none() {
                 // The answer to the question before this one may settle it, so it is judged again.
-                turn_to_ask = Some(self.session.0.asking.lock().await);
+                turn_to_ask = Some(asking.lock().await);
                 continue;
             }
             let Intent { label, subject, effects, preview, .. } = intent.clone();

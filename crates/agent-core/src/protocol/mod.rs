@@ -20,6 +20,6 @@ pub use question::{
     Answer, Choice, Field, FieldKind, Form, Item, Permission, Picker, Plan, PlanStep, Prompt, Question,
 };
 pub use terminal::{TerminalAction, TerminalRequest, TerminalScreen, TerminalSize};
-pub use turn::{Compaction, Denial, EndCause, Outcome, Todo, TodoStatus, TurnReport, Verification};
+pub use turn::{Attempt, Compaction, CopyPlace, Denial, EndCause, Outcome, Todo, TodoStatus, TurnReport, Verification};
 pub use view::{Bar, Block, View};
 pub use window::{Destination, Notification, Occasion, Presence};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Evidence, Ledger, is_default};
+use crate::{Evidence, Ledger, Proof, is_default};
 
 /// The account of one turn. Its workers' spend, changes and denials are part of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,6 +47,45 @@ pub struct TurnReport {
     /// What the tests showed.
     #[serde(skip_serializing_if = "is_default")]
     pub evidence: Evidence,
+    /// The private copy that it worked in, if it left the user's folder alone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub private_copy: Option<CopyPlace>,
+    /// The attempts at it, if it was made several times.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tries: Vec<Attempt>,
+}
+
+/// Where a private copy of the user's folder is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CopyPlace {
+    /// What `/land` and `/discard` know it by.
+    pub name: String,
+    /// What stands for the session's folder in it.
+    #[serde(with = "crate::any_path")]
+    pub folder: PathBuf,
+    /// Its branch in the user's repository, if there is one.
+    pub branch: Option<String>,
+}
+
+/// One of several attempts at a turn.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// The model's id.
+    pub model: String,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// Whether its changes were checked.
+    pub verification: Verification,
+    /// What the tests showed.
+    pub proof: Proof,
+    /// Its changes reached the user's folder.
+    pub chosen: bool,
+    /// What `/land` knows its changes by, if they were kept.
+    pub kept_as: Option<String>,
 }
 
 /// How a turn ended.

@@ -7,12 +7,13 @@ use std::sync::{Arc, Mutex};
 use tokio_util::sync::CancellationToken;
 
 use super::context_commands::{CompactCommand, ContextCommand};
+use super::parent::Parent;
 use super::{Journal, Session, Shared};
 use crate::agent::AgentCore;
 use crate::state::State;
 use crate::{
     AskForEffects, Connection, Extension, Gate, MemoryStore, Mode, Provider, Settings, SlashCommand, Store,
-    SystemPrompt, Tool, ToolFilter,
+    SystemPrompt, Tool, ToolFilter, WorkerInfo,
 };
 
 /// The parts of a [`Session`]. Only the model is needed.
@@ -31,6 +32,7 @@ pub struct SessionBuilder {
     mode: Mode,
     modes: Vec<Mode>,
     attended: bool,
+    parent: Option<Parent>,
 }
 
 impl SessionBuilder {
@@ -49,6 +51,7 @@ impl SessionBuilder {
             mode: Mode::default(),
             modes: vec![Mode::AlwaysAsk, Mode::AcceptEdits, Mode::Plan],
             attended: false,
+            parent: None,
         }
     }
 
@@ -120,6 +123,13 @@ impl SessionBuilder {
         Self { attended, ..self }
     }
 
+    /// Shows the session in `parent` as the worker that [`Session::announce_worker`] gave. Its main agent's records,
+    /// spend and questions go there too, and its mode is the parent's. Unlike a [`Worker`](crate::Worker), it has
+    /// extensions of its own.
+    pub fn worker_of(self, parent: &Session, worker: WorkerInfo) -> Self {
+        Self { attended: parent.is_attended(), parent: Some(Parent { session: parent.clone(), worker }), ..self }
+    }
+
     /// Starts the session, and closes whatever a crash left open in its log. Call it inside a tokio runtime.
     ///
     /// # Errors
@@ -152,6 +162,7 @@ impl SessionBuilder {
             gate: self.gate,
             extensions: self.extensions,
             attended: self.attended,
+            parent: self.parent,
             tools: Mutex::default(),
             settings: Mutex::new(self.settings),
             commands: Mutex::new(self.commands),

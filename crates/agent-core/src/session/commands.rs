@@ -60,6 +60,21 @@ impl Session {
         self.0.closed.cancelled().await;
     }
 
+    /// Waits until the extensions have opened, unless a turn is running or waiting for that already.
+    pub async fn opened(&self) {
+        if !self.is_busy() {
+            drop(self.0.busy.lock().await);
+        }
+    }
+
+    /// Waits until no turn is running or queued.
+    pub async fn turns_ended(&self) {
+        while self.is_busy() {
+            drop(self.0.busy.lock().await);
+            tokio::task::yield_now().await;
+        }
+    }
+
     pub(super) fn open(&self) {
         let (session, busy) = (self.clone(), self.0.busy.clone().try_lock_owned());
         let opening = async move {
@@ -163,9 +178,9 @@ impl Session {
     pub async fn run_slash(&self, line: &str) -> Result<(), SlashError> {
         let line = line.trim();
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        if self.command(name).is_none() && !self.is_busy() {
+        if self.command(name).is_none() {
             // An extension may add it while the session opens.
-            drop(self.0.busy.lock().await);
+            self.opened().await;
         }
         if self.command(name).is_none() {
             self.await_tools(Some(name)).await;

@@ -5,6 +5,7 @@ mod commands;
 mod context_commands;
 mod journal;
 mod links;
+mod parent;
 mod questions;
 mod terminals;
 mod windows;
@@ -37,6 +38,7 @@ pub(crate) struct Shared {
     pub(crate) gate: Arc<dyn Gate>,
     pub(crate) extensions: Vec<Arc<dyn Extension>>,
     pub(crate) attended: bool,
+    pub(crate) parent: Option<parent::Parent>,
     pub(crate) main: Arc<AgentCore>,
     pub(crate) tools: Mutex<Vec<Registered>>,
     pub(crate) settings: Mutex<Settings>,
@@ -89,7 +91,7 @@ impl Session {
 
     /// The permission mode.
     pub fn mode(&self) -> Mode {
-        self.journal().mode
+        self.parent().map_or_else(|| self.journal().mode, Session::mode)
     }
 
     /// Changes the permission mode, from the next call on.
@@ -141,6 +143,16 @@ impl Session {
     /// Every tool, whether or not an agent gets it.
     pub fn tools(&self) -> Vec<Arc<ToolSpec>> {
         lock(&self.0.tools).iter().map(|tool| tool.spec.clone()).collect()
+    }
+
+    /// The tool with this name, to add to another session.
+    pub fn tool(&self, name: &str) -> Option<Arc<dyn Tool>> {
+        lock(&self.0.tools).iter().find(|tool| tool.spec.name == name).map(|tool| tool.tool.clone())
+    }
+
+    /// The session that this one works for; see [`SessionBuilder::worker_of`].
+    pub fn parent(&self) -> Option<&Session> {
+        self.0.parent.as_ref().map(|parent| &parent.session)
     }
 
     /// Adds a tool, in place of any with its name. It can be called at once. Unless it is on demand, it changes the

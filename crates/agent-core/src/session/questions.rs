@@ -64,6 +64,9 @@ impl Session {
         if !self.0.attended {
             return Answer::Declined;
         }
+        if let Some(parent) = &self.0.parent {
+            return Box::pin(parent.session.ask_for(Some(&parent.worker), prompt)).await;
+        }
         let (answer, answered) = oneshot::channel();
         let question = Question {
             id: self.journal().next_serial(),

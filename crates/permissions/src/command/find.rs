@@ -1,8 +1,9 @@
 //! `find`, with the tests and actions that only print.
 
 use super::expand::Arg;
-use super::looks::{Look, Looked, all_known, does_more};
+use super::looks::{Look, Looked, READERS, all_known, does_more};
 use super::search::{NameFilter, Search};
+use super::walk::Input;
 use super::{PathUse, short};
 
 const PLAIN: &[&str] = &[
@@ -61,7 +62,8 @@ impl Look<'_, '_> {
     pub(super) fn find(&mut self, args: &[Arg]) -> Looked {
         let is_root = |arg: &&Arg| arg.text().is_some_and(|text| !text.starts_with(['-', '(', '!']));
         let mut roots: Vec<_> = args.iter().take_while(is_root).filter_map(Arg::text).collect();
-        let expression = all_known("find", &args[roots.len()..])?;
+        let (expression, runs) = split_action(&args[roots.len()..]);
+        let expression = all_known("find", expression)?;
         if roots.is_empty() {
             roots.push(".");
         }
@@ -81,12 +83,41 @@ impl Look<'_, '_> {
         }
         self.use_paths(&roots, PathUse::Names);
         let has = |wanted: &str| terms.iter().any(|(word, _)| *word == wanted);
+        if let Some((program, own)) = runs {
+            // The action belongs to the last branch, which is at most as wide as all of them.
+            let names = printed_names(&terms).filter(|_| {
+                !has("-print")
+                    && !has("-print0")
+                    && terms.last().is_none_or(|(word, _)| !["-o", "-or", "!", "-not"].contains(word))
+            });
+            let filters = names.into_iter().flatten().map(|name| NameFilter::Include(name.into())).collect();
+            let found = Search { filters, ends_in_nul: true, ..self.search_of(&roots) };
+            let looked = self.fed(program, &[own, &[Arg::Unknown]].concat(), Input::Names(found), true);
+            return looked.map_err(|_| does_more("`find -exec`"));
+        }
         if has("-printf") || has("-ls") || (has("-print") && has("-print0")) {
             return Ok(None);
         }
         let filters =
             printed_names(&terms).into_iter().flatten().map(|name| NameFilter::Include(name.into())).collect();
         Ok(Some(Search { filters, ends_in_nul: has("-print0"), ..self.search_of(&roots) }))
+    }
+}
+
+/// The expression before a closing `-exec PROGRAM ARGUMENTS {} ;`, and that program with its arguments.
+fn split_action(expression: &[Arg]) -> (&[Arg], Option<(&str, &[Arg])>) {
+    let is_plain = |arg: &Arg| arg.known().is_some_and(|word| !word.contains("{}") && word != ";");
+    let at = expression.iter().position(|arg| arg.known() == Some("-exec")).unwrap_or(expression.len());
+    match &expression[at..] {
+        [_, Arg::Known(program), own @ .., Arg::Known(name), Arg::Known(end)]
+            if name == "{}"
+                && [";", "+"].contains(&end.as_str())
+                && own.iter().all(is_plain)
+                && READERS.contains(&program.as_str()) =>
+        {
+            (&expression[..at], Some((program, own)))
+        }
+        _ => (expression, None),
     }
 }
 

@@ -6,12 +6,16 @@ use super::expand::Arg;
 use super::search::Search;
 use super::table::{self, Arguments, Operands};
 use super::walk::{Input, Walker};
-use super::{Nature, Part, PathUse, scripts, short};
+use super::{Nature, Part, PathUse, scripts, short, variables, versions};
 use crate::paths::ResolvedPath;
 
 /// The search whose file names the command prints, if any. The error says why a known program may do more than look;
 /// it is `None` for a program that is not known.
 pub(super) type Looked = Result<Option<Search>, Option<Nature>>;
+
+/// They may be given the files that a search finds.
+pub(super) const READERS: &[&str] =
+    &["cat", "wc", "head", "tail", "grep", "ls", "du", "stat", "file", "basename", "dirname"];
 
 pub(super) struct Look<'w, 'a> {
     pub(super) walker: &'w mut Walker<'a>,
@@ -39,11 +43,28 @@ impl<'w, 'a> Look<'w, 'a> {
             "echo" | "true" | "false" | ":" | "exit" => return Ok(None),
             "printf" => return printf(args),
             "set" => return set(&all_known(name, args)?),
+            // They take no flag that does more, so their operands need not be known.
+            "basename" | "dirname" => return Ok(None),
+            "read" if only_reads_into_scratch_variables(args) => return Ok(None),
+            "bash" | "sh"
+                if let [Arg::Known(flag), Arg::Known(file)] = args
+                    && flag == "-n"
+                    && !file.starts_with(['-', '+']) =>
+            {
+                self.use_paths(&[file], PathUse::Reads);
+                return Ok(None);
+            }
             "test" | "[" | "[[" => return self.test(name, &all_known(name, args)?),
             "find" => return self.find(args),
             "git" => return self.git(args),
             _ => {}
         }
+        if all_known(name, args)
+            .is_ok_and(|args| versions::only_asks(self.walker.situation, name, &args, self.cwd.as_deref()))
+        {
+            return Ok(None);
+        }
+        let args = &if name == "jq" { without_jq_variables(args) } else { args.into() };
         let program = table::program(name).filter(|_| !name.contains(' ')).ok_or(None)?;
         let mut arguments = program.read(args)?;
         self.use_paths(&arguments.paths, PathUse::Reads);
@@ -97,8 +118,6 @@ impl<'w, 'a> Look<'w, 'a> {
 
     /// A program that `xargs` runs. `args` end in the unknown ones that it adds.
     pub(super) fn fed(&mut self, name: &str, args: &[Arg], input: Input, splits_at_nul: bool) -> Looked {
-        const READERS: &[&str] =
-            &["cat", "wc", "head", "tail", "grep", "ls", "du", "stat", "file", "basename", "dirname"];
         let (Input::Names(found), Some((_, own)), true) = (input, args.split_last(), READERS.contains(&name)) else {
             return self.program(name, args, &Input::Nothing).map(|_| None);
         };
@@ -174,6 +193,31 @@ fn only_picks_lines(name: &str, arguments: &Arguments<'_>) -> bool {
     arguments.operands.len() == operands
         && arguments.operands.iter().all(|operand| operand.known().is_some())
         && arguments.flags.iter().all(|(flag, _)| flags.contains(flag))
+}
+
+/// Leaves out each `--arg NAME VALUE`.
+fn without_jq_variables(mut args: &[Arg]) -> Vec<Arg> {
+    let mut kept = Vec::new();
+    loop {
+        args = match args {
+            [Arg::Known(flag), Arg::Known(_), Arg::Known(_), rest @ ..]
+                if ["--arg", "--argjson"].contains(&flag.as_str()) =>
+            {
+                rest
+            }
+            // From here on the flag could be a file's name.
+            [first, rest @ ..] if first.known() != Some("--") => {
+                kept.push(first.clone());
+                rest
+            }
+            rest => return [&kept, rest].concat(),
+        };
+    }
+}
+
+fn only_reads_into_scratch_variables(args: &[Arg]) -> bool {
+    let is_own = |word: &str| word == "-r" || (crate::shell::is_name(word) && variables::is_scratch(word));
+    args.iter().all(|arg| arg.known().is_some_and(is_own))
 }
 
 /// `-v` and `%n` assign to a variable.

@@ -5,6 +5,8 @@ mod expand;
 mod find;
 mod git;
 mod looks;
+mod named_kinds;
+mod only_writes;
 mod others;
 mod part;
 mod proposal;
@@ -14,11 +16,12 @@ mod search_walk;
 mod simple;
 mod table;
 mod variables;
+mod versions;
 mod walk;
 mod wrappers;
 
 use agent_core::text::headline;
-pub(crate) use part::{Nature, Part, PathUse};
+pub(crate) use part::{Kind, Nature, Part, PathUse};
 
 use crate::situation::Situation;
 

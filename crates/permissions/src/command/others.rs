@@ -62,6 +62,11 @@ pub(super) fn base_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
+/// `python` for `python3.12`.
+pub(super) fn unversioned(name: &str) -> &str {
+    Some(name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')).filter(|it| !it.is_empty()).unwrap_or(name)
+}
+
 /// The program that `word` may mean. Where the disk ignores case, `RM` runs `rm`.
 pub(super) fn program_name(word: &str) -> Cow<'_, str> {
     fold(base_name(word))

@@ -25,6 +25,18 @@ pub(crate) struct Part {
     pub(crate) may_leave: bool,
     /// The pattern that "always" would allow.
     pub(crate) proposal: Option<String>,
+    pub(crate) kind: Option<Kind>,
+}
+
+/// A sort of command that is understood well enough for one rule to cover all its forms.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Kind {
+    /// All that it does is write these paths, with what it is given or what its other paths hold.
+    Writes(Vec<ResolvedPath>),
+    /// All that it does is delete these files.
+    Deletes(Vec<ResolvedPath>),
+    /// It is one of those that this rule stands for, such as `curl(localhost:3000)` or `git(push)`.
+    Named(String),
 }
 
 /// What a command does, with the reason if that is more than looking.

@@ -6,12 +6,33 @@ use std::str::Chars;
 type Cursor<'a> = Peekable<Chars<'a>>;
 
 pub(super) fn sed_only_prints(script: &str) -> bool {
-    sed(&mut script.chars().peekable()).is_some()
+    sed(&mut script.chars().peekable(), false).is_some()
 }
 
-fn sed(script: &mut Cursor<'_>) -> Option<()> {
+/// The same, and it may also add and replace lines with a text of its own.
+pub(super) fn sed_only_edits(script: &str) -> bool {
+    sed(&mut script.chars().peekable(), true).is_some()
+}
+
+/// Skips to the end of the text of `a`, `i` or `c`.
+fn sed_text(script: &mut Cursor<'_>) -> Option<()> {
+    while script.next_if(|c| " \t".contains(*c)).is_some() {}
+    // Seds differ on where a text that begins with two backslashes ends.
+    if script.next_if_eq(&'\\').is_some() && script.next() == Some('\\') {
+        return None;
+    }
+    while let Some(c) = script.next().filter(|c| *c != '\n') {
+        if c == '\\' {
+            script.next();
+        }
+    }
+    Some(())
+}
+
+fn sed(script: &mut Cursor<'_>, takes_text: bool) -> Option<()> {
     while let Some(c) = script.next() {
         match c {
+            'a' | 'i' | 'c' if takes_text => sed_text(script)?,
             '/' => {
                 delimited(script, '/', true)?;
                 script.next_if_eq(&'I');
@@ -105,9 +126,10 @@ mod tests {
     #[test]
     fn nothing_before_a_write_hides_it() {
         let samples = ["/a[/]b/Ip;s|x|y|g", "$1 ~ /^(a|b)$/ {print \"x\", $2 / 2}", ".a | select(.env == \"é\")"];
-        let tokens = ["/", "\\", "\"", "[", "]", "[:alpha:]", "#", ";", "\n", "s/", "{", "}", "print"];
+        let tokens = ["/", "\\", "\"", "[", "]", "[:alpha:]", "#", ";", "\n", "s/", "1a", "{", "}", "print"];
         cxagent_testkit::fuzz::Fuzz::new(samples).tokens(&tokens).rounds(5_000).text(|script| {
             assert!(!sed_only_prints(&format!("{script}\nw made")));
+            assert!(!sed_only_edits(&format!("{script}\n\nw made")));
             assert!(!awk_only_prints(&format!("{script}\n\n{{print > made}}")));
             assert!(!jq_only_prints(&format!("{script} | env")));
         });

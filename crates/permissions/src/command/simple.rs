@@ -8,7 +8,7 @@ use super::others::system_name;
 use super::search::Search;
 use super::walk::{Input, Outcome, ShellState, Walker};
 use super::wrappers::{MOST_WRAPPERS, Unwrapped, unwrap};
-use super::{Nature, Part, PathUse, others, proposal, short, variables};
+use super::{Nature, Part, PathUse, named_kinds, only_writes, others, proposal, short, variables};
 use crate::paths::tidy;
 use crate::shell::syntax::{Redirect, Word};
 
@@ -71,6 +71,7 @@ impl Walker<'_> {
                     None => Err(None),
                 };
                 match looked {
+                    Ok(_) if program == "read" => outcome = Outcome::either(vec![after_running(program, state)]),
                     Ok(printed) => names = printed,
                     Err(nature) => {
                         let is_new = nature.is_none();
@@ -80,6 +81,13 @@ impl Walker<'_> {
                         others::describe(self.situation, &args, state.cwd.as_deref(), &mut part);
                         self.commands_in(&args, state, &part.text);
                         part.proposal = proposal::for_program(&args, state.cwd.as_deref()).filter(|_| is_new);
+                        // A variable or a wrapper before it could change what it does.
+                        if let Some(name) =
+                            system_name(program).filter(|_| !fed && part.rule_starts.contains(&part.program_at))
+                        {
+                            let writes = || only_writes::kind(self.situation, name, &args[1..], state.cwd.as_deref()?);
+                            part.kind = writes().or_else(|| named_kinds::kind(name, &args[1..], state.cwd.as_deref()?));
+                        }
                         outcome = Outcome::either(vec![after_running(program, state)]);
                     }
                 }

@@ -76,7 +76,8 @@ impl<'a> Arguments<'a> {
 }
 
 pub(super) fn has(name: &str) -> bool {
-    matches!(name, "find" | "printf" | "test" | "[" | "[[") || TABLE.iter().any(|(known, _)| *known == name)
+    matches!(name, "find" | "basename" | "dirname" | "printf" | "test" | "[" | "[[")
+        || TABLE.iter().any(|(known, _)| *known == name)
 }
 
 pub(super) fn program(name: &str) -> Option<Program> {

@@ -52,3 +52,19 @@ pub(super) fn is_scratch(name: &str) -> bool {
 pub(super) fn is_public(name: &str) -> bool {
     PUBLIC.contains(&name) || COSMETIC.contains(&name)
 }
+
+/// Whether setting it may make later programs run, load or read something else, as far as its name tells.
+pub(super) fn may_steer_programs(name: &str) -> bool {
+    const PARTS: &[&str] = &[
+        "PATH", "HOME", "DIR", "FILE", "CONFIG", "OPT", "FLAGS", "CMD", "COMMAND", "PAGER", "EDITOR", "SHELL", "PROXY",
+        "ASKPASS", "WRAPPER", "STARTUP", "LIB", "RUNNER",
+    ];
+    const STARTS: &[&str] =
+        &["LD_", "DYLD_", "GIT", "BASH", "PYTHON", "PERL", "RUBY", "NODE", "NPM", "CARGO", "RUST", "GO", "LESS", "LC_"];
+    const WHOLE: &[&str] =
+        &["ENV", "IFS", "PS4", "CC", "CXX", "LD", "LANG", "VISUAL", "BROWSER", "GLOBIGNORE", "POSIXLY_CORRECT"];
+    let name = name.to_uppercase();
+    PARTS.iter().any(|part| name.contains(part))
+        || STARTS.iter().any(|start| name.starts_with(start))
+        || WHOLE.contains(&&*name)
+}

@@ -124,6 +124,12 @@ impl Repository {
         !self.may_be_bare && (is_linked || (self.git == self.common && (self.git == dot_git || is_submodule)))
     }
 
+    /// The folder of the repository whose own list of worktrees names this one, if it is a linked worktree.
+    pub(crate) fn main_worktree(&self) -> Option<PathBuf> {
+        let main = if self.common.ends_with(".git") { self.common.parent()? } else { &self.common };
+        (self.git != self.common && self.owns_git_folder()).then(|| main.to_owned())
+    }
+
     pub(crate) fn tracked_files(&self) -> Result<&[PathBuf], &String> {
         let read = || Ok(self.index(false)?.into_iter().map(|path| self.top.join(path)).collect());
         self.tracked.get_or_init(read).as_deref()

@@ -1,6 +1,7 @@
 //! Rules: `tool` or `tool(pattern)`. A rule is about an effect, whichever tool has it.
 
 mod command;
+mod host;
 mod path;
 
 use std::collections::HashSet;
@@ -10,6 +11,7 @@ use std::str::FromStr;
 use agent_core::{Origin, ToolUse, canonical_tool_name};
 
 pub(crate) use command::CommandPattern;
+pub(crate) use host::{ALL_REGISTRIES, HostPattern, is_registry};
 pub(crate) use path::{PathPattern, escape};
 
 use crate::situation::Access;
@@ -45,6 +47,8 @@ pub struct Rule {
     tool: String,
     pattern: Option<String>,
     pub(crate) subject: Subject,
+    /// It comes from an answer of "always", and the user did not write it.
+    pub(crate) is_kept: bool,
 }
 
 /// What a rule is about. `None` is all of its kind.
@@ -54,6 +58,14 @@ pub(crate) enum Subject {
     Read(Option<PathPattern>),
     Write(Option<PathPattern>),
     Host(Option<String>),
+    /// A sandboxed command's connections.
+    Connect(Option<HostPattern>),
+    /// What commands write, if that is all that they do.
+    ShellWrite(Option<PathPattern>),
+    /// The files that commands delete by name.
+    ShellDelete(Option<PathPattern>),
+    /// The commands of one kind, such as `curl(localhost:3000)`.
+    CommandKind,
     /// The calls of one tool, or of all tools of a server or plugin.
     Tool,
 }
@@ -94,6 +106,16 @@ impl Rule {
             rest = &rest[length..];
         }
         Ok(rules)
+    }
+
+    /// The rule `connect(HOST)`, for a host such as `example.com`, `*.example.com` or `localhost:5432`.
+    pub fn connect(host: &str) -> Option<Self> {
+        format!("connect({host})").parse().ok().filter(|rule: &Self| matches!(rule.subject, Subject::Connect(_)))
+    }
+
+    /// Whether it covers the kind of command that the rule `kind` stands for.
+    pub(crate) fn covers_kind(&self, kind: &str) -> bool {
+        matches!(self.subject, Subject::CommandKind) && text_fits(&self.to_string(), kind)
     }
 
     /// Whether it covers every call of `tool`, whatever the call does.
@@ -182,9 +204,14 @@ fn parse(text: &str) -> Result<Rule, String> {
             Subject::Host(Some(host_name(site).ok_or_else(|| format!("'{site}' is not a host"))?))
         }
         ("web_fetch", None) => Subject::Host(None),
+        ("connect", None) => Subject::Connect(None),
+        ("connect", Some(host)) if let Some(host) = HostPattern::new(host) => Subject::Connect(Some(host)),
+        ("shell_write", _) => Subject::ShellWrite(pattern.map(PathPattern::new).transpose()?),
+        ("shell_delete", _) => Subject::ShellDelete(pattern.map(PathPattern::new).transpose()?),
+        ("curl" | "gh_api" | "git", Some(_)) => Subject::CommandKind,
         _ => Subject::Tool,
     };
-    Ok(Rule { tool, pattern: pattern.map(str::to_owned), subject })
+    Ok(Rule { tool, pattern: pattern.map(str::to_owned), subject, is_kept: false })
 }
 
 impl fmt::Display for Rule {

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use super::SandboxConfig;
+
 const READ_ONLY: &[&str] = &["read-only file system", "erofs", "device or resource busy", "readonly database"];
 const FORBIDDEN: &[&str] = &["permission denied", "eacces", "operation not permitted", "can only add regular files"];
 const OFFLINE: &[&str] = &[
@@ -20,7 +22,7 @@ const OFFLINE: &[&str] = &[
     "address family not supported",
 ];
 
-pub(super) fn explain(output: &str, network: bool, hidden: &[PathBuf]) -> Option<String> {
+pub(super) fn explain(output: &str, config: &SandboxConfig, hidden: &[PathBuf]) -> Option<String> {
     let lower = output.to_lowercase();
     // A sign must begin a word: `ModuleNotFoundError` is no `ENOTFOUND`.
     let begins_word = |(at, _): (usize, &str)| !lower[..at].ends_with(char::is_alphabetic);
@@ -31,8 +33,10 @@ pub(super) fn explain(output: &str, network: bool, hidden: &[PathBuf]) -> Option
         misses.any(|line| hidden.iter().any(|path| line.contains(&*path.to_string_lossy())))
     };
     let cause = if shows(READ_ONLY) {
-        "commands can write only to the working folder and $TMPDIR, and not to git's config and hooks or agent settings"
-    } else if !network && shows(OFFLINE) {
+        "commands can write only to the working folder, /tmp and $TMPDIR, and not to git's config and hooks or agent settings"
+    } else if config.has_proxy() && shows(OFFLINE) {
+        "commands have a loopback of their own, and reach other hosts only through the proxy in $HTTPS_PROXY"
+    } else if !config.network && shows(OFFLINE) {
         "commands have no network, only a loopback of their own"
     } else if shows(FORBIDDEN) || misses_hidden() {
         "secret files, credentials, and the sockets and processes of other programs are out of reach"
@@ -50,7 +54,7 @@ mod tests {
 
     #[test]
     fn an_ordinary_error_is_not_blamed_on_the_sandbox() {
-        let cause = |output: &str| explain(output, false, &["/home/me/.ssh".into()]);
+        let cause = |output: &str| explain(output, &Default::default(), &["/home/me/.ssh".into()]);
         for output in ["ModuleNotFoundError: No module named 'x'", "FileNotFoundError: 'a'", "no fileAccess", "zeroFs"]
         {
             assert_eq!(cause(output), None, "{output}");

@@ -26,6 +26,8 @@ pub(super) struct Cover {
     pub(super) folder: PathBuf,
     pub(super) upper: PathBuf,
     pub(super) work: PathBuf,
+    /// Where it is mounted. One that is not on its own folder is staged there, to be put in place later.
+    pub(super) at: PathBuf,
 }
 
 impl Overlay {
@@ -36,7 +38,8 @@ impl Overlay {
 
     /// Covers one more folder, which neither holds another nor lies in one.
     pub fn and(mut self, folder: impl Into<PathBuf>, upper: impl Into<PathBuf>, work: impl Into<PathBuf>) -> Self {
-        self.covers.push(Cover { folder: folder.into(), upper: upper.into(), work: work.into() });
+        let folder = folder.into();
+        self.covers.push(Cover { at: folder.clone(), folder, upper: upper.into(), work: work.into() });
         self
     }
 
@@ -63,7 +66,7 @@ impl Confinement for Overlay {
 impl Policy {
     /// The sandbox, if there is one, for commands that see `overlay`. What it hides and protects is the same there.
     pub fn confinement_with(&self, overlay: Overlay) -> Option<Arc<dyn Confinement>> {
-        Some(Arc::new(SandboxedOverlay { sandbox: self.sandbox.clone()?, overlay }))
+        Some(Arc::new(SandboxedOverlay { sandbox: self.sandbox.clone().filter(|sandbox| sandbox.was_on())?, overlay }))
     }
 }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::SandboxConfig;
 use super::overlay::Cover;
 use super::scan::{Found, Scan};
+use super::scratch::Scratch;
 use crate::disk::{Disk, nearest_visible};
 use crate::paths::ResolvedPath;
 use crate::places::{HOME_SECRETS, usual_protected_paths};
@@ -16,8 +17,6 @@ use crate::repository::Repository;
 use crate::rule::{Subject, escape};
 use crate::situation::{Access, Situation};
 
-/// The commands' own part of the scratch folder.
-pub(super) const TEMPORARY: &str = "tmp";
 /// What in a git folder says which programs git runs, or where to find that.
 const GIT_CONTROLS: &[&str] = &["config", "config.worktree", "hooks", "commondir", "gitdir"];
 const MOST_GIT_FOLDERS: usize = 500;
@@ -25,8 +24,10 @@ const MOST_GIT_FOLDERS: usize = 500;
 /// Of two layers for one path, the later kind wins.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Layer {
-    /// Visible again, inside a hidden folder.
+    /// The real one is visible again, inside a hidden or a private folder.
     Readable,
+    /// This other folder is seen in its place, and can be written to.
+    Private(PathBuf),
     Writable,
     ReadOnly,
     /// This other file is seen in its place.
@@ -40,6 +41,8 @@ pub(super) struct Plan {
     pub(super) layers: BTreeMap<PathBuf, Layer>,
     /// Folders and links that cannot be renamed or removed, since that would move a layer's file out from under it.
     pub(super) pins: BTreeSet<PathBuf>,
+    /// The overlays that make the sources of private folders.
+    pub(super) staged: Vec<Cover>,
     pub(super) git_folders: Vec<PathBuf>,
     /// A folder that was too large to search whole.
     pub(super) cut_short: Option<PathBuf>,
@@ -54,7 +57,8 @@ impl Plan {
     pub(super) fn new(
         situation: &Situation,
         config: &SandboxConfig,
-        scratch: &Path,
+        scratch: &mut Scratch,
+        caches: &[(PathBuf, Layer)],
         scans: &mut HashMap<PathBuf, Scan>,
         covers: &[Cover],
     ) -> io::Result<Self> {
@@ -62,7 +66,18 @@ impl Plan {
         let is_real = |path: &&PathBuf| situation.surroundings.real(path) == **path;
         let writable: Vec<_> = config.writable.iter().chain([&places.folder]).filter(is_real).collect();
         writable.iter().for_each(|path| plan.add(path, Layer::Writable));
-        plan.add(&scratch.join(TEMPORARY), Layer::Writable);
+        plan.add(&scratch.temporary(), Layer::Writable);
+        plan.add(&scratch.staging(), Layer::Hidden);
+        caches.iter().for_each(|(path, layer)| plan.add(path, layer.clone()));
+        if let Some(tmp) = scratch.private_tmp()? {
+            // A write beside the project or in the home folder must fail, and not seem to work.
+            let own =
+                [&places.folder, &places.project, &scratch.folder].into_iter().chain(&places.home).chain(&places.own);
+            let tops = own.filter_map(|path| Some(tmp.at.join(path.strip_prefix(&tmp.at).ok()?.iter().next()?)));
+            tops.collect::<BTreeSet<_>>().iter().for_each(|top| plan.add(top, Layer::Readable));
+            plan.add(&tmp.at, Layer::Private(tmp.source));
+            plan.staged.extend(tmp.overlay);
+        }
         let is_denied = |path: &&PathBuf| {
             situation.names_path(&situation.rules.deny, Access::Read, &ResolvedPath::plain((*path).clone()))
         };
@@ -105,7 +120,7 @@ impl Plan {
             return Err(failure.into());
         }
         if let Some(repository) = &repository {
-            plan.keep_secrets_out_of_commits(repository, scratch);
+            plan.keep_secrets_out_of_commits(repository, &scratch.folder);
         }
         plan.finish();
         Ok(plan)
@@ -277,9 +292,10 @@ impl Plan {
         for (path, layer) in std::mem::take(&mut self.layers) {
             let above = path.ancestors().find_map(|folder| kept.get(folder));
             let matters = match layer {
-                Layer::Readable => above == Some(&Layer::Hidden),
+                Layer::Readable => matches!(above, Some(Layer::Hidden | Layer::Private(_))),
+                Layer::Private(_) => matches!(above, None | Some(Layer::Readable | Layer::Private(_))),
                 Layer::Writable => above != Some(&Layer::Writable),
-                Layer::ReadOnly => above == Some(&Layer::Writable),
+                Layer::ReadOnly => matches!(above, Some(Layer::Writable | Layer::Private(_))),
                 Layer::Replaced(_) | Layer::Hidden => above != Some(&Layer::Hidden),
             };
             kept.extend(matters.then_some((path, layer)));

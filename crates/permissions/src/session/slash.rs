@@ -86,7 +86,7 @@ impl PermissionsCommand {
         let others = Mode::ALL.iter().filter(|other| ![mode, Mode::Bypass].contains(other));
         let others: Vec<_> = others.map(|other| other.name()).collect();
         let (sandbox, effect) =
-            if state.sandboxed { ("on", "commands run confined") } else { ("off", "--sandbox turns it on") };
+            if state.is_sandboxed() { ("on", "commands run confined") } else { ("off", "/sandbox turns it on") };
         let mut items = vec![
             row(here, "trust".into(), badge, "Folder".into(), &state.places.project.display().to_string(), &[change]),
             row(here, "mode".into(), mode.name(), "Mode".into(), describe(mode), &others),

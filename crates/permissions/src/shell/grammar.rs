@@ -94,8 +94,11 @@ impl<'a> Parser<'a> {
 
     /// Whether a line is continued here between two tokens. One within a token is refused.
     pub(super) fn at_continuation(&self) -> bool {
-        let blank = [' ', '\t'];
-        self.rest().strip_prefix("\\\n").is_some_and(|next| next.starts_with(blank) || self.since(0).ends_with(blank))
+        let (blank, before) = ([' ', '\t'], self.since(0));
+        let is_line_start = before.is_empty() || (before.ends_with('\n') && !before.ends_with("\\\n"));
+        self.rest()
+            .strip_prefix("\\\n")
+            .is_some_and(|next| next.starts_with(blank) || before.ends_with(blank) || is_line_start)
     }
 
     /// Skips blanks and a comment.

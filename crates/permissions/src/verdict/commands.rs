@@ -2,9 +2,9 @@
 
 use agent_core::{Ground, Mode};
 
-use super::{Doubt, Finding, Judgement, UNTRUSTED, Weight, files};
+use super::{Doubt, Finding, Judgement, UNTRUSTED, Weight, files, kinds};
 use crate::Rule;
-use crate::command::{self, Nature, Part, PathUse};
+use crate::command::{self, Kind, Nature, Part, PathUse};
 use crate::paths::ResolvedPath;
 use crate::rule::{CommandPattern, Subject};
 use crate::situation::{Access, Situation};
@@ -123,6 +123,9 @@ impl<'a> PartJudge<'a> {
                 let covers = pattern.is_line(self.line) || self.part.forms.iter().any(|form| pattern.matches(form));
                 covers.then(|| (rule, format!("`{}`", self.part.text)))
             }
+            Subject::ShellWrite(_) | Subject::ShellDelete(_) | Subject::CommandKind => {
+                kinds::restricts(self.situation, rule, self.part).then(|| (rule, format!("`{}`", self.part.text)))
+            }
             _ => self
                 .part
                 .hosts
@@ -166,10 +169,12 @@ impl<'a> PartJudge<'a> {
         }
         let rule =
             if matches!(part.nature, Nature::LooksSomewhere(_)) { self.line_rule() } else { self.program_rule() };
-        if let Some(rule) = rule {
+        let kind = part.kind.as_ref().filter(|_| matches!(part.nature, Nature::Runs(_)));
+        if let Some(rule) = rule.or_else(|| kinds::grant(self.situation, kind?)) {
             return Finding::allowed_by(rule);
         }
-        let always = part.proposal.iter().map(|pattern| format!("run_shell({pattern})"));
+        let for_kind = kind.and_then(|kind| kinds::offer(self.situation, kind));
+        let always = for_kind.or_else(|| part.proposal.as_ref().map(|pattern| format!("run_shell({pattern})")));
         let with_trust = |why: &str| if trusted { why.to_owned() } else { format!("{why}, and {UNTRUSTED}") };
         Finding::Ask(match &part.nature {
             Nature::Looks => Doubt::new(Weight::Ordinary, UNTRUSTED).settled_by(always),
@@ -209,7 +214,18 @@ impl<'a> PartJudge<'a> {
                 self.beyond(Access::Read, resolved)
             }
             PathUse::Changes(resolved) => self.beyond(Access::Write, resolved),
-            PathUse::Writes(resolved) => Some(self.needs_rule(Access::Write, resolved)),
+            PathUse::Writes(resolved) => Some(self.redirect(resolved)),
+        }
+    }
+
+    fn redirect(&self, resolved: &ResolvedPath) -> Finding {
+        let kind = Kind::Writes(vec![resolved.clone()]);
+        match (self.needs_rule(Access::Write, resolved), kinds::grant(self.situation, &kind)) {
+            (Finding::Ask(_), Some(rule)) => Finding::allowed_by(rule),
+            (Finding::Ask(doubt), None) if let Some(offer) = kinds::offer(self.situation, &kind) => {
+                Finding::Ask(doubt.settled_by([offer]))
+            }
+            (finding, _) => finding,
         }
     }
 

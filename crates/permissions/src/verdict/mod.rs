@@ -3,7 +3,9 @@
 //! Each effect gives findings, and the strictest finding decides.
 
 mod commands;
+mod connections;
 mod files;
+mod kinds;
 mod tools;
 mod typing;
 
@@ -12,6 +14,7 @@ use std::path::PathBuf;
 use agent_core::{Clearance, Effect, Ground, Mode, Verdict};
 
 pub(crate) use commands::{Launch, judge_line};
+pub(crate) use connections::judge_connection;
 pub(crate) use typing::granted_job;
 
 use crate::Rule;
@@ -117,6 +120,7 @@ pub(crate) fn judge(situation: &Situation, tool: &ToolNames, effects: &[Effect])
             Effect::Read(path) => files::judge_file(situation, tool, Access::Read, path),
             Effect::Write(path) => files::judge_file(situation, tool, Access::Write, path),
             Effect::Reach(host) => tools::judge_host(situation, tool, host),
+            Effect::Connect(connection) => judge_connection(&situation.rules, connection),
             Effect::Use(usage) => tools::judge_use(situation, tool, usage),
             _ => Finding::Ask(Doubt::new(Weight::Firm, "it has an effect that this gate does not know")),
         };

@@ -37,7 +37,8 @@ pub(crate) struct Config {
     pub(crate) classifier: Option<String>,
     pub(crate) settings: Settings,
     pub(crate) rules: Rules,
-    pub(crate) sandbox_enabled: bool,
+    /// `None` leaves it to the user's choice for each folder.
+    pub(crate) sandbox_enabled: Option<bool>,
     pub(crate) sandbox: SandboxConfig,
     pub(crate) notifications: bool,
     pub(crate) pass_env: Vec<String>,
@@ -55,13 +56,13 @@ impl Config {
         let providers: Vec<_> =
             top.providers()?.iter().map(|(name, entry)| providers::read(name, entry)).collect::<Result<_, _>>()?;
         let provider_name = |entry: Option<Entry<'_>>| entry.map_or(Ok(None), |it| read_provider_name(&it, &providers));
-        let sandbox = top.sandbox()?.map(|table| read_sandbox(&table, folder));
-        let (sandbox_enabled, sandbox) = sandbox.transpose()?.unwrap_or_default();
+        let mut rules = read_rules(&top)?;
+        let (sandbox_enabled, sandbox) = read_sandbox(top.sandbox()?, folder, &mut rules)?;
         Ok(Self {
             default_provider: provider_name(top.default_provider())?,
             classifier: provider_name(top.classifier())?,
             settings: read_orchestrator(&top)?,
-            rules: read_rules(&top)?,
+            rules,
             notifications: top.notifications()?.unwrap_or(true),
             pass_env: top.pass_env()?.unwrap_or_default(),
             tools: read_tools(&top)?,
@@ -131,18 +132,38 @@ pub(crate) fn in_both_forms(mut rules: Vec<Rule>) -> Vec<Rule> {
     rules
 }
 
-fn read_sandbox(table: &keys::Sandbox<'_>, folder: &Path) -> Result<(bool, SandboxConfig), ConfigError> {
-    let paths = |texts: Option<Vec<String>>| texts.iter().flatten().map(|path| expand_path(path, folder)).collect();
+/// Its hosts become allow rules.
+fn read_sandbox(
+    table: Option<keys::Sandbox<'_>>,
+    folder: &Path,
+    rules: &mut Rules,
+) -> Result<(Option<bool>, SandboxConfig), ConfigError> {
     let mut sandbox = SandboxConfig::default();
-    sandbox.network = table.network()?.unwrap_or(false);
+    sandbox.network_by_host = true;
+    let Some(table) = table else { return Ok((None, sandbox)) };
+    let paths = |texts: Option<Vec<String>>| texts.iter().flatten().map(|path| expand_path(path, folder)).collect();
+    let network = table.network()?;
+    sandbox.network = network == Some(true);
+    sandbox.network_by_host = network.is_none();
     sandbox.writable = paths(table.writable()?);
     sandbox.hidden = paths(table.hidden()?);
+    let hosts = table.hosts()?.unwrap_or_default();
+    if network.is_some() && !hosts.is_empty() {
+        table.0.warn("\"hosts\" has no effect while \"network\" is set. Remove \"network\" to allow only these hosts.");
+    }
+    for host in hosts {
+        let wrong =
+            || format!("'{host}' in \"hosts\" is not a host. Write example.com, *.example.com or localhost:5432.");
+        rules.allow.push(Rule::connect(host.trim()).ok_or_else(|| table.0.error(wrong()))?);
+    }
     let enabled = table.enabled()?;
     // The .NET cxagent, which shares the file, confines by default.
-    if enabled.is_none() && !table.0.members()?.is_empty() {
-        table.0.warn("Without \"enabled\": true, commands are confined only with --sandbox. Set it to true or false.");
+    if enabled.is_none() && table.0.members()?.iter().any(|(name, _)| *name != "hosts") {
+        table.0.warn(
+            "Without \"enabled\": true, commands are confined only with --sandbox, or in a folder where you chose that.",
+        );
     }
-    Ok((enabled.unwrap_or(false), sandbox))
+    Ok((enabled, sandbox))
 }
 
 fn read_tools(top: &keys::Top<'_>) -> Result<ToolFilter, ConfigError> {

@@ -1,5 +1,6 @@
 //! The sandbox and git.
 
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +19,7 @@ const SANDBOX_FIX: &str =
 
 /// It is tried even when it is off, to tell whether it could be turned on.
 pub(super) async fn sandbox(parts: Arc<Parts>, patience: Duration) -> Vec<Finding> {
-    let is_on = parts.options.sandbox || parts.config.sandbox_enabled;
+    let is_on = parts.options.sandbox || parts.config.sandbox_enabled == Some(true) || parts.policy.is_sandbox_on();
     let mut options = PolicyOptions::new(&parts.folder, &parts.folders.config, &parts.folders.data);
     (options.sandbox, options.rules) = (Some(parts.config.sandbox.clone()), parts.config.rules.clone());
     let folder = parts.folder.clone();
@@ -39,6 +40,8 @@ pub(super) async fn sandbox(parts: Arc<Parts>, patience: Duration) -> Vec<Findin
             Err(error) => Err(format!("A confined command could not start: {error}.")),
         }
     };
+    let setting = |name: &str| std::fs::read_to_string(Path::new("/proc/sys").join(name)).ok();
+    let fix = namespace_fix(setting, &std::env::current_exe().unwrap_or_default());
     match (trial.await, is_on) {
         (Ok(warnings), true) => {
             let warn = |warning: &String| Finding::warning(SANDBOX, "", warning, "Check `sandbox` in the config.");
@@ -47,12 +50,43 @@ pub(super) async fn sandbox(parts: Arc<Parts>, patience: Duration) -> Vec<Findin
                 .chain(warnings.iter().map(warn))
                 .collect()
         }
-        (Ok(_), false) => vec![Finding::ok(SANDBOX, "", "off, and it would work here; --sandbox turns it on")],
-        (Err(problem), true) => vec![Finding::failed(SANDBOX, "", &problem, SANDBOX_FIX)],
+        (Ok(_), false) => {
+            vec![Finding::ok(SANDBOX, "", "off, and it would work here; /sandbox or --sandbox turns it on")]
+        }
+        (Err(problem), true) => vec![Finding::failed(SANDBOX, "", &problem, fix.as_deref().unwrap_or(SANDBOX_FIX))],
         (Err(problem), false) => {
-            vec![Finding::skipped(SANDBOX, "", format!("off, and it would not work here. {problem}"))]
+            let text = format!("off, and it would not work here. {problem}");
+            vec![
+                fix.map_or_else(
+                    || Finding::skipped(SANDBOX, "", &text),
+                    |fix| Finding::warning(SANDBOX, "", &text, &fix),
+                ),
+            ]
         }
     }
+}
+
+/// The commands that let `program` make user namespaces, if a `setting` of the kernel forbids them.
+fn namespace_fix(setting: impl Fn(&str) -> Option<String>, program: &Path) -> Option<String> {
+    let is = |name: &str, value: &str| setting(name).is_some_and(|set| set.trim() == value);
+    if is("kernel/apparmor_restrict_unprivileged_userns", "1") {
+        // AppArmor would read some characters of the path as a pattern.
+        let escaped = |c: char| "\\\"*?[]{}^@".contains(c).then_some('\\').into_iter().chain([c]);
+        let path: String = program.to_string_lossy().chars().flat_map(escaped).collect();
+        let profile = format!("abi <abi/4.0>, profile cxagent \"{path}\" flags=(unconfined) {{ userns, }}");
+        return Some(format!(
+            "AppArmor forbids user namespaces. To allow them for this program alone, run: printf '%s\\n' {} | sudo tee \
+             /etc/apparmor.d/cxagent && sudo apparmor_parser -r /etc/apparmor.d/cxagent",
+            shell_quote(&profile)
+        ));
+    }
+    let switches = [("kernel/unprivileged_userns_clone", 1), ("user/max_user_namespaces", 15_000)];
+    let (name, value) = switches.into_iter().find(|(name, _)| is(name, "0"))?;
+    Some(format!(
+        "User namespaces are turned off. To turn them on, run: echo {}={value} | sudo tee /etc/sysctl.d/60-cxagent.conf \
+         && sudo sysctl --system",
+        name.replace('/', ".")
+    ))
 }
 
 /// Neither command runs anything that a repository's own config names.
@@ -93,5 +127,25 @@ fn last_words(ran: &Finished) -> String {
         (None, _) => "it did not end in time".into(),
         (Some(status), said) if said.is_empty() => status.to_string(),
         (_, said) => said,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fix_for_user_namespaces_is_the_one_for_the_setting_that_forbids_them() {
+        let fix = |set: &'static str, value: &'static str| {
+            namespace_fix(|name| name.ends_with(set).then(|| format!("{value}\n")), Path::new("/opt/it's [1]/cxagent"))
+        };
+        let apparmor = fix("apparmor_restrict_unprivileged_userns", "1").unwrap();
+        let (print, _) = apparmor.split_once("run: ").unwrap().1.split_once(" | sudo").unwrap();
+        assert_eq!(
+            String::from_utf8(Command::new("sh").args(["-c", print]).output().unwrap().stdout).unwrap(),
+            "abi <abi/4.0>, profile cxagent \"/opt/it's \\[1\\]/cxagent\" flags=(unconfined) { userns, }\n"
+        );
+        assert!(fix("max_user_namespaces", "0").unwrap().contains("echo user.max_user_namespaces=15000 |"));
+        assert_eq!(fix("unprivileged_userns_clone", "1"), None);
     }
 }

@@ -1,7 +1,5 @@
 //! What the flags of a window mean to a session that is running already.
 
-use std::sync::atomic::Ordering;
-
 use agent_core::Session;
 use serde_json::Value;
 
@@ -14,8 +12,9 @@ const SETTLED: [&str; 9] =
 
 /// Gives a warning about the flags that can have no effect. `own` is what the session started with.
 pub(super) fn check(session: &Session, own: &Options, asked: &Options) -> Result<Option<String>, Error> {
-    // The config can turn the sandbox on too.
-    let own = Options { sandbox: own.sandbox || own.is_sandboxed.load(Ordering::SeqCst), ..own.clone() };
+    // The config and the user can turn the sandbox on too.
+    let is_sandboxed = agent_core::lock(&own.policy).upgrade().is_some_and(|policy| policy.is_sandbox_on());
+    let own = Options { sandbox: own.sandbox || is_sandboxed, ..own.clone() };
     let (id, unmet) = (session.id(), unmet(&own, asked));
     let list = |fields: Vec<&String>| fields.into_iter().map(|field| flag(field)).collect::<Vec<_>>().join(", ");
     let protections = list(unmet.iter().filter(|field| Protections::FIELDS.contains(&field.as_str())).collect());

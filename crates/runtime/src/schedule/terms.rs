@@ -46,6 +46,8 @@ enum Trust {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Sandbox {
     network: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    network_by_host: bool,
     #[serde(with = "agent_core::any_path::list")]
     writable: Vec<PathBuf>,
     #[serde(with = "agent_core::any_path::list")]
@@ -82,7 +84,7 @@ impl TermsSource {
         let is_bypass = session.mode() == Mode::Bypass;
         let local = LocalServer::behind(&model).is_some();
         let texts = |rules: &[Rule]| rules.iter().map(Rule::to_string).collect();
-        let SandboxConfig { network, writable, hidden, .. } = self.sandbox.clone();
+        let SandboxConfig { network, network_by_host, writable, hidden, .. } = self.sandbox.clone();
         Terms {
             // The flag was given for one run, and nobody is there to give it to the job.
             mode: if is_bypass && !session.is_attended() { Mode::AcceptEdits } else { session.mode() },
@@ -91,7 +93,7 @@ impl TermsSource {
                 true => Trust::WhileTrusted,
                 false => Trust::No,
             },
-            sandbox: rights.sandboxed.then_some(Sandbox { network, writable, hidden }),
+            sandbox: rights.sandboxed.then_some(Sandbox { network, network_by_host, writable, hidden }),
             allow: texts(&rights.rules.allow),
             ask: texts(&rights.rules.ask),
             deny: texts(&rights.rules.deny),
@@ -130,6 +132,8 @@ impl Terms {
     /// The gate of a run.
     pub(crate) fn policy(&self, mut options: PolicyOptions) -> Result<Arc<Policy>, Error> {
         if let Some((agreed, sandbox)) = self.sandbox.as_ref().zip(options.sandbox.as_mut()) {
+            sandbox.network_by_host =
+                (sandbox.network || sandbox.network_by_host) && (agreed.network || agreed.network_by_host);
             sandbox.network &= agreed.network;
             sandbox.writable.retain(|path| agreed.writable.contains(path));
             sandbox.hidden.extend(agreed.hidden.iter().cloned());
@@ -172,7 +176,12 @@ impl Terms {
         };
         let sandbox = self.sandbox.as_ref().map_or("off".into(), |sandbox| {
             let writable = sandbox.writable.iter().map(|path| format!("; may write {}", path.display()));
-            format!("on, {} network{}", if sandbox.network { "with" } else { "no" }, writable.collect::<String>())
+            let network = match sandbox {
+                Sandbox { network: true, .. } => "with network",
+                Sandbox { network_by_host: true, .. } => "with the allowed hosts",
+                _ => "no network",
+            };
+            format!("on, {network}{}", writable.collect::<String>())
         });
         let Model { name, id, .. } = &self.model;
         let limits = [

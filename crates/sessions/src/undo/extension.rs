@@ -77,7 +77,7 @@ impl Extension for Undo {
                 hints.read(text, &agent.folder());
             }
             match effect {
-                Effect::Read(_) | Effect::Reach(_) => {}
+                Effect::Read(_) | Effect::Reach(_) | Effect::Connect(_) => {}
                 Effect::Use(used) if used.read_only => {}
                 Effect::Write(path) if !path.is_dir() => paths.push(path.clone()),
                 _ => root = Some(agent.folder()),
@@ -164,7 +164,7 @@ impl Undo {
     }
 
     /// As `with`, where the turn must go on whatever happens.
-    async fn record<T: Send + 'static>(
+    pub(super) async fn record<T: Send + 'static>(
         &self,
         session: &Session,
         work: impl FnOnce(&mut super::Recorder) -> T + Send + 'static,
@@ -188,6 +188,10 @@ impl Undo {
     fn goal(&self, agent: &Agent) -> String {
         let goals = if self.activity().in_turn { agent.session().agent().goals() } else { agent.goals() };
         one_line(&headline(goals.first().map_or("", String::as_str), LONGEST_GOAL))
+    }
+
+    pub(super) fn is_in_turn(&self) -> bool {
+        self.activity().in_turn
     }
 
     fn activity(&self) -> MutexGuard<'_, Activity> {

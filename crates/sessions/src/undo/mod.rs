@@ -106,6 +106,33 @@ impl Undo {
         changes.iter().filter(|it| !it.is_only_a_folder()).map(|it| session.folder().join(&it.path.0)).collect()
     }
 
+    /// Makes `write`, which changes only `paths`, something that can be undone. During a turn it is a part of that
+    /// turn; otherwise it is listed as `title`. A `write` that commits gives the commit's id and subject.
+    pub async fn record_writes<E>(
+        &self,
+        session: &Session,
+        title: String,
+        paths: Vec<PathBuf>,
+        write: impl Future<Output = std::result::Result<Option<(String, String)>, E>>,
+    ) -> std::result::Result<Option<(String, String)>, E> {
+        let saved = self.record(session, move |recorder| {
+            recorder.begin(title);
+            paths.iter().flat_map(|path| recorder.before_write(path)).collect::<Vec<_>>()
+        });
+        let saved = saved.await.unwrap_or_default();
+        let written = write.await;
+        let commit = written.as_ref().ok().cloned().flatten();
+        self.record(session, move |recorder| {
+            recorder.after_write(&saved);
+            commit.map(|(id, subject)| recorder.record(journal::Entry::Committed(vec![git::Commit { id, subject }])))
+        })
+        .await;
+        if !self.is_in_turn() {
+            self.close(session).await;
+        }
+        written
+    }
+
     async fn is_recording(&self) -> bool {
         self.0.recorder.lock().await.as_ref().is_some_and(Recorder::is_open)
     }

@@ -16,7 +16,7 @@ use serde_json::Value;
 use tokio::sync::Notify;
 
 use crate::shell::is_typed_by_user;
-use crate::support::{CallKey, call_key};
+use crate::support::{CallKey, call_key, worker_key};
 use meter::Meter;
 
 /// These wait for a person, or for a worker whose own calls are timed.
@@ -109,6 +109,11 @@ impl Limiter {
         builder.extension(Arc::new(self.clone())).tool(Arc::new(usage::CheckTokenUsage(self.clone())))
     }
 
+    /// Holds a session that [works for](SessionBuilder::worker_of) this one's to the same limits, as if it were a worker.
+    pub fn equip_worker(&self, builder: SessionBuilder) -> SessionBuilder {
+        builder.extension(Arc::new(self.clone()))
+    }
+
     /// The limits in force.
     pub fn limits(&self) -> Limits {
         *lock(&self.0.limits)
@@ -125,6 +130,7 @@ impl Limiter {
     }
 
     fn tokens(&self, session: &Session) -> u64 {
+        let session = session.parent().unwrap_or(session);
         session.ledger().total().usage.total().saturating_sub(self.turn().tokens_before)
     }
 
@@ -164,11 +170,13 @@ fn out_of_time(allowed: Duration) -> Reached {
 #[async_trait]
 impl Extension for Limiter {
     async fn opened(&self, session: &Session) {
-        tokio::spawn(session.closing().run_until_cancelled_owned(self.clone().watch_the_clock(session.clone())));
+        if session.parent().is_none() {
+            tokio::spawn(session.closing().run_until_cancelled_owned(self.clone().watch_the_clock(session.clone())));
+        }
     }
 
     async fn before_turn(&self, agent: &Agent) {
-        if agent.worker().is_none() {
+        if worker_key(agent).is_none() {
             let tokens_before = agent.session().ledger().total().usage.total();
             let mut turn = self.turn();
             let meter = std::mem::take(&mut turn.meter).restarted();
@@ -230,7 +238,7 @@ impl Extension for Limiter {
     }
 
     async fn after_turn(&self, agent: &Agent, report: &mut TurnReport) {
-        let (worker, mut turn) = (agent.worker().map(|info| info.id.clone()), self.turn());
+        let (worker, mut turn) = (worker_key(agent), self.turn());
         // A call whose future was dropped has had no `after_call`.
         turn.meter.stop(|(owner, _)| *owner == worker);
         turn.is_running &= worker.is_some();

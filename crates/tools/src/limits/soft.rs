@@ -53,7 +53,7 @@ impl Limiter {
             return reached.end();
         }
         let Standing::WrappingUp(requests) = &mut turn.soft else { return Flow::Proceed };
-        let requests = requests.entry(agent.worker().map(|info| info.id.clone())).or_default();
+        let requests = requests.entry(crate::support::worker_key(agent)).or_default();
         *requests += 1;
         match *requests {
             1 => Flow::Tell(include_str!("wrap_up.txt").trim().into()),

@@ -1,6 +1,7 @@
 //! Commands that go on after their call has returned.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -31,6 +32,8 @@ pub struct Job {
     pub(super) running: Arc<Running>,
     /// The worker that started it.
     worker: Option<String>,
+    /// Where that agent was working.
+    folder: PathBuf,
     /// How many calls are about to tell the model of its end, which a note would only repeat.
     reporters: Arc<AtomicUsize>,
 }
@@ -61,6 +64,11 @@ impl Jobs {
     /// Every job since the program started, oldest first.
     pub fn all(&self) -> Vec<Job> {
         lock(&self.0).clone()
+    }
+
+    /// The jobs that were started in `folder` or below it, and still run.
+    pub fn running_in(&self, folder: &Path) -> Vec<Job> {
+        self.all().into_iter().filter(|job| job.end().is_none() && job.folder.starts_with(folder)).collect()
     }
 
     pub(super) fn require_room(&self) -> Result<(), ToolError> {
@@ -96,7 +104,8 @@ impl Jobs {
         owner.session().keep_fact(FACT_OWNER, json!({"version": FACT_VERSION, "id": id}));
         running.is_job.store(true, Ordering::Relaxed);
         let worker = owner.worker().map(|worker| worker.id.clone());
-        let job = Job { id, command: command.into(), running, worker, reporters: Arc::default() };
+        let job =
+            Job { id, command: command.into(), running, worker, folder: owner.folder(), reporters: Arc::default() };
         jobs.push(job.clone());
         tokio::spawn(owner.session().closing().run_until_cancelled_owned(job.clone().note_its_end(owner.clone())));
         job

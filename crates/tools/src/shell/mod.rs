@@ -24,8 +24,8 @@ use std::time::Duration;
 
 use agent_core::text::duration;
 use agent_core::{
-    Agent, Authority, CallContext, Detail, Effect, Extension, Intent, Note, Session, TerminalRequest, Tool, ToolError,
-    ToolKind, ToolOutput, ToolSpec, async_trait, lock,
+    Agent, Authority, CallContext, Detail, Effect, Extension, Ground, Intent, Note, Session, TerminalRequest, Tool,
+    ToolError, ToolKind, ToolOutput, ToolSpec, async_trait, lock,
 };
 use cxagent_os::Confinement;
 use serde_json::{Value, json};
@@ -80,7 +80,7 @@ impl Tool for RunShell {
             "command": {"type": "string"}, "description": {"type": "string"},
             "timeout_seconds": {"type": "integer"}, "background": {"type": "boolean"},
         }});
-        if self.0.confinement.is_some() {
+        if self.0.sandbox().is_some() {
             description.push_str(include_str!("../descriptions/run_shell_confined.txt"));
             schema["properties"]["unsandboxed"] = json!({"type": "boolean"});
         }
@@ -110,7 +110,7 @@ impl Tool for RunShell {
         let is_check = call.authority() == Authority::User && !is_typed_by_user(call, arguments);
         let label = if is_check { "Check" } else { "Shell" };
         let intent = Intent::new(if rerun(call, arguments).is_some() { "Proof" } else { label }, &command);
-        let leaves_sandbox = self.0.confinement.is_some() && arguments["unsandboxed"] == true;
+        let leaves_sandbox = self.0.sandbox().is_some() && arguments["unsandboxed"] == true;
         let mut intent =
             intent.effect(if leaves_sandbox { Effect::RunUnsandboxed(command) } else { Effect::Run(command) });
         if arguments["tty"] == true {
@@ -136,11 +136,14 @@ impl Tool for RunShell {
         let unsandboxed = arguments["unsandboxed"] == true || is_users_own;
         let rerun = rerun(call, &arguments);
         let is_rerun = rerun.is_some();
+        // The user may have turned the sandbox off since the gate counted on it.
+        let was_spared = call.clearance().is_some_and(|clearance| clearance.ground == Ground::Sandbox);
+        let sandbox = if was_spared { self.0.confinement.clone() } else { self.0.sandbox() };
         let launch = Launch {
             script: command,
             has_terminal,
             awaited: awaited.as_ref(),
-            confinement: rerun.or_else(|| self.0.confinement.clone().filter(|_| !unsandboxed)),
+            confinement: rerun.or(sandbox.filter(|_| !unsandboxed)),
             configured: if is_rerun { Some(command.trim().into()) } else { CheckRuns::of(call.session()).configured() },
         };
         let (running, mut notes) = launch::launch(&self.0, launch, call)?;
@@ -273,6 +276,20 @@ fn with_notes(mut output: String, notes: &[String]) -> String {
         output.extend([gap, "[", note, "]"]);
     }
     output
+}
+
+/// Describes the tool anew when the user has turned the sandbox on or off.
+#[async_trait]
+impl Extension for RunShell {
+    async fn before_turn(&self, agent: &Agent) {
+        let names_sandbox = |spec: &Arc<ToolSpec>| spec.parameters["properties"].get("unsandboxed").is_some();
+        let own = agent.session().tools().into_iter().find(|spec| spec.name == "run_shell");
+        let is_ours =
+            |spec: &Arc<ToolSpec>| spec.description.starts_with(include_str!("../descriptions/run_shell.txt").trim());
+        if own.filter(is_ours).is_some_and(|spec| names_sandbox(&spec) != self.0.sandbox().is_some()) {
+            agent.session().add_tool(Arc::new(Self(self.0.clone())));
+        }
+    }
 }
 
 /// Names the running jobs after a summary, and lets the user watch them. When the session closes, it waits for their

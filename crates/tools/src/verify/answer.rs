@@ -21,7 +21,7 @@ const SLOW: Duration = Duration::from_secs(60);
 /// How many of the model's test commands are run again.
 const MOST_REPEATED: usize = 3;
 const MOST_NAMED: usize = 10;
-const WAY_OUT: &str = "If you cannot, begin your answer with \"I could not finish\" and say why.";
+pub(super) const WAY_OUT: &str = "If you cannot, begin your answer with \"I could not finish\" and say why.";
 const GAVE_UP: &str = "The model could not finish the job. Its answer says why.";
 /// After a command with one of these, a test may pass for a reason outside the code.
 const SETTING_UP: &[&str] = &["install", "sync", "ci", "add", "up", "start", "restart", "migrate", "link"];
@@ -36,7 +36,7 @@ impl Verifier {
             return Flow::Tell(complaint);
         }
         let gave_up = || Flow::EndFor(EndCause::GaveUp, GAVE_UP.into());
-        if changed.is_empty() && !is_owed(agent.session()) {
+        if changed.is_empty() && !is_owed(agent.session()) && self.turn().goal.is_none() {
             // Otherwise it may be the answer to a question.
             let was_a_job = self.active_check().is_some() || !self.turn().history.standing_failures().is_empty();
             return if was_a_job && admission == GivingUp::InTheFirstSentence { gave_up() } else { Flow::Proceed };
@@ -75,7 +75,9 @@ impl Verifier {
         }
         match (admission, standing) {
             (GivingUp::InTheFirstSentence, _) | (GivingUp::Later, Standing::Failed(_)) => gave_up(),
-            _ => Flow::Proceed,
+            (_, standing) => {
+                self.objection_to_goal(matches!(standing, Standing::Passed(_)), &now).unwrap_or(Flow::Proceed)
+            }
         }
     }
 
@@ -123,13 +125,18 @@ impl Verifier {
         if admission != GivingUp::No {
             return None;
         }
-        if runs >= MOST_RUNS {
+        let is_goal = self.turn().goal.is_some();
+        if let Some(end) = self.give_up_on_idle_goal(now) {
+            return Some(end);
+        }
+        if runs >= MOST_RUNS && !is_goal {
             let reason = format!("The check `{name}` failed {runs} times. The changes are kept.");
             return Some(Flow::End(Outcome::CheckFailed, reason));
         }
         let shown = format!("{check}\n{}", output.text.trim_end());
+        let most = if is_goal { String::new() } else { format!(" of {MOST_RUNS}") };
         let text = format!(
-            "The project's check failed (run {runs} of {MOST_RUNS}), so the work is not done.{age} \
+            "The project's check failed (run {runs}{most}), so the work is not done.{age} \
              Fix the cause without weakening the check, then answer again. {WAY_OUT}\n$ {shown}"
         );
         Some(Flow::TellNote(Note::new(text).about(Topic::FailedCheck(shown))))

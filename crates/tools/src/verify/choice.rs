@@ -92,6 +92,14 @@ impl Verifier {
         }
     }
 
+    /// The check's command. With none set, the user is offered one first.
+    pub async fn require_check(&self, session: &Session) -> Option<String> {
+        if self.active_check().is_none() {
+            self.offer(&session.agent()).await;
+        }
+        self.active_check()
+    }
+
     /// Asks, if there is anything to propose.
     async fn offer(&self, agent: &Agent) {
         let session = agent.session();
@@ -187,11 +195,8 @@ impl SlashCommand for VerifyCommand {
 
 impl VerifyCommand {
     async fn run_now(&self, session: &Session) -> Result<(), SlashError> {
-        let (agent, in_force) = (session.agent(), || self.0.check().map(|it| it.1).filter(|it| !it.is_empty()));
-        if in_force().is_none() {
-            self.0.offer(&agent).await;
-        }
-        let Some(check) = in_force() else {
+        let agent = session.agent();
+        let Some(check) = self.0.require_check(session).await else {
             session.show(View::text(self.0.describe()));
             return Ok(());
         };

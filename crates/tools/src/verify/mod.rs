@@ -8,6 +8,7 @@ mod builds;
 mod choice;
 pub(crate) mod detect;
 mod giving_up;
+mod goal;
 mod history;
 mod proof;
 mod roles;
@@ -95,13 +96,15 @@ struct Shared {
     proof: Mutex<ProofSetting>,
     views: Mutex<Option<proof::Views>>,
     turn: Mutex<turn::Turn>,
+    /// For the turn that `/goal` is starting.
+    next_goal: Mutex<Option<String>>,
 }
 
 impl Verifier {
     /// A verifier for one session. What `/verify` chooses for this project is kept in `choice_file`.
     pub fn new(finder: Arc<dyn ChangeFinder>, choice_file: PathBuf) -> Self {
-        let (named, has_offered, proof, views, turn) = Default::default();
-        Self(Arc::new(Shared { finder, choice_file, named, has_offered, proof, views, turn }))
+        let (named, has_offered, proof, views, turn, next_goal) = Default::default();
+        Self(Arc::new(Shared { finder, choice_file, named, has_offered, proof, views, turn, next_goal }))
     }
 
     /// Lets it run checks again in [`ScratchView`]s, which it keeps in `store`. `sandboxing` gives the session's
@@ -119,21 +122,24 @@ impl Verifier {
         *lock(&self.0.proof) = setting;
     }
 
-    fn proof_setting(&self) -> ProofSetting {
+    /// When checks are run again on the files from before the turn.
+    pub fn proof_setting(&self) -> ProofSetting {
         *lock(&self.0.proof)
     }
 
-    fn active_check(&self) -> Option<String> {
+    /// The check's command, unless there is none or it is off.
+    pub fn active_check(&self) -> Option<String> {
         self.check().map(|(_, command)| command).filter(|command| !command.is_empty())
     }
 
-    /// Adds it to a session, with the syntax check and `/verify`. Add it after whatever completes a turn's list of
+    /// Adds it to a session, with the syntax check, `/verify` and `/goal`. Add it after whatever completes a turn's list of
     /// changed files.
     pub fn equip(&self, builder: SessionBuilder) -> SessionBuilder {
         builder
             .extension(Arc::new(syntax::SyntaxCheck))
             .extension(Arc::new(self.clone()))
             .command(Arc::new(choice::VerifyCommand(self.clone())))
+            .command(Arc::new(goal::GoalCommand(self.clone())))
     }
 
     /// Sets or forgets the shell command that `source` names. An empty one turns the check off.

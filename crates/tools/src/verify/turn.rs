@@ -6,8 +6,8 @@ use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, SystemTime};
 
 use agent_core::{
-    Advice, Agent, Authority, CallContext, Effect, Extension, Flow, Intent, Mode, Session, ToolOutput, TurnReport,
-    async_trait, lock,
+    Advice, Agent, Authority, CallContext, Effect, Extension, Flow, Intent, Mode, Note, Session, ToolOutput,
+    TurnReport, async_trait, lock,
 };
 use serde_json::Value;
 
@@ -15,6 +15,7 @@ use super::Verifier;
 use super::archive;
 use super::blame::{CLOCK_LAG, Suspect, changed_at};
 use super::builds;
+use super::goal::{self, Goal};
 use super::history::{Ending, History, Run};
 use super::proof::{Baseline, Finding, ViewRuns};
 use super::roles::{Roles, is_source};
@@ -38,6 +39,7 @@ pub(super) struct Turn {
     roles: Roles,
     pub(super) history: History,
     pub(super) failed_runs: u32,
+    pub(super) goal: Option<Goal>,
     pub(super) has_nudged: bool,
     /// The comparison with the earlier files, and the files that it was made for.
     pub(super) finding: Option<(Arc<Stamps>, Finding)>,
@@ -66,7 +68,13 @@ impl Extension for Verifier {
             let runs = CheckRuns::of(agent.session());
             runs.take();
             runs.set_configured(self.active_check().as_deref());
+            self.take_up_goal(agent);
         }
+    }
+
+    async fn lasting_state(&self, agent: &Agent) -> Vec<Note> {
+        let check = self.active_check().filter(|_| agent.worker().is_none());
+        Vec::from_iter(self.turn().goal.as_ref().zip(check).map(|(goal, check)| goal.reminder(&check)))
     }
 
     async fn before_call(&self, call: &CallContext, arguments: &mut Value) -> Advice {
@@ -82,7 +90,7 @@ impl Extension for Verifier {
         }
         let mut turn = self.turn();
         let may_change = call.clearance().is_none_or(|clearance| !clearance.read_only)
-            && intent.effects.iter().any(|it| !matches!(it, Effect::Read(_) | Effect::Reach(_)));
+            && intent.effects.iter().any(|it| !matches!(it, Effect::Read(_) | Effect::Reach(_) | Effect::Connect(_)));
         if may_change {
             let row = call.agent().worker().map_or(call.id(), |worker| &worker.call).to_owned();
             turn.suspects.insert(call_key(call), Suspect { row, began: SystemTime::now(), ended: None });
@@ -128,6 +136,9 @@ impl Extension for Verifier {
     async fn after_turn(&self, agent: &Agent, report: &mut TurnReport) {
         if agent.worker().is_none() {
             self.take_runs(agent, Some(report.changed.clone())).await;
+            if self.turn().goal.is_some() {
+                agent.session().set_badge(goal::BADGE, false);
+            }
             self.give_verdict(agent, report).await;
             self.remember_what_ran(agent.session());
         }

@@ -57,7 +57,7 @@ impl Verifier {
         if let Some(damaged) = turn.archives.keys().find(|path| state(path) == Some(false)) {
             report.verification = Verification::Failed;
             report.verified_by = Some(format!("the ZIP test of {}", shown(agent, damaged)));
-        } else if !report.changed.is_empty() || was_owed || turn.failed_runs > 0 {
+        } else if !report.changed.is_empty() || was_owed || turn.failed_runs > 0 || turn.goal.is_some() {
             let is_all_sound =
                 !was_owed && !report.changed.is_empty() && report.changed.iter().all(|it| state(it) == Some(true));
             match standing(&turn.history, &now, &agent.folder()) {

@@ -189,7 +189,7 @@ impl Definition {
 }
 
 /// `name` reduced to letters, digits, `_` and `-`.
-pub(super) fn identifier(name: &str) -> String {
+pub(crate) fn identifier(name: &str) -> String {
     let joined = name.split_whitespace().collect::<Vec<_>>().join("-");
     let kept = joined.chars().filter(|c| c.is_alphanumeric() || "_-".contains(*c));
     kept.take(LONGEST_NAME).collect::<String>().trim_matches('-').to_owned()

@@ -11,7 +11,6 @@ mod manager;
 mod output_tool;
 mod runs;
 mod wizard;
-mod worktree;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -21,6 +20,8 @@ use agent_core::{Provider, SessionBuilder};
 use cxagent_os::Spawner;
 use cxagent_permissions::Policy;
 
+pub(crate) use self::definition::identifier;
+use crate::Copies;
 use crate::other_agents::{ChatCommands, OtherAgents};
 
 /// What workers need to know of the config.
@@ -71,6 +72,8 @@ pub struct WorkerOptions {
     pub spawner: Spawner,
     /// Where git worktrees are made.
     pub worktree_folder: PathBuf,
+    /// Makes them, if the program has other uses for the same ones.
+    pub copies: Option<Copies>,
     /// Holds the personal agent files, in `.cxagent/agents` and the like.
     pub home: Option<PathBuf>,
     /// Offer the `agent` tool. Worktrees and the cards of other agent programs do not depend on it.
@@ -87,6 +90,7 @@ impl WorkerOptions {
             policy,
             spawner,
             worktree_folder,
+            copies: None,
             home: std::env::home_dir(),
             delegation: true,
             chats: HashMap::new(),
@@ -96,7 +100,8 @@ impl WorkerOptions {
 
 /// Adds the `agent`, `agent_output` and worktree tools and `/agents`, and shows other agent programs as workers.
 pub fn equip_workers(builder: SessionBuilder, options: WorkerOptions) -> SessionBuilder {
-    let builder = worktree::equip(builder, &options);
+    let own = || Copies::new(options.spawner.clone(), options.worktree_folder.clone());
+    let builder = options.copies.clone().unwrap_or_else(own).equip(builder);
     let builder =
         builder.extension(Arc::new(OtherAgents { spawner: options.spawner.clone(), chats: options.chats.clone() }));
     if !options.delegation {

@@ -8,7 +8,7 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::Arc;
 
-use landlock::{ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, path_beneath_rules};
+use landlock::{ABI, Access, AccessFs, BitFlags, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, path_beneath_rules};
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities, set_no_new_privs};
 use seccompiler::{
@@ -57,6 +57,8 @@ pub(super) struct CommandLimits {
     ruleset: OwnedFd,
     /// The writable paths in an overlay. A rule is tied to a file, and these come to be only in the child.
     covered: Vec<CString>,
+    /// The same for the private folders. Other programs' sockets may lie below one, and stay out of reach.
+    private: Vec<CString>,
     landlock: ABI,
     filter: Arc<BpfProgram>,
 }
@@ -80,6 +82,8 @@ impl Limits {
         let writable = plan.layers.iter().filter(|(_, layer)| **layer == Layer::Writable).map(|(path, _)| path);
         let covered = writable.clone().filter(|path| covers.iter().any(|cover| path.starts_with(&cover.folder)));
         let covered = covered.map(|path| c_path(path)).collect::<io::Result<_>>()?;
+        let private = plan.layers.iter().filter(|(_, layer)| matches!(layer, Layer::Private(_)));
+        let private = private.map(|(path, _)| c_path(path)).collect::<io::Result<_>>()?;
         let ruleset = || {
             Ruleset::default()
                 .handle_access(rights)?
@@ -93,6 +97,7 @@ impl Limits {
         Ok(CommandLimits {
             ruleset: ruleset.ok_or(io::ErrorKind::Unsupported)?,
             covered,
+            private,
             landlock: self.landlock,
             filter: self.filter.clone(),
         })
@@ -102,7 +107,9 @@ impl Limits {
 impl CommandLimits {
     /// Runs in the child.
     pub(super) fn apply(&self) -> io::Result<()> {
-        self.covered.iter().try_for_each(|path| self.allow_writing(path))?;
+        let rights = AccessFs::from_write(self.landlock);
+        self.covered.iter().try_for_each(|path| self.allow(path, rights))?;
+        self.private.iter().try_for_each(|path| self.allow(path, rights & !AccessFs::ResolveUnix))?;
         // This also keeps `exec` from giving root its powers back.
         set_no_new_privs(true)?;
         // SAFETY: the call takes a descriptor that is open, and no pointer.
@@ -115,7 +122,7 @@ impl CommandLimits {
         seccompiler::apply_filter(&self.filter).map_err(|_| io::Error::last_os_error())
     }
 
-    fn allow_writing(&self, path: &CStr) -> io::Result<()> {
+    fn allow(&self, path: &CStr, mut rights: BitFlags<AccessFs>) -> io::Result<()> {
         const PATH_BENEATH: libc::c_int = 1;
         #[repr(C, packed)]
         struct Rule {
@@ -123,7 +130,6 @@ impl CommandLimits {
             file: libc::c_int,
         }
         let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-        let mut rights = AccessFs::from_write(self.landlock);
         if !FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode).is_dir() {
             rights &= AccessFs::from_file(self.landlock);
         }

@@ -8,11 +8,15 @@ mod mounts;
 mod namespaces;
 mod overlays;
 
+use std::collections::BTreeSet;
 use std::io;
+use std::net::TcpStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+
+use rustix::net::AddressFamily;
 
 use super::overlay::{Cover, Overlay};
 use super::plan::{Layer, Plan};
@@ -30,7 +34,7 @@ const STAGES: [&str; 4] = [
     "this system does not allow an overlay mount of the folder",
 ];
 
-pub(super) struct Kernel {
+pub(crate) struct Kernel {
     namespaces: Arc<Namespaces>,
     limits: Limits,
 }
@@ -50,10 +54,24 @@ impl Kernel {
         self.arrange(command, plan, covers, cwd, 0)
     }
 
+    /// Mounts `covers` for all later commands, and gives the places of those that could be mounted.
+    pub(super) fn share(&self, covers: &[&Cover]) -> io::Result<Vec<PathBuf>> {
+        self.namespaces.share(covers)
+    }
+
+    /// A TCP socket in the commands' network, which does not block and is not yet connected.
+    pub(crate) fn socket(&self, is_ipv6: bool) -> io::Result<TcpStream> {
+        self.namespaces.socket(if is_ipv6 { AddressFamily::INET6 } else { AddressFamily::INET }).map(Into::into)
+    }
+
+    pub(super) fn listening_ports(&self) -> BTreeSet<u16> {
+        self.namespaces.listening_ports()
+    }
+
     #[expect(unsafe_code)]
     fn arrange(&self, command: &mut Command, plan: &Plan, covers: &[Cover], cwd: &Path, stage: i32) -> io::Result<()> {
         let namespaces = self.namespaces.clone();
-        let overlays = Overlays::new(covers, &namespaces)?;
+        let overlays = Overlays::new(covers.iter().chain(&plan.staged), &namespaces)?;
         let mut mounts = Mounts::new(plan, cwd)?;
         let limits = self.limits.for_plan(plan, covers)?;
         let in_child = move || {

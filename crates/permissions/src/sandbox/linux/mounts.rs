@@ -58,7 +58,11 @@ impl Mounts {
         }
         for (path, layer) in &plan.layers {
             let covering = path.ancestors().skip(1).find_map(|folder| plan.layers.get_key_value(folder));
-            let emptied = covering.filter(|(_, layer)| **layer == Layer::Hidden).map(|(folder, _)| folder.as_path());
+            let may_lack_it = |(_, above): &(_, &Layer)| match above {
+                Layer::Private(_) => matches!(layer, Layer::Readable | Layer::Writable),
+                above => **above == Layer::Hidden,
+            };
+            let emptied = covering.filter(may_lack_it).map(|(folder, _)| folder.as_path());
             if let Some(emptied) = emptied.or(path.starts_with(SHARED_MEMORY).then_some(Path::new(SHARED_MEMORY))) {
                 let way: Vec<_> = path.ancestors().take_while(|folder| *folder != emptied).collect();
                 for step in way.into_iter().rev() {
@@ -71,6 +75,7 @@ impl Mounts {
             }
             match layer {
                 Layer::Writable => mounts.attach(path, path, MountAttrFlags::MOUNT_ATTR_NODEV)?,
+                Layer::Private(source) => mounts.attach(source, path, MountAttrFlags::MOUNT_ATTR_NODEV)?,
                 Layer::Readable => mounts.attach(path, path, CLOSED)?,
                 Layer::Replaced(source) => mounts.attach(source, path, CLOSED)?,
                 Layer::ReadOnly => mounts.steps.push(Step::ReadOnly(c_path(path)?)),

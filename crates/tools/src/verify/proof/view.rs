@@ -45,7 +45,7 @@ pub enum FileState {
 }
 
 impl FileState {
-    pub(super) fn read(path: &Path) -> Self {
+    pub(crate) fn read(path: &Path) -> Self {
         let read = || {
             let metadata = path.symlink_metadata()?;
             Ok::<_, io::Error>(if metadata.is_symlink() {
@@ -299,17 +299,7 @@ struct Removed(PathBuf);
 
 impl Drop for Removed {
     fn drop(&mut self) {
-        if fs::remove_dir_all(&self.0).is_ok() {
-            return;
-        }
-        // The kernel leaves a folder that nobody may open, and so may a test.
-        let mut pending = vec![self.0.clone()];
-        while let Some(folder) = pending.pop() {
-            let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
-            let entries = folder.read_dir().into_iter().flatten().flatten();
-            pending.extend(entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()));
-        }
-        let _ = fs::remove_dir_all(&self.0);
+        let _ = cxagent_os::remove_tree(&self.0);
     }
 }
 
