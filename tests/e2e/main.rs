@@ -22,6 +22,7 @@ mod schedules;
 mod sessions;
 mod skills;
 mod tools;
+mod walk_away;
 mod web;
 mod workbench;
 mod workers;

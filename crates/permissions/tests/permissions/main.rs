@@ -6,6 +6,7 @@ mod failures;
 mod faults;
 mod files;
 mod git;
+mod offers;
 mod rules;
 mod sandbox;
 mod sessions;

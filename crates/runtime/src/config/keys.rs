@@ -25,7 +25,7 @@ table! { Top {
     orchestrator: Orchestrator<'a> = key("orchestrator", "", "The turn loop"),
     limits: Limits<'a> = key("limits", "", "[Bounds on one turn](limits.md), with all its workers"),
     permissions: Permissions<'a> = key("permissions", "", "Lists of [rules](permissions.md). Deny beats ask, and ask beats allow"),
-    sandbox: Sandbox<'a> = key("sandbox", "", "[Confining commands](security.md)"),
+    sandbox: Sandbox<'a> = key("sandbox", "", "[Confining commands](sandbox.md)"),
     verify: Custom<Verify<'a>> = key("verify", "", "[The check](verify.md) after a turn that changed files"),
     llm_agent: MainAgent<'a> = key("llmAgent", "", "The main agent"),
     agents: Members = key("agents", "", "Kinds of [worker](workers.md)").holds(".<name>.", Agent::KEYS),

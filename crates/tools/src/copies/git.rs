@@ -40,9 +40,8 @@ pub(super) struct Snapshot {
 /// One path that differs between two trees.
 pub(super) struct Difference {
     pub(super) path: PathBuf,
-    /// Git's object on each side, where there is one.
+    /// Git's object on the old side, if there is one.
     pub(super) old: Option<String>,
-    pub(super) new: Option<String>,
     pub(super) old_mode: String,
     pub(super) is_submodule: bool,
 }
@@ -186,12 +185,11 @@ impl Git {
         let fields: Vec<_> = listing.split(|byte| *byte == 0).collect();
         let difference = |pair: &[&[u8]]| {
             let head: Vec<_> = str::from_utf8(pair[0]).ok()?.trim_start_matches(':').split(' ').collect();
-            let [old_mode, new_mode, old, new, _] = head[..] else { return None };
+            let [old_mode, new_mode, old, _, _] = head[..] else { return None };
             let object = |id: &str| id.contains(|digit| digit != '0').then(|| id.to_owned());
             Some(Difference {
                 path: OsStr::from_bytes(pair[1]).into(),
                 old: object(old),
-                new: object(new),
                 old_mode: old_mode.into(),
                 is_submodule: [old_mode, new_mode].contains(&"160000"),
             })

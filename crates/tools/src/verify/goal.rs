@@ -104,7 +104,7 @@ impl SlashCommand for GoalCommand {
             .require_check(session)
             .await
             .ok_or("A goal needs a check that says when it is reached. Name one with /verify COMMAND or --verify.")?;
-        *lock(&self.0.next_goal) = Some(arguments.into());
+        *lock(&self.0.0.next_goal) = Some(arguments.into());
         session.send(Input::new(arguments));
         Ok(())
     }
