@@ -27,4 +27,4 @@ pub use process::{Child, Finished, Pty, RunOptions, Spawner};
 pub use programs::{find_program, find_program_in, own_program};
 pub use reading::{open_regular, read_capped, read_settings_text, read_start, read_text_capped};
 pub use text::{EncodeError, Encoding, Text};
-pub use user_files::{real_path, write_user_file};
+pub use user_files::{is_unfinished_write, real_path, write_user_file};

@@ -93,9 +93,17 @@ fn create(path: &Path, content: &[u8]) -> io::Result<()> {
     created.inspect_err(|_| missing.iter().for_each(|folder| drop(fs::remove_dir(folder))))
 }
 
+/// Whether `path` is named like what [`write_user_file`] leaves beside a file if its process is killed.
+pub fn is_unfinished_write(path: &Path) -> bool {
+    let ending = path.file_name().and_then(|name| name.to_str()?.strip_prefix(TWIN_PREFIX));
+    ending.is_some_and(|ending| ending.len() == 6 && ending.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+}
+
+const TWIN_PREFIX: &str = ".cxagent-";
+
 /// An empty file beside `path` that can take its place unnoticed.
 fn twin_of(file: &File, metadata: &Metadata, path: &Path) -> io::Result<tempfile::NamedTempFile> {
-    let twin = tempfile::Builder::new().prefix(".cxagent-").tempfile_in(path.parent().unwrap_or(path))?;
+    let twin = tempfile::Builder::new().prefix(TWIN_PREFIX).rand_bytes(6).tempfile_in(path.parent().unwrap_or(path))?;
     fchown(twin.as_file(), Some(metadata.uid()), Some(metadata.gid()))?;
     copy_attributes(file, twin.as_file())?;
     Ok(twin)

@@ -181,7 +181,7 @@ pub(crate) fn protected_name(parent: &OsStr, name: &OsStr) -> Option<&'static st
 }
 
 /// Whether a file with the name that `path` ends in usually holds secrets.
-pub(crate) fn has_secret_name(path: &Path) -> bool {
+pub fn has_secret_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let name = fold(&name);
     let has_word = |words: &[&str]| name.split(['.', '-', '_']).any(|word| words.contains(&word));

@@ -164,6 +164,17 @@ impl Log {
         &self.sessions
     }
 
+    /// Saves the session even if it has no message, and makes it the one that `cxagent undo` finds.
+    pub(crate) fn keep(&self) -> io::Result<()> {
+        let mut inner = lock(&self.inner);
+        inner.wanted = true;
+        self.flush(&mut inner).map_err(|error| self.named(error))?;
+        if !inner.is_aside {
+            self.sessions.mark_newest(&inner.folder, &self.id);
+        }
+        Ok(())
+    }
+
     fn flush(&self, inner: &mut Inner) -> io::Result<()> {
         if !inner.wanted || inner.unwritten.is_empty() {
             return Ok(());

@@ -49,7 +49,12 @@ fn with_no_check_the_user_picks_and_an_attempts_question_reaches_them() {
     let scratch = set_up(&model, 1, json!({"verify": ""}));
     let app = Terminal::start(&scratch, &["--trust"]);
     app.shows("accept-edits").enter("/tries 2 Rename it.").asks("Yes, once").shows("try 2").press(keys::ENTER);
-    app.asks("Which should land?").shows("1 file +1 −1").press(keys::DOWN).press(keys::ENTER).shows("try 2 landed");
+    app.asks("Which should land?")
+        .shows("1 file +1 −1")
+        .press(keys::DOWN)
+        .press(keys::ENTER)
+        .shows("2 ✓")
+        .shows("1 file changed");
     assert_eq!(scratch.read("sum.sh"), BROKEN.replace("Sums", "Second"));
     assert_nothing_is_left(&scratch);
 }

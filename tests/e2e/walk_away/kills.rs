@@ -42,7 +42,8 @@ fn land_what_is_kept(scratch: &Scratch) {
     let records =
         scratch.data_folder().join("worktrees").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     for record in records.filter(|path| path.extension().is_some_and(|it| it == "json")).collect::<Vec<_>>() {
-        run(scratch, &format!("/land {}", record.file_stem().unwrap().display()), &[]).exits(0);
+        let landed = run(scratch, &format!("/land {}", record.file_stem().unwrap().display()), &[]).exits(0);
+        assert_ne!(scratch.read("sum.sh"), BROKEN, "{}", landed.stdout);
         sh(scratch, CHECK);
     }
     assert_nothing_is_left(scratch);

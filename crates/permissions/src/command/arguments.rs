@@ -117,9 +117,12 @@ impl Walker<'_> {
             },
             Expansion::Output(list) => {
                 self.list(list, vec![state.clone()]);
-                let commands =
-                    list.iter().flat_map(|chain| &chain.pipelines).flat_map(|(_, pipeline)| &pipeline.commands);
-                commands.map(|command| command.source.as_str()).eq(["pwd"]).then(cwd).flatten()
+                let pipelines = list.iter().flat_map(|chain| &chain.pipelines);
+                match pipelines.flat_map(|(_, pipeline)| &pipeline.commands).collect::<Vec<_>>()[..] {
+                    [command] if command.source == "pwd" => cwd(),
+                    [command] => Some(command.printed_heredoc()?.trim_end_matches('\n').into()),
+                    _ => None,
+                }
             }
             Expansion::Process(list) => {
                 self.list(list, vec![state.clone()]);

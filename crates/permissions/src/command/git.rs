@@ -89,7 +89,7 @@ impl Look<'_, '_> {
             "config" if matches!(operands.as_slice(), [key] if is_public_key(key)) => {}
             "symbolic-ref" | "config" => return Err(does_more(&format!("this `git {name}`"))),
             "ls-files" => self.operands(Operands::Names, &arguments),
-            "grep" | "diff" | "diff-tree" | "log" | "show" | "stash show" | "cat-file" => {
+            "grep" | "diff" | "diff-index" | "diff-tree" | "log" | "show" | "stash show" | "cat-file" => {
                 if name == "grep" && !arguments.has(&["e"]) {
                     arguments.take_first()?;
                 }
@@ -98,7 +98,8 @@ impl Look<'_, '_> {
             _ => self.operands(program.operands, &arguments),
         }
         if let Some(repository) = &repository {
-            let reads_files = matches!(name.as_str(), "status" | "diff" | "describe" | "ls-files" | "grep");
+            let reads_files =
+                matches!(name.as_str(), "status" | "diff" | "diff-index" | "describe" | "ls-files" | "grep");
             let is_partial = repository.check(reads_files).map_err(|why| Some(Nature::Runs(why)))?;
             if is_partial {
                 let index = self.walker.parts.len();
@@ -228,5 +229,6 @@ fn is_cosmetic(setting: &str) -> bool {
 
 /// Other keys can hold tokens.
 fn is_public_key(key: &str) -> bool {
-    ["user.", "core.", "branch.", "init."].iter().any(|section| key.starts_with(section)) || key == "remote.origin.url"
+    const SECTIONS: &[&str] = &["user.", "core.", "branch.", "init.", "fetch.", "pull.", "gc.", "maintenance."];
+    SECTIONS.iter().any(|section| key.starts_with(section)) || key == "remote.origin.url"
 }

@@ -1,4 +1,4 @@
-//! Commands for which a pattern would cover too much or too little: `curl` to a server on this machine, `gh api`, and
+//! Commands for which a pattern would cover too much or too little: `curl` to a server on this machine, `gh`, and
 //! git's subcommands that have flags to force, delete or run something.
 
 use std::path::Path;
@@ -13,6 +13,9 @@ pub(super) fn kind(name: &str, args: &[Arg], cwd: &Path) -> Option<Kind> {
     if name == "git" {
         return git(args, cwd).map(Kind::Named);
     }
+    if let Some(rule) = gh_read(args).filter(|_| name == "gh") {
+        return Some(Kind::Named(rule));
+    }
     let arguments = table::program(&format!("request {name}"))?.read(args).ok()?;
     if name == "curl" { curl(&arguments) } else { gh_api(&arguments) }.map(Kind::Named)
 }
@@ -22,19 +25,64 @@ pub(super) fn has_risky_forms(git_subcommand: &str) -> bool {
     table::has(&format!("everyday git {git_subcommand}"))
 }
 
+/// A subcommand with one of these flags is a kind of its own, apart from its everyday forms.
+const GIT_FORMS: &[(&str, &str)] = &[("push", "--force-with-lease"), ("reset", "--hard"), ("branch", "-D")];
+
 fn git(args: &[Arg], cwd: &Path) -> Option<String> {
+    let args = match args {
+        [Arg::Known(flag), Arg::Known(folder), rest @ ..] if flag == "-C" && cwd.join(folder) == cwd => rest,
+        _ => args,
+    };
     let (subcommand, rest) = args.split_first()?;
     let subcommand = subcommand.known()?;
-    let operands = table::program(&format!("everyday git {subcommand}"))?.read(rest).ok()?.texts();
+    if subcommand == "checkout" && restores_files(rest, cwd) {
+        return Some("git(checkout FILE)".into());
+    }
+    let flag = GIT_FORMS.iter().find(|(name, _)| *name == subcommand).map(|(_, flag)| Arg::Known((*flag).into()));
+    let flag = flag.filter(|flag| rest.contains(flag));
+    let others: Vec<_> = rest.iter().filter(|arg| Some(*arg) != flag.as_ref()).cloned().collect();
+    let operands = table::program(&format!("everyday git {subcommand}"))?.read(&others).ok()?.texts();
     let is_risky = |operand: &&str| match subcommand {
         // These refspecs force and delete.
         "push" | "fetch" | "pull" => operand.starts_with(['+', ':']) || operand.contains("::"),
         // Given a path, it throws that file's changes away.
-        "checkout" => cwd.join(operand).exists() || operand.contains(['*', '?', '[', ':']),
+        "checkout" => cwd.join(operand).exists() || is_pattern(operand),
+        "stash" => ["drop", "clear"].contains(operand),
         _ => false,
     };
     let names_paths = subcommand == "checkout" && rest.iter().any(|arg| arg.known() == Some("--"));
-    (!operands.iter().any(is_risky) && !names_paths).then(|| format!("git({subcommand})"))
+    let name = [Some(subcommand), flag.as_ref().and_then(Arg::known)].into_iter().flatten().collect::<Vec<_>>();
+    (!operands.iter().any(is_risky) && !names_paths).then(|| format!("git({})", name.join(" ")))
+}
+
+/// Whether these arguments of `git checkout` put back files that they name one by one.
+fn restores_files(args: &[Arg], cwd: &Path) -> bool {
+    let Some(words) = args.iter().map(Arg::known).collect::<Option<Vec<_>>>() else { return false };
+    let is_file = |path: &&str| !is_pattern(path) && !path.starts_with('-') && !cwd.join(path).is_dir();
+    match &words[..] {
+        ["--ours" | "--theirs" | "HEAD", "--", paths @ ..] | ["--ours" | "--theirs" | "--", paths @ ..] => {
+            !paths.is_empty() && paths.iter().all(is_file)
+        }
+        paths => !paths.is_empty() && paths.iter().all(|path| is_file(path) && cwd.join(path).exists()),
+    }
+}
+
+fn is_pattern(pathspec: &str) -> bool {
+    pathspec.contains(['*', '?', '[', ':'])
+}
+
+/// `gh pr view` and the like, unless a `--jq` filter might print the environment.
+fn gh_read(args: &[Arg]) -> Option<String> {
+    let words: Vec<_> = args.iter().map(Arg::known).collect::<Option<_>>()?;
+    let shows_environment = |word: &&str| word.contains("env") || word.contains("ENV");
+    match words[..] {
+        [
+            "pr" | "issue" | "run" | "repo" | "release" | "workflow",
+            "view" | "list" | "status" | "diff" | "checks",
+            ..,
+        ] if !words.iter().any(shows_environment) => Some("gh(read)".into()),
+        _ => None,
+    }
 }
 
 fn curl(arguments: &Arguments<'_>) -> Option<String> {

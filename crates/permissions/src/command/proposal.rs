@@ -147,6 +147,8 @@ pub(super) fn for_program(args: &[Arg], cwd: Option<&Path>) -> Option<String> {
         words.get(1).is_some_and(|word| is_plain(word) && !cwd.is_some_and(|cwd| cwd.join(word).exists()));
     match name {
         _ if NETWORK.contains(&name) => as_it_is(),
+        // The same as for `bash SCRIPT`.
+        _ if name.ends_with(".sh") => named(1),
         _ if has_subcommand && !WRITERS.contains(&name) && !COPIERS.contains(&name) => named(2),
         _ => named(1),
     }
@@ -197,7 +199,8 @@ fn runs_anything(name: &str, args: &[Arg], words: &[&str], cwd: Option<&Path>) -
     let (start, at) = subcommand_words(name, words);
     let runs_program = at > start || name.ends_with('x');
     let is_runner = |word: &&str| is_runner(word) && *word != "rm";
-    runs_program && words.get(at).is_some_and(is_runner) && for_program(&args[at..], cwd).is_none()
+    let runs_its_input = name == "go" && words.iter().any(|word| ["-", "/dev/stdin"].contains(word));
+    runs_its_input || (runs_program && words.get(at).is_some_and(is_runner) && for_program(&args[at..], cwd).is_none())
 }
 
 fn is_plain(word: &str) -> bool {
@@ -224,7 +227,9 @@ fn is_runner(word: &str) -> bool {
 
 /// The proposal for a command behind variables that matter: they become part of it. A wrapper gets none.
 pub(super) fn with_prefix(part: &Part) -> Option<String> {
-    let prefix: Vec<_> = part.words[..part.program_at].iter().map(Option::as_deref).collect::<Option<_>>()?;
+    // A rule is also held against what follows harmless wrappers, such as `time`.
+    let start = part.rule_starts.iter().copied().max().unwrap_or(0).min(part.program_at);
+    let prefix: Vec<_> = part.words[start..part.program_at].iter().map(Option::as_deref).collect::<Option<_>>()?;
     prefix.iter().all(|word| word.contains('=')).then_some(())?;
     Some(format!("{} {}", pattern(&prefix, "")?, part.proposal.as_ref()?))
 }

@@ -34,7 +34,7 @@ impl Walker<'_> {
         for (name, word) in assignments {
             let value = self.value(word, &after, &mut part);
             args.push(value.as_ref().map_or(Arg::Unknown, |value| Arg::Known(format!("{name}={value}"))));
-            if words.is_empty() && !variables::is_scratch(name) && !variables::is_cosmetic(name, value.as_deref()) {
+            if words.is_empty() && !variables::may_be_set(name) && !variables::is_cosmetic(name, value.as_deref()) {
                 part.worsen(Nature::Unclear(format!("setting {} can change what later commands do", short(name))));
             }
             after.variables.insert(name.clone(), value);

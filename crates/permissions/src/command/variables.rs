@@ -48,6 +48,13 @@ pub(super) fn is_scratch(name: &str) -> bool {
     is_own && !matches!(name, "auto_resume" | "histchars") && std::env::var_os(name).is_none()
 }
 
+/// Whether the shell may be given this variable with no `export`. A name like `BASE_SHA` is the script's own.
+pub(super) fn may_be_set(name: &str) -> bool {
+    const THE_SHELLS: &[&str] = &["COMP_", "PROMPT_", "READLINE_", "CHILD_", "INSIDE_", "_"];
+    let is_own = name.contains('_') && !THE_SHELLS.iter().any(|start| name.starts_with(start));
+    is_scratch(name) || (is_own && !may_steer_programs(name) && std::env::var_os(name).is_none())
+}
+
 /// Whether its value is sure to be no secret.
 pub(super) fn is_public(name: &str) -> bool {
     PUBLIC.contains(&name) || COSMETIC.contains(&name)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent_core::HostConnection;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, copy, copy_bidirectional};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, copy, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -70,8 +70,16 @@ pub(super) async fn serve(network: Arc<Network>, mut client: TcpStream) -> io::R
         // Whatever follows, the client's leaving too, ends the exchange.
         body.into_inner().read(&mut [0]).await
     };
+    let receive = async {
+        let mut start = read_status_line(&mut from_server).await?;
+        // Otherwise the client may send its next request on this connection. An interim answer has no say in that.
+        if let Some(end) = memchr::memchr(b'\n', &start).filter(|_| start.get(9) != Some(&b'1')) {
+            start.splice(end + 1..end + 1, *b"Connection: close\r\nProxy-Connection: close\r\n");
+        }
+        copy(&mut start.as_slice().chain(from_server), &mut to_client).await
+    };
     tokio::select! {
-        received = copy(&mut from_server, &mut to_client) => received.map(drop),
+        received = receive => received.map(drop),
         ended = send => ended.map(drop),
     }
 }
@@ -143,17 +151,20 @@ async fn read_request(client: &mut TcpStream) -> Result<(ProxyRequest, Vec<u8>),
 
 /// Passes on the other proxy's answer. Unless that opens a tunnel, what the client sends next would be a request to it.
 async fn await_tunnel(proxy: &mut TcpStream, client: &mut TcpStream) -> io::Result<()> {
-    let mut answer = Vec::new();
-    while !answer.contains(&b'\n')
-        && answer.len() < LONGEST_HEAD
-        && timeout(PATIENCE, proxy.read_buf(&mut answer)).await?? > 0
-    {}
+    let answer = timeout(PATIENCE, read_status_line(proxy)).await??;
     let text = String::from_utf8_lossy(&answer);
     let status = text.lines().next().unwrap_or_default();
     if !status.split(' ').nth(1).is_some_and(|code| code.starts_with('2')) {
         return Err(io::Error::other(format!("your proxy answered '{}'", agent_core::text::headline(status, 100))));
     }
     client.write_all(&answer).await
+}
+
+/// With whatever came along with it.
+async fn read_status_line(server: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(4 << 10);
+    while !bytes.contains(&b'\n') && bytes.len() < LONGEST_HEAD && server.read_buf(&mut bytes).await? > 0 {}
+    Ok(bytes)
 }
 
 async fn addresses(request: &ProxyRequest, connection: &HostConnection) -> io::Result<Vec<SocketAddr>> {

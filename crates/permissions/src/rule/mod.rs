@@ -208,7 +208,7 @@ fn parse(text: &str) -> Result<Rule, String> {
         ("connect", Some(host)) if let Some(host) = HostPattern::new(host) => Subject::Connect(Some(host)),
         ("shell_write", _) => Subject::ShellWrite(pattern.map(PathPattern::new).transpose()?),
         ("shell_delete", _) => Subject::ShellDelete(pattern.map(PathPattern::new).transpose()?),
-        ("curl" | "gh_api" | "git", Some(_)) => Subject::CommandKind,
+        ("curl" | "gh" | "gh_api" | "git", Some(_)) => Subject::CommandKind,
         _ => Subject::Tool,
     };
     Ok(Rule { tool, pattern: pattern.map(str::to_owned), subject, is_kept: false })

@@ -120,6 +120,17 @@ impl Word {
 }
 
 impl Command {
+    /// The text of `cat <<'EOF'`, which is how models quote a long argument.
+    pub(crate) fn printed_heredoc(&self) -> Option<String> {
+        let Body::Simple { assignments, words } = &self.body else { return None };
+        let ([], [program], [Redirect::Heredoc(text)]) = (&assignments[..], &words[..], &self.redirects[..]) else {
+            return None;
+        };
+        let is_input = self.source.strip_prefix("cat").is_some_and(|rest| rest.trim_start().starts_with("<<"));
+        let text = text.get().filter(|text| is_input && program.bare() == Some("cat") && !text.has_expansion())?;
+        Some(text.text())
+    }
+
     /// The lists that are part of it, without those in its words.
     pub(super) fn lists(&self) -> Vec<&List> {
         match &self.body {

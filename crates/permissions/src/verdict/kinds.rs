@@ -1,7 +1,7 @@
-//! The rules that cover a [`Kind`] of command: `shell_write`, `shell_delete`, `curl`, `gh_api` and `git`.
+//! The rules that cover a [`Kind`] of command: `shell_write`, `shell_delete`, `curl`, `gh`, `gh_api` and `git`.
 
 use crate::Rule;
-use crate::command::{Kind, Part, PathUse};
+use crate::command::{Kind, Nature, Part, PathUse};
 use crate::paths::ResolvedPath;
 use crate::rule::{PathPattern, Subject};
 use crate::situation::Situation;
@@ -51,9 +51,28 @@ pub(super) fn restricts(situation: &Situation, rule: &Rule, part: &Part) -> bool
     match (&rule.subject, &part.kind) {
         (Subject::ShellWrite(pattern), _) => changes(pattern),
         (Subject::ShellDelete(pattern), _) => removes && changes(pattern),
-        (_, Some(Kind::Named(name))) => rule.covers_kind(name),
-        _ => false,
+        (_, Some(Kind::Named(name))) => rule.covers_kind(name) || is_stronger_form(rule, name),
+        // Where the kind cannot be told, as with `git push --force`, it may be this one or a worse one.
+        _ => {
+            let command = command_of(rule);
+            let begins = |form: &Vec<Option<String>>| {
+                form.iter().take(command.len()).map(Option::as_deref).eq(command.iter().map(|word| Some(&**word)))
+            };
+            matches!(part.nature, Nature::Runs(_) | Nature::Unclear(_)) && part.forms.iter().any(begins)
+        }
     }
+}
+
+/// Whether `kind` is such as `git(reset --hard)` and the rule such as `git(reset)`.
+fn is_stronger_form(rule: &Rule, kind: &str) -> bool {
+    kind.split_once(' ').is_some_and(|(start, _)| start.starts_with("git(") && rule.covers_kind(&format!("{start})")))
+}
+
+/// The words with which the commands that this rule is about begin.
+fn command_of(rule: &Rule) -> Vec<String> {
+    let text = rule.to_string();
+    let count = if text.starts_with("git(") || text.starts_with("gh_api(") { 2 } else { 1 };
+    text.split(['(', ')', ' ', '_']).take(count).filter(|word| *word != "*").map(Into::into).collect()
 }
 
 fn is_ordinary(situation: &Situation, path: &ResolvedPath) -> bool {

@@ -98,10 +98,33 @@ async fn an_offer_covers_the_next_variation_and_nothing_that_would_surprise() {
         ),
         (
             ("gh api repos/a/b/issues/1/comments -f body=a", "gh_api(POST repos/a/b/issues/N/comments)"),
-            &["gh api repos/a/b/issues/22/comments -f body=b"],
+            &["gh api repos/a/b/issues/22/comments -f body=\"$(cat <<'EOF'\nIt's `b`\nEOF\n)\""],
             &["gh api repos/a/c/issues/1/comments -f body=a", "gh api repos/a/b/issues/1/comments -F body=@README.md"],
         ),
-        (("gh repo view", "run_shell(gh repo view *)"), &["gh repo view a/b"], &["gh repo delete a/b"]),
+        (
+            ("gh repo view", "gh(read)"),
+            &["gh repo view a/b", "gh pr checks 1 --watch"],
+            &["gh repo delete a/b", "gh pr merge 1", "gh pr view --json url --jq env", "gh auth status -t"],
+        ),
+        (("gh pr edit 1", "run_shell(gh pr edit *)"), &["gh pr edit 2"], &["gh pr close 1"]),
+        (("./harness.sh start", "run_shell(./harness.sh *)"), &["./harness.sh stop"], &["./other.sh"]),
+        (
+            ("git push --force-with-lease", "git(push --force-with-lease)"),
+            &["git -C . push --force-with-lease origin topic"],
+            &["git push --force-with-lease --force", "git -C .. push --force-with-lease", "git push"],
+        ),
+        (
+            ("git stash", "git(stash)"),
+            &["git stash pop", "git stash push -m a"],
+            &["git stash drop", "git stash clear"],
+        ),
+        (("time A=1 make check", "run_shell(A=1 make check *)"), &["A=1 make check"], &["time A=2 make check"]),
+        (("git reset --soft HEAD~", "git(reset)"), &["git reset HEAD"], &["git reset --hard"]),
+        (
+            ("git checkout -- README.md", "git(checkout FILE)"),
+            &["git checkout --theirs src/lib.rs", "git checkout HEAD -- gone", "git checkout README.md"],
+            &["git checkout -- .", "git checkout -- src", "git checkout -- '*.rs'", "git checkout main -- README.md"],
+        ),
         (
             ("git push origin topic", "git(push)"),
             &["git push -u origin other"],
@@ -137,6 +160,7 @@ async fn asking_for_a_version_only_looks_unless_the_project_names_the_toolchain(
     let looking = [
         "node --version; python3.12 -V; go version; cargo --version; go env GOMODCACHE",
         "bash -n README.md",
+        "BASE_SHA=$(git merge-base main HEAD); git fsck; git diff-index --cached HEAD",
         "jq --arg a b . README.md",
         "find src -name '*.rs' -exec grep -l x {} \\;",
         "\\\nls && \\\nls",
@@ -148,6 +172,7 @@ async fn asking_for_a_version_only_looks_unless_the_project_names_the_toolchain(
         &["yarn --version", "./node --version", "go env", "go env GOPROXY", "read PATH", "find src -exec rm {} +"],
     )
     .await;
+    gate.expect("deny", &["BASH_ENV=a; ls", "PROMPT_COMMAND=a", "GIT_DIR=a; git log", "git fsck --lost-found"]).await;
     gate.expect("ask", &["find . -exec cat {} +", "bash -n .env"]).await;
     scratch.write("rust-toolchain.toml", "[toolchain]\npath = 'own'\n");
     gate.expect("deny", &["cargo --version"]).await;
@@ -172,4 +197,13 @@ async fn a_registry_is_offered_with_the_others_and_a_kept_name_covers_no_private
     }
     assert_eq!(word(&judge("example.com", None).await), "allow");
     assert_eq!(always(judge("example.com", Some([10, 0, 0, 5])).await), [["connect(10.0.0.5:443)"]]);
+}
+
+#[tokio::test]
+async fn a_deny_rule_for_a_kind_covers_its_stronger_and_unclear_forms() {
+    let scratch = Scratch::repository();
+    let gate = Judge::new(scratch.trusted("", "", "git(push),git(branch),gh_api(DELETE *)"), Mode::Bypass);
+    let denied = ["git push", "git push -f", "git push --force-with-lease", "git -C src push", "gh api -X DELETE a"];
+    gate.expect("deny", &denied).await;
+    gate.expect("allow", &["git fetch", "git branch --list", "gh api user", "gh pr merge"]).await;
 }

@@ -115,6 +115,9 @@ impl Undo {
         paths: Vec<PathBuf>,
         write: impl Future<Output = std::result::Result<Option<(String, String)>, E>>,
     ) -> std::result::Result<Option<(String, String)>, E> {
+        if let Err(error) = self.0.log.keep() {
+            session.notice(Level::Warning, format!("This cannot be undone once the session has ended: {error}"));
+        }
         let saved = self.record(session, move |recorder| {
             recorder.begin(title);
             paths.iter().flat_map(|path| recorder.before_write(path)).collect::<Vec<_>>()

@@ -60,7 +60,7 @@ impl Copies {
             cxagent_os::write_private(&excludes, USUALLY_IGNORED.as_bytes()).map_err(|error| error.to_string())?;
         }
         let (top, index) = (git.top.clone(), copy.beside("index"));
-        let is_open = |path: &Path| agent.may_reveal(&top, path);
+        let is_open = |path: &Path| super::is_open(agent, &top, path);
         let (head, snapshot) = (git.head().await, git.snapshot(&index, &is_open).await?);
         let is_as_committed = git.text(&["rev-parse", "HEAD^{tree}"]).await.is_ok_and(|tree| tree == snapshot.tree);
         copy.base = match &head {
@@ -81,9 +81,15 @@ impl Copies {
         let is_own_store =
             |path: &PathBuf| self.store.starts_with(top.join(path)) || top.join(path).starts_with(&self.store);
         others.retain(|path| !is_own_store(path));
-        // A rule that names a secret by its whole path would not hide it in the copy.
-        let is_guarded_there = |path: &PathBuf| !agent.may_reveal(&copy.root, &copy.root.join(path));
-        others.retain(|path| top.join(path).is_dir() || is_open(&top.join(path)) || is_guarded_there(path));
+        // A rule that names a file by its whole path would not hide it in the copy.
+        let loses_its_guard = |path: &mut PathBuf| {
+            !is_open(&top.join(&*path)) && super::is_open(agent, &copy.root, &copy.root.join(&*path))
+        };
+        for path in others.extract_if(.., loses_its_guard) {
+            agent
+                .session()
+                .notice(Level::Info, format!("The private copy lacks {}, which a rule guards.", path.display()));
+        }
         copy.ignored.clone_from(&others);
         let (root, inside) = (copy.root.clone(), copy.inside.clone());
         let remarks =

@@ -139,7 +139,8 @@ impl Git {
         index: &Path,
         is_open: &(dyn Fn(&Path) -> bool + Sync),
     ) -> Result<Snapshot, String> {
-        let listed = self.status(&["--untracked-files=all"]).await?;
+        let mut listed = self.status(&["--untracked-files=all"]).await?;
+        listed.retain(|(state, path)| state != b"??" || !cxagent_os::is_unfinished_write(path));
         if listed.is_empty()
             && let Ok(tree) = self.text(&["rev-parse", "--quiet", "--verify", "HEAD^{tree}"]).await
         {
@@ -164,7 +165,12 @@ impl Git {
         let real = self.path(&["rev-parse", "--git-path", "index"]).await?;
         let _ = (std::fs::remove_file(index), std::fs::remove_file(index.with_added_extension("lock")));
         if real.exists() {
-            std::fs::copy(&real, index).map_err(|error| format!("{} cannot be written: {error}", index.display()))?;
+            // By the index's date git knows which files may have changed within the second that it was written in.
+            let copied = real.metadata().and_then(|it| it.modified()).and_then(|date| {
+                std::fs::copy(&real, index)?;
+                std::fs::File::open(index)?.set_modified(date)
+            });
+            copied.map_err(|error| format!("{} cannot be written: {error}", index.display()))?;
         }
         Ok(self.with("GIT_INDEX_FILE", index))
     }

@@ -1,5 +1,6 @@
 //! What a copy has changed, and the ways in which that can end: in the user's folder, in a commit, or on a branch.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -185,7 +186,7 @@ impl Copies {
 /// A new file is judged where it is or will be in the user's folder, for which the rules were written.
 fn is_open(agent: &Agent, copy: &PrivateCopy, path: &Path) -> bool {
     let there = path.strip_prefix(&copy.root).map_or(path.into(), |below| copy.origin().join(below));
-    agent.may_reveal(copy.origin(), &there)
+    super::is_open(agent, copy.origin(), &there)
 }
 
 /// The commit has the copy's changes alone, and none of the user's uncommitted ones.
@@ -233,11 +234,18 @@ impl Landing {
 
     /// Changes the user's files, all or none. Gives the id and the subject of the commit, if there is to be one.
     pub async fn write(self) -> Result<Option<(String, String)>, String> {
+        let folders: BTreeSet<_> = self.paths().iter().filter_map(|path| path.parent()).map(Path::to_owned).collect();
         let Self { merge, git, commit } = self;
         if !merge.conflicts.is_empty() {
             return Err("Nothing was changed, since there are conflicts.".into());
         }
-        off_thread(move || merge.write()).await.map_err(|why| format!("Nothing was landed. {why}."))?;
+        let write = move || {
+            // An earlier landing may have been killed half way.
+            let beside = folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten().map(|it| it.path());
+            beside.filter(|path| cxagent_os::is_unfinished_write(path)).for_each(|it| drop(std::fs::remove_file(it)));
+            merge.write()
+        };
+        off_thread(write).await.map_err(|why| format!("Nothing was landed. {why}."))?;
         let Some(PreparedCommit { id, parent, subject, patch }) = commit else { return Ok(None) };
         let uncommitted = |why| format!("The files were landed, but not committed: {why}");
         git.bytes(&APPLY, Some(patch)).await.map_err(uncommitted)?;

@@ -70,8 +70,7 @@ impl Merge {
         let goes = |path: &Path| self.writes.get(path).is_some_and(|(_, new)| *new == FileState::Absent);
         let is_blocked = |path: &Path| {
             let is_no_folder = |above: &Path| self.top.join(above).symlink_metadata().is_ok_and(|it| !it.is_dir());
-            let below =
-                ignore::WalkBuilder::new(self.top.join(path)).standard_filters(false).min_depth(Some(1)).build();
+            let below = ignore::WalkBuilder::new(self.top.join(path)).standard_filters(false).build();
             let mut files = below.flatten().filter(|it| it.file_type().is_some_and(|kind| !kind.is_dir()));
             path.ancestors().skip(1).any(|above| is_no_folder(above) && !goes(above))
                 || (self.top.join(path).symlink_metadata().is_ok_and(|it| it.is_dir())

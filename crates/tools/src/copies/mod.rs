@@ -14,8 +14,9 @@ mod tools;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use agent_core::{CopyPlace, SessionBuilder, any_path};
+use agent_core::{Agent, CopyPlace, SessionBuilder, any_path};
 use cxagent_os::Spawner;
+use cxagent_permissions::has_secret_name;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use environment::variables;
@@ -110,6 +111,11 @@ impl Copies {
     pub fn equip_without_tools(&self, builder: SessionBuilder) -> SessionBuilder {
         builder.extension(Arc::new(placement::Placement(self.clone())))
     }
+}
+
+/// Whether the file at `path`, below `top`, may go into git's objects. A sandboxed command can read those in any mode.
+fn is_open(agent: &Agent, top: &Path, path: &Path) -> bool {
+    !has_secret_name(path) && agent.may_reveal(top, path)
 }
 
 /// Runs file work off the runtime's thread.

@@ -175,7 +175,6 @@ async fn always_names_the_program_and_its_subcommand() {
         ("cd src && cargo build 2>&1 | tail -5", "cargo build *", "RUST_BACKTRACE=1 timeout 60 cargo build -q"),
         ("cargo fmt && cargo clippy", "cargo fmt *|cargo clippy *", "cargo clippy --fix"),
         ("git commit -m \"$(cat <<'EOF'\nIt's (done)\nEOF\n)\"", "git commit *", "git commit -am 'x'"),
-        ("git branch topic", "git branch *", "git branch other"),
         ("npm run build -- --watch", "npm run build *", "npm run build"),
         ("uv run pytest -x", "uv run pytest *", "uv run pytest tests"),
         ("uv run python tool.py", "uv run python tool.py *", "uv run python tool.py -v"),
@@ -183,7 +182,6 @@ async fn always_names_the_program_and_its_subcommand() {
         ("python3 tool.py a", "python3 tool.py *", "python3 tool.py b"),
         ("pytest -q src", "pytest *", "pytest"),
         ("make check", "make check *", "make check -j2"),
-        ("mkdir out", "mkdir *", "mkdir -p a/b"),
         ("./run.sh", "./run.sh *", "./run.sh --fast"),
         ("DEBUG=1 pytest", "DEBUG=1 pytest *", "DEBUG=1 pytest -x"),
         ("cargo +nightly doc", "cargo +nightly doc", "cargo +nightly doc | head"),
@@ -224,12 +222,12 @@ fn whatever_always_offers_settles_the_question() {
 }
 
 #[tokio::test]
-async fn always_is_never_offered_for_a_whole_interpreter_sudo_or_rm() {
+async fn always_is_never_offered_for_a_whole_interpreter_sudo_or_recursive_rm() {
     let scratch = Scratch::repository();
     let gate = scratch.gate(Mode::AcceptEdits);
     for command in [
-        "rm notes.txt",
-        "/bin/rm notes.txt",
+        "rm -r notes.txt",
+        "/bin/rm -r notes.txt",
         "sudo make install",
         "python3",
         "python3.12 -c 'print(1)'",
@@ -237,17 +235,18 @@ async fn always_is_never_offered_for_a_whole_interpreter_sudo_or_rm() {
         "node -e 1",
         "perl -pe 1",
         "bash",
-        "sh -c 'rm x'",
+        "sh -c 'rm -r x'",
         "zsh -c make",
         "eval make",
-        "env rm x",
+        "go run -",
+        "env rm -r x",
         "ls | xargs rm",
         "npx bash",
         "uv run python -c 1",
         "find . -delete",
-        "sed -i p notes.txt",
+        "sed -i e notes.txt",
         "awk -f notes.txt",
-        "make && rm x",
+        "make && rm -r x",
         "$TOOL x",
         "cp notes.txt .git/hooks/pre-commit",
         "git config core.pager x",
