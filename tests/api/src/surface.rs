@@ -33,7 +33,7 @@ impl Surface {
         std::fs::write(&file, linked.into_json().to_string())?;
         let api = public_api::Builder::from_rustdoc_json(file.path()).sorted(false).build();
         for item in api.context("public-api cannot read this rustdoc's JSON; take a version that does")?.items() {
-            let line = item.to_string();
+            let line = without_private_fields(item.to_string());
             // A function may become const.
             surface.lines.insert(line.replace("pub const fn ", "pub fn "));
             surface.lines.insert(line);
@@ -91,6 +91,14 @@ impl Surface {
             let fields: BTreeSet<_> = linked.members(&named["fields"]).map(name_of).collect();
             self.lines.insert(format!("{name} has only the fields {fields:?}"));
         }
+    }
+}
+
+/// No program can tell whether a struct's private fields have names.
+fn without_private_fields(line: String) -> String {
+    match line.strip_suffix("_)").map(|start| start.trim_end_matches("_, ")) {
+        Some(start) if line.contains("pub struct ") && start.ends_with('(') => start.trim_end_matches('(').into(),
+        _ => line,
     }
 }
 

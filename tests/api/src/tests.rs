@@ -8,6 +8,7 @@ const ITEMS: &str = "
     impl Server { pub fn new(port: u16) -> Self { Self { port, secret: 0 } } }
     impl Clone for Server { fn clone(&self) -> Self { Self::new(self.port) } }
     pub struct Point { pub x: u8 }
+    pub struct Token(u8, u8);
     pub enum Closed { Yes }
     #[non_exhaustive] pub enum Event { Text { text: String }, Idle }
     pub trait Tool { fn run(&self); fn name(&self) {} }
@@ -56,7 +57,7 @@ fn items_may_move_to_another_crate_behind_any_kind_of_re_export() {
         "pub use new as mcp;",
         "pub use new::public as mcp;",
         "pub mod mcp { pub use new::*; }",
-        "pub mod mcp { pub use new::{Closed, Event, Point, Server, Tool}; } pub use new::Server;",
+        "pub mod mcp { pub use new::{Closed, Event, Point, Server, Token, Tool}; } pub use new::Server;",
     ] {
         assert_eq!(breaks(&new, old), [""; 0], "{old}");
     }
@@ -64,7 +65,7 @@ fn items_may_move_to_another_crate_behind_any_kind_of_re_export() {
 
 #[test]
 fn an_item_that_is_not_re_exported_is_a_break() {
-    let found = breaks(ITEMS, "pub mod mcp { pub use new::{Event, Point, Server, Tool}; }");
+    let found = breaks(ITEMS, "pub mod mcp { pub use new::{Event, Point, Server, Token, Tool}; }");
     assert!(found.contains(&"No longer true: pub enum old::mcp::Closed".into()), "{found:#?}");
     assert!(found.iter().all(|line| line.contains("Closed")), "{found:#?}");
 }
@@ -73,6 +74,7 @@ fn an_item_that_is_not_re_exported_is_a_break() {
 fn additions_that_no_program_can_notice_pass() {
     for (from, to) in [
         ("Idle }", "Idle, Busy }"),
+        ("Token(u8, u8);", "Token { text: String }"),
         ("pub fn new", "pub fn stop(&self) {} pub const fn new"),
         ("fn run(&self);", "fn run(&self) {} fn stop(&self) {}"),
         ("pub struct Point", "#[derive(Debug)] pub struct Point"),
