@@ -2,7 +2,8 @@
 //!
 //! In a table, `=== project NAME` begins a project, whose parts are `--- file PATH`. `=== turn TITLE` begins a turn on
 //! the project above it, whose parts are more files and the model's replies: `--- write PATH`, `--- edit PATH` (the
-//! old text, `>>>`, the new one), `--- run COMMAND` and `--- say TEXT`. After those the model says "Done."
+//! old text, `>>>`, the new one), `--- run COMMAND`, `--- wait JOB` and `--- say TEXT`. After those the model
+//! says "Done."
 //!
 //! Lines of `KEY: VALUE` come before the parts, and a turn has those of its project too.
 //!
@@ -70,6 +71,7 @@ impl Entry {
                 Some(call("replace_in_file", json!({"path": rest, "old_string": old, "new_string": new})))
             }
             "run" => Some(shell(rest)),
+            "wait" => Some(call("task_output", json!({"task_id": rest, "timeout_seconds": 60}))),
             "say" => Some(say(rest)),
             other => panic!("{other} is no kind of part"),
         };

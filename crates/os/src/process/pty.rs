@@ -34,9 +34,14 @@ impl Spawner {
         let child = self.reaper.watch(Terminal::Detached, |enlistment| {
             let prepare = move || {
                 enlistment.enlist()?;
+                // Under nohup or `&` we ignore these, and Ctrl+C in the new terminal would do nothing.
+                for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+                    // SAFETY: no handler is installed.
+                    unsafe { libc::signal(signal, libc::SIG_DFL) };
+                }
                 Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
             };
-            // SAFETY: neither step allocates or locks.
+            // SAFETY: no step allocates or locks.
             unsafe { command.pre_exec(prepare) };
             Ok(Process::Forked(Box::new(tokio::process::Command::from(command).spawn()?)))
         })?;

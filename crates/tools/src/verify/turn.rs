@@ -39,6 +39,8 @@ pub(super) struct Turn {
     pub(super) history: History,
     pub(super) failed_runs: u32,
     pub(super) has_nudged: bool,
+    /// A job ended after the answer was reviewed, so its tests were not compared with the earlier ones.
+    pub(super) has_late_run: bool,
     /// The comparison with the earlier files, and the files that it was made for.
     pub(super) finding: Option<(Arc<Stamps>, Finding)>,
     /// By command. `None` if it could not be told.
@@ -127,7 +129,10 @@ impl Extension for Verifier {
 
     async fn after_turn(&self, agent: &Agent, report: &mut TurnReport) {
         if agent.worker().is_none() {
+            let reviewed = self.turn().history.0.len();
             self.take_runs(agent, Some(report.changed.clone())).await;
+            let has_late_run = self.turn().history.0.len() > reviewed;
+            self.turn().has_late_run = has_late_run;
             self.give_verdict(agent, report).await;
             self.remember_what_ran(agent.session());
         }

@@ -102,7 +102,7 @@ fn fill_in(report: &mut TurnReport, standing: &Standing, turn: &Turn, now: &Stam
             evidence.changed_since = run.documents_since(now).unwrap_or_default();
             let is_trusted = match finding {
                 Some(finding) => add_finding(evidence, finding),
-                None if report.outcome != Outcome::Answered && may_have_changed_tests(now) => {
+                None if (report.outcome != Outcome::Answered || turn.has_late_run) && may_have_changed_tests(now) => {
                     evidence.reason = "the turn ended before the earlier tests could be compared".into();
                     false
                 }
