@@ -3,6 +3,7 @@
 mod bench;
 mod catalog;
 mod dist;
+mod models;
 mod real_model;
 mod reference;
 mod screenshot;
@@ -21,6 +22,8 @@ enum Task {
     Catalog(catalog::Options),
     /// Make the release archive, the install script and their checksums
     Dist(dist::Options),
+    /// Rewrite the built-in model catalog from the data of models.dev
+    Models(models::Options),
     /// Have the binary create files with a real model, through each dialect
     RealModel(real_model::Options),
     /// Rewrite the manual's references for flags, config and keys from the code
@@ -38,6 +41,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(options) => bench::run(options),
         Task::Catalog(options) => catalog::run(options),
         Task::Dist(options) => dist::run(options),
+        Task::Models(options) => models::run(options),
         Task::Reference => reference::run(),
         Task::Screenshot(options) => screenshot::run(options),
         Task::Smoke(binary) => smoke::run(&binary),

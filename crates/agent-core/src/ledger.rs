@@ -86,12 +86,15 @@ pub struct Spend {
     /// US dollars; zero for a model with no price.
     #[serde(skip_serializing_if = "is_default")]
     pub cost: f64,
+    /// Some of the tokens have no known price, so `cost` is too low.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unpriced: bool,
 }
 
 impl Spend {
     /// `usage` at `price`.
     pub fn new(usage: Usage, price: Price) -> Self {
-        Self { usage, cost: price.of(usage) }
+        Self { usage, cost: price.of(usage), unpriced: false }
     }
 }
 
@@ -99,6 +102,7 @@ impl AddAssign for Spend {
     fn add_assign(&mut self, other: Self) {
         self.usage += other.usage;
         self.cost += other.cost;
+        self.unpriced |= other.unpriced;
     }
 }
 

@@ -49,6 +49,15 @@ pub struct ModelInfo {
     /// so needs no compaction. A reply's usage is the sum of those requests.
     #[serde(skip_serializing_if = "is_default")]
     pub guided: bool,
+    /// Its tokens cost money, and how much is not known.
+    #[serde(skip)]
+    pub price_is_unknown: bool,
+    /// Above this many tokens a prompt costs much more, so the conversation is compacted before that.
+    #[serde(skip)]
+    pub price_step: Option<u64>,
+    /// On-demand tools that it was trained to use, which it is offered from the start.
+    #[serde(skip)]
+    pub familiar_tools: Vec<String>,
 }
 
 impl ModelInfo {
@@ -111,6 +120,8 @@ pub struct Reply {
     pub stop: StopReason,
     /// What the server said about a [`StopReason::Filtered`]; may be empty.
     pub explanation: String,
+    /// What it cost in US dollars, if the provider knows better than [`ModelInfo::price`] does.
+    pub cost: Option<f64>,
 }
 
 impl Reply {
@@ -184,4 +195,7 @@ pub enum ProviderError {
     /// Anything else, with its cause and the way out.
     #[error("{0}")]
     Failed(String),
+    /// The service is down, overloaded or out of quota. Another model could take the request.
+    #[error("{0}")]
+    Unavailable(String),
 }

@@ -57,7 +57,7 @@ pub(crate) struct Flags {
     /// List this folder's sessions, or all: id, date, tokens, title, state
     #[arg(long, value_name = "all", num_args = 0..=1, default_missing_value = "here", hide_possible_values = true)]
     pub(crate) sessions: Option<SessionScope>,
-    /// List the models that --model can name
+    /// List the models that --model can name, with window and price. Words after it search the list
     #[arg(long)]
     pub(crate) list_models: bool,
     /// The app's colours, such as dark or light
@@ -85,6 +85,12 @@ pub(crate) struct Flags {
     /// The reasoning effort
     #[arg(long, value_name = "LEVEL", help_heading = "Model")]
     thinking: Option<String>,
+    /// Go on with this model when the service is down or its quota is spent. Several have commas between them
+    #[arg(long, value_name = "NAME", conflicts_with = "mock", help_heading = "Model")]
+    fallback_model: Option<String>,
+    /// Stop once this run has cost this many US dollars
+    #[arg(long, value_name = "N", value_parser = dollars, help_heading = "Model")]
+    max_budget_usd: Option<f64>,
     /// Use a canned model, for a look at the program
     #[arg(long, conflicts_with = "model", help_heading = "Model")]
     mock: bool,
@@ -198,6 +204,11 @@ pub(crate) enum Subcommand {
     },
 }
 
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse().ok();
+    amount.filter(|amount: &f64| amount.is_finite() && *amount > 0.0).ok_or("give an amount above 0, such as 2.50")
+}
+
 /// An editor opens the sessions and shows the results, so only the flags that shape a session are listed.
 fn hide_from_acp(flag: clap::Arg) -> clap::Arg {
     const UNUSED: [&str; 7] = ["goal", "print", "continue_newest", "resume", "sessions", "list_models", "theme"];
@@ -291,6 +302,8 @@ impl Flags {
         };
         options.model = self.model.clone();
         options.thinking = self.thinking.clone();
+        options.fallback_model = self.fallback_model.clone();
+        options.max_budget_usd = self.max_budget_usd;
         options.mock = self.mock;
         options.local = self.local;
         options.allow_download = self.allow_download;

@@ -60,12 +60,25 @@ pub(crate) fn permissions(flags: &Flags, command: &PermissionsCommand) -> Result
 }
 
 pub(crate) async fn models(flags: &Flags) -> Result<u8, Failure> {
-    let models = cxagent_runtime::list_models(&flags.session_options()).await?;
+    let mut models = cxagent_runtime::list_models(&flags.session_options()).await?;
     if models.is_empty() {
         remark("No model is configured, and none was found. Run cxagent for a short set-up.");
+    } else if let Some(words) = flags.goal() {
+        models.retain(|model| model.matches(&words));
+        if models.is_empty() {
+            remark(&format!("No model matches '{words}'."));
+        }
     }
     let row = |model: &cxagent_runtime::ListedModel| {
-        format!("{}\t{}\t{}{}\n", model.name, model.model, model.kind, if model.is_default { "\tdefault" } else { "" })
+        let default = if model.is_default { "default" } else { "" };
+        let window = model.window.map(|tokens| tokens.to_string()).unwrap_or_default();
+        let columns = [&model.name, &model.model, &model.kind, default, &window, &model.price];
+        columns
+            .map(|column| agent_core::text::printable(column).replace(['\t', '\n'], " "))
+            .join("\t")
+            .trim_end()
+            .to_owned()
+            + "\n"
     };
     done(&models.iter().map(row).collect::<String>())
 }

@@ -21,6 +21,7 @@ pub fn ending(report: &TurnReport) -> Option<Phrase> {
     };
     let text = match report.cause {
         _ if !report.reason.is_empty() => &report.reason,
+        Some(EndCause::CostLimit) => "The turn reached its limit on cost.",
         Some(EndCause::TokenLimit) => "The turn reached its limit on tokens.",
         Some(EndCause::CallLimit) => "The turn reached its limit on tool calls.",
         Some(EndCause::TimeLimit) => "The turn reached its limit on the time that tools take.",

@@ -147,6 +147,7 @@ impl RunResult {
         let subtype = match self.outcome() {
             _ if code == 0 => "success",
             Outcome::StepLimit => "error_max_turns",
+            _ if report.cause == Some(agent_core::EndCause::CostLimit) => "error_max_budget_usd",
             _ => "error_during_execution",
         };
         let models = ledger.models.iter().map(|(model, spend)| {

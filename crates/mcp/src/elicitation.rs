@@ -7,7 +7,6 @@ use agent_core::{Agent, Answer, Block, Field, FieldKind, Form, Prompt};
 use cxagent_os::Spawner;
 use serde_json::{Map, Value, json};
 
-use crate::browser;
 use crate::catalog::text;
 
 const SKIP: &str = "(leave out)";
@@ -56,7 +55,7 @@ async fn visit(agent: &Agent, spawner: &Spawner, form: Form, url: &str) -> Optio
     if !confirm(agent, form.intro(Block::Text(url.to_string())), &question, "Open it").await? {
         return Some(json!({"action": "decline"}));
     }
-    if !browser::open(spawner, &url) {
+    if !spawner.open_browser(url.as_str()) {
         agent.session().passing_notice(agent_core::Level::Info, format!("Open this page in a browser: {url}"));
     }
     Some(json!({"action": "accept"}))

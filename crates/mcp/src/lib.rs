@@ -3,7 +3,6 @@
 //!
 //! Servers start in the background when the session opens, are shared with its workers, and end with it.
 
-mod browser;
 mod catalog;
 mod client;
 mod config;

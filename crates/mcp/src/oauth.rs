@@ -1,30 +1,24 @@
 //! Signing in to a server: OAuth's authorization code flow with PKCE, and a loopback page for the browser's return.
 
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use agent_core::text::headline;
-use cxagent_net::{ClientBuilder, cause, is_loopback};
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
+use cxagent_net::{Callback, ClientBuilder, cause, is_loopback};
 use rmcp::transport::auth::OAuthClientConfig;
 use rmcp::transport::{AuthError, AuthorizationManager};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
 use url::Url;
 
 use crate::failure::Failure;
 use crate::tokens::{Store, Tokens};
-use crate::{Remote, browser, http};
+use crate::{Remote, http};
 
 const USER_TIME: Duration = Duration::from_secs(600);
 const REQUEST_TIME: Duration = Duration::from_secs(30);
-const LONGEST_REQUEST_HEAD: u64 = 64 << 10;
 
 /// A sign-in that waits for the user's browser.
 pub struct SignIn {
     manager: AuthorizationManager,
-    listener: TcpListener,
+    listener: Callback,
     page: Url,
     spawner: cxagent_os::Spawner,
 }
@@ -74,10 +68,10 @@ impl SignIn {
         let port = remote.callback_port;
         let unheard =
             |error| format!("Port {port} cannot be listened on: {error}. Free it, or change \"callbackPort\".");
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(unheard)?;
+        let listener = Callback::listen(port).await.map_err(unheard)?;
         // A client that was registered by hand has its address on record, usually by this name.
         let name = if port == 0 { "127.0.0.1" } else { "localhost" };
-        let redirect = format!("http://{name}:{}/callback", listener.local_addr().map_err(unheard)?.port());
+        let redirect = format!("http://{name}:{}/callback", listener.port());
 
         let mut manager = manager(remote).await?;
         let found = manager.resolve_metadata_from_challenge(challenge).await.map_err(failed)?;
@@ -118,7 +112,7 @@ impl SignIn {
 
     /// Opens that page, and tells whether there was a browser to ask.
     pub fn open_browser(&self) -> bool {
-        browser::open(&self.spawner, &self.page)
+        self.spawner.open_browser(self.page.as_str())
     }
 
     /// Waits for the browser's return and stores the tokens. A browser on another machine cannot return, so
@@ -128,7 +122,7 @@ impl SignIn {
     /// If the user or the authorization server refuses, or ten minutes pass.
     pub async fn finish(self, pasted: impl Future<Output = Option<String>>) -> Result<(), String> {
         let (address, browser) = tokio::select! {
-            (address, browser) = self.browser_returns() => (address, Some(browser)),
+            (address, browser) = self.listener.wait(|address| self.is_ours(address)) => (address, Some(browser)),
             pasted = pasted => {
                 let pasted = Url::parse(pasted.ok_or("Signing in was cancelled.")?.trim()).ok();
                 let foreign = "That is not the address that this sign-in ended on. Sign in again, and paste all of it.";
@@ -139,7 +133,7 @@ impl SignIn {
         let result = self.redeem(&address).await;
         if let Some(browser) = browser {
             let text = result.as_ref().map_or_else(String::as_str, |()| "You are signed in. Go back to cxagent.");
-            reply(browser, "200 OK", text).await;
+            browser.show(text).await;
         }
         result
     }
@@ -157,39 +151,8 @@ impl SignIn {
         let token = self.manager.exchange_code_for_token_with_issuer(&code, &state, issuer.as_deref()).await;
         token.map(drop).map_err(|error| format!("Signing in failed: {}.", explain(&error)))
     }
-
-    /// Browsers open connections that they never use, and ask for icons; neither may end the wait.
-    async fn browser_returns(&self) -> (Url, TcpStream) {
-        let mut reading = FuturesUnordered::new();
-        loop {
-            tokio::select! {
-                accepted = self.listener.accept() => match accepted {
-                    Ok((stream, _)) => reading.push(read_request(stream)),
-                    Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-                },
-                Some(request) = reading.next() => match request {
-                    Some((address, stream)) if self.is_ours(&address) => return (address, stream),
-                    Some((_, stream)) => reply(stream, "404 Not Found", "This is not the sign-in that cxagent waits for.").await,
-                    None => {}
-                },
-            }
-        }
-    }
 }
 
 fn parameter(url: &Url, name: &str) -> Option<String> {
     url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
-}
-
-async fn read_request(mut stream: TcpStream) -> Option<(Url, TcpStream)> {
-    let mut lines = BufReader::new((&mut stream).take(LONGEST_REQUEST_HEAD)).lines();
-    let first = lines.next_line().await.ok()??;
-    while !lines.next_line().await.ok()??.is_empty() {}
-    Some((Url::parse("http://127.0.0.1").ok()?.join(first.split(' ').nth(1)?).ok()?, stream))
-}
-
-async fn reply(mut stream: TcpStream, status: &str, text: &str) {
-    let headers = "Content-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\nConnection: close";
-    let response = format!("HTTP/1.1 {status}\r\n{headers}\r\nContent-Length: {}\r\n\r\n{text}", text.len());
-    let _ = stream.write_all(response.as_bytes()).await;
 }

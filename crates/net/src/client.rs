@@ -75,14 +75,21 @@ impl ClientBuilder {
     pub fn build(&self) -> reqwest::Result<Client> {
         let proxy = if self.is_direct { None } else { proxy_scheme(&self.url) };
         if self.url.scheme() == "https" || proxy.as_deref() == Some("https") {
-            return self.without_tls_settings().build();
+            return self.with_roots();
         }
         let without_roots = || self.without_tls_settings().tls_certs_only([]).build();
         if self.visits_other_sites || self.redirects == Redirects::Secure {
             // A machine with no root certificates can still use plain http.
-            return self.without_tls_settings().build().or_else(|_| without_roots());
+            return self.with_roots().or_else(|_| without_roots());
         }
         without_roots()
+    }
+
+    fn with_roots(&self) -> reqwest::Result<Client> {
+        match crate::own_certificate::tls_settings() {
+            Some(settings) => self.without_tls_settings().tls_backend_preconfigured(settings).build(),
+            None => self.without_tls_settings().build(),
+        }
     }
 
     fn without_tls_settings(&self) -> reqwest::ClientBuilder {

@@ -16,12 +16,15 @@
 //! ```
 
 mod address;
+mod callback;
 mod client;
+mod own_certificate;
 mod redirects;
 
 use std::error::Error;
 
 pub use address::{is_loopback, is_secure, may_lead_to, proxy_scheme};
+pub use callback::{Browser, Callback};
 pub use client::ClientBuilder;
 pub use redirects::Redirects;
 

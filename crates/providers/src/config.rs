@@ -1,12 +1,14 @@
 //! What binds a name to one endpoint and one model.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
-use agent_core::Price;
+use agent_core::{Image, Price, async_trait};
 
-use crate::Kind;
+use crate::http::Address;
 use crate::local::LocalOptions;
+use crate::{Catalog, Kind, ModelCard, Preset};
 
 /// One endpoint and one model. Start from [`Default`] and set what you know.
 #[derive(Clone, Default, PartialEq)]
@@ -33,12 +35,12 @@ pub struct ProviderConfig {
     pub thinking_levels: Vec<String>,
     /// Whether the model takes images. When it is absent they are sent until the server refuses them.
     pub images: Option<bool>,
-    /// Whether to mark cache breakpoints. By default only [`Kind::Anthropic`] does.
+    /// Whether to mark cache breakpoints. By default that is done for [`Kind::Anthropic`], and for Claude anywhere.
     pub cache_control: Option<bool>,
     /// Whether to lead the model through small requests instead of letting it call tools. When it is absent, a model
     /// is guided if its server reports fewer than 3.5 billion parameters.
     pub guided: Option<bool>,
-    /// What its tokens cost.
+    /// What its tokens cost. When it is all zero, the server or the catalog says.
     pub price: Price,
     /// How a model of [`Kind::Local`] is run.
     pub local: LocalOptions,
@@ -50,9 +52,89 @@ pub struct ProviderConfig {
     pub idle_timeout: Option<Duration>,
     /// Further attempts after a failure that may pass; 5 when absent.
     pub max_retries: Option<u32>,
+    /// The service whose habits and catalog apply. When it is absent, the address may tell.
+    pub preset: Option<&'static Preset>,
+    /// `kind` is only the service's usual API, and gives way for a model that needs the other.
+    pub api_follows_model: bool,
+    /// `price` holds even if it is all zero.
+    pub has_price: bool,
+    /// The key is sent as a bearer token, whatever the API usually has.
+    pub key_is_bearer_token: bool,
+    /// The shell command that prints the key. This crate runs nothing: the caller makes `key_source` from it.
+    pub key_command: Option<String>,
+    /// Gives the key when there is no `api_key`, and another when the server has refused it.
+    pub key_source: Option<Shared<dyn KeySource>>,
+    /// Makes an image smaller that the server finds too large. Without it, such an image is left out.
+    pub image_scaler: Option<Shared<ImageScaler>>,
+    /// What is known of well-known models.
+    pub catalog: Catalog,
 }
 
+/// Where a key that expires comes from.
+#[async_trait]
+pub trait KeySource: Send + Sync {
+    /// The present key. `refused` is one that the server no longer takes. The error is shown to the user.
+    async fn key(&self, refused: Option<&str>) -> Result<String, String>;
+}
+
+/// Scales an image to within this many pixels on its longer side, or else to half its size. It gives `None` for an
+/// image that is within the limit already, or that it cannot decode.
+pub type ImageScaler = dyn Fn(&Image, Option<usize>) -> Option<Image> + Send + Sync;
+
+/// A part of a config that is code. It equals only its own clones.
+pub struct Shared<T: ?Sized>(pub(crate) Arc<T>);
+
+impl<T: ?Sized> Shared<T> {
+    /// Wraps it.
+    pub fn new(inner: Arc<T>) -> Self {
+        Self(inner)
+    }
+}
+
+impl<T: ?Sized> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: ?Sized> PartialEq for Shared<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+// A config crossed `catch_unwind` before it could hold code.
+impl<T: ?Sized> std::panic::UnwindSafe for Shared<T> {}
+impl<T: ?Sized> std::panic::RefUnwindSafe for Shared<T> {}
+
 impl ProviderConfig {
+    /// Its preset, or else the service that its address belongs to.
+    pub fn service(&self) -> Option<&'static Preset> {
+        self.preset.or_else(|| Preset::at(&self.address().ok()?, self.kind))
+    }
+
+    /// `card`, with what this config says in place of its own facts.
+    pub fn applied_to(&self, mut card: ModelCard) -> ModelCard {
+        if self.sets_price() {
+            (card.price, card.price_tiers) = (Some(self.price), Vec::new());
+        }
+        if !self.thinking_levels.is_empty() {
+            card.levels = Some(self.thinking_levels.clone());
+        }
+        card.window = self.context_window.or(card.window);
+        card.images = self.images.or(card.images);
+        card
+    }
+
+    pub(crate) fn sets_price(&self) -> bool {
+        self.has_price || self.price != Price::default()
+    }
+
+    pub(crate) fn address(&self) -> Result<Address, ConfigError> {
+        let given = self.base_url.as_deref().filter(|url| !url.trim().is_empty());
+        Address::parse(given.unwrap_or(self.kind.default_base_url()))
+    }
+
     pub(crate) fn check(&self) -> Result<(), ConfigError> {
         let counts = [
             ("contextWindow", self.context_window),

@@ -5,13 +5,16 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use crate::http::Endpoint;
-use crate::{Kind, ProviderConfig, probe};
+use crate::presets::Env;
+use crate::{Kind, Preset, ProviderConfig, probe};
 
 /// A server on this machine answers in a millisecond, and a closed port sooner. This is for one that hangs.
 const PROBE_TIMEOUT: Duration = Duration::from_millis(1500);
 const OLLAMA_PORT: u16 = 11434;
+const LLAMA_CPP_NEW_PORT: &str = "http://127.0.0.1:9931";
 
-/// The variables that hold a model provider's key. Child processes must not see them.
+/// The variables that hold a model provider's key. Child processes never see them. The other key variables
+/// of [`Preset`]s have other uses too, so they are to be hidden only while their provider is in use.
 pub const KEY_VARIABLES: &[&str] = &[
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
@@ -31,22 +34,16 @@ pub const KEY_VARIABLES: &[&str] = &[
     "LLAMA_API_KEY",
 ];
 
-/// Name, dialect, base URL and model. The variables are the name in capitals with `_API_KEY`, `_BASE_URL` and
-/// `_MODEL`. A model is given only where the service keeps an alias current; else its own list decides.
-const SERVICES: &[(&str, Kind, &str, &str)] = &[
-    ("anthropic", Kind::Anthropic, "https://api.anthropic.com", ""),
-    ("openai", Kind::OpenAiResponses, "https://api.openai.com/v1", ""),
-    ("openrouter", Kind::OpenAiCompatible, "https://openrouter.ai/api/v1", "openrouter/auto"),
-    (
-        "gemini",
-        Kind::OpenAiCompatible,
-        "https://generativelanguage.googleapis.com/v1beta/openai",
-        "gemini-flash-latest",
-    ),
-    ("deepseek", Kind::OpenAiCompatible, "https://api.deepseek.com", ""),
-    ("mistral", Kind::OpenAiCompatible, "https://api.mistral.ai/v1", "mistral-large-latest"),
-    ("groq", Kind::OpenAiCompatible, "https://api.groq.com/openai/v1", ""),
-    ("xai", Kind::OpenAiCompatible, "https://api.x.ai/v1", ""),
+/// These go before a server on this machine, and all other key variables after it.
+const FIRST_CHOICES: &[&str] = &[
+    "ANTHROPIC_API_KEY",
+    "OPENAI_API_KEY",
+    "OPENROUTER_API_KEY",
+    "GEMINI_API_KEY",
+    "DEEPSEEK_API_KEY",
+    "MISTRAL_API_KEY",
+    "GROQ_API_KEY",
+    "XAI_API_KEY",
 ];
 
 /// A model that can be used without any config.
@@ -63,58 +60,47 @@ pub struct Discovered {
     pub key_variable: Option<String>,
 }
 
-type Env<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
-
-/// Every model at hand, best first: services whose key variable is set, then llama.cpp, Ollama and LM Studio on their
-/// usual ports. `CXAGENT_DISCOVER`, a comma-separated list of base URLs, replaces those ports.
+/// Every model at hand, best first: the eight best-known services whose key variable is set, then llama.cpp, Ollama,
+/// LM Studio and vLLM on their usual ports, then the other services with a key. `CXAGENT_DISCOVER`, a comma-separated
+/// list of base URLs, replaces those ports.
 pub async fn discover(env: &(dyn Fn(&str) -> Option<String> + Sync)) -> Vec<Discovered> {
-    let mut found: Vec<_> = by_key(env).collect();
-    found.extend(servers(env).await);
+    let (mut found, others) = by_key(env);
+    found.extend(discover_servers(env).await);
+    found.extend(others);
     found
 }
 
 /// The first model that [`discover`] would give. No server is probed when a key variable settles it.
 pub async fn discover_first(env: &(dyn Fn(&str) -> Option<String> + Sync)) -> Option<Discovered> {
-    let keyed = by_key(env).next();
-    if keyed.is_some() { keyed } else { servers(env).await.into_iter().next() }
+    let (first_choices, others) = by_key(env);
+    let found = if first_choices.is_empty() { discover_servers(env).await } else { first_choices };
+    found.into_iter().chain(others).next()
 }
 
-fn set(env: Env<'_>, name: &str) -> Option<String> {
-    env(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-fn by_key(env: Env<'_>) -> impl Iterator<Item = Discovered> {
-    SERVICES.iter().filter_map(move |&(name, kind, usual_url, usual_model)| {
-        let variable = |suffix| format!("{}_{suffix}", name.to_uppercase());
-        let (key_variable, own_url) = (variable("API_KEY"), set(env, &variable("BASE_URL")));
-        let config = ProviderConfig {
-            api_key: Some(set(env, &key_variable)?),
-            // Whatever stands in for OpenAI speaks Chat Completions, and only sometimes Responses.
-            kind: if own_url.is_some() && kind == Kind::OpenAiResponses { Kind::OpenAiCompatible } else { kind },
-            model: set(env, &variable("MODEL")).unwrap_or_else(|| usual_model.into()),
-            base_url: Some(own_url.unwrap_or_else(|| usual_url.into())),
-            ..ProviderConfig::default()
-        };
-        Some(Discovered {
-            name: name.into(),
-            config,
-            source: format!("the key in {key_variable}"),
-            key_variable: Some(key_variable),
-        })
-    })
+/// Those that go before local servers, and those that go after.
+fn by_key(env: Env<'_>) -> (Vec<Discovered>, Vec<Discovered>) {
+    let found = Preset::all().iter().filter(|preset| preset.address(env).is_ok()).filter_map(|preset| {
+        let (variable, _) = preset.key(env)?;
+        let (name, source) = (preset.name.into(), format!("the key in {variable}"));
+        Some(Discovered { name, config: preset.config(env), source, key_variable: Some(variable.into()) })
+    });
+    found.partition(|found| found.key_variable.as_deref().is_some_and(|variable| FIRST_CHOICES.contains(&variable)))
 }
 
 fn candidates(env: Env<'_>) -> Vec<String> {
     match env("CXAGENT_DISCOVER") {
         Some(list) => list.split(',').map(str::trim).filter(|url| !url.is_empty()).map(str::to_owned).collect(),
         None => {
-            vec!["http://127.0.0.1:8080".into(), ollama_url(set(env, "OLLAMA_HOST")), "http://127.0.0.1:1234".into()]
+            let mut servers: Vec<_> =
+                Preset::all().iter().filter(|it| it.is_self_hosted()).flat_map(|it| it.address(env)).collect();
+            servers.push(LLAMA_CPP_NEW_PORT.into());
+            servers
         }
     }
 }
 
 /// `OLLAMA_HOST` is also the address that the server binds, so it may lack the scheme, the host or the port.
-fn ollama_url(host: Option<String>) -> String {
+pub(crate) fn ollama_url(host: Option<String>) -> String {
     let host = host.unwrap_or_default().trim_end_matches('/').replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]");
     if host.contains("://") {
         return host;
@@ -124,7 +110,8 @@ fn ollama_url(host: Option<String>) -> String {
     format!("http://{name}:{}", port.map_or(OLLAMA_PORT.to_string(), str::to_owned))
 }
 
-async fn servers(env: Env<'_>) -> Vec<Discovered> {
+/// Only the servers that [`discover`] would give.
+pub async fn discover_servers(env: &(dyn Fn(&str) -> Option<String> + Sync)) -> Vec<Discovered> {
     let mut found: Vec<Discovered> = Vec::new();
     for mut server in join_all(candidates(env).into_iter().map(identify)).await.into_iter().flatten() {
         if found.iter().any(|earlier| earlier.name == server.name) {
@@ -149,10 +136,12 @@ async fn identify(url: String) -> Option<Discovered> {
         Some("llamacpp") => ("llama.cpp", "llama.cpp"),
         _ if is_ollama => ("ollama", "Ollama"),
         Some("organization_owner") => ("lmstudio", "LM Studio"),
-        _ => ("local", "the server"),
+        Some("vllm") => ("vllm", "vLLM"),
+        _ => ("server", "the server"),
     };
     config.kind = if name == "ollama" { Kind::Ollama } else { Kind::OpenAiCompatible };
-    config.model = probe::choose(if name == "ollama" { &tags } else { &listed })?.to_owned();
+    let entries = if name == "ollama" { &tags } else { &listed };
+    config.model = probe::choose(&endpoint, config.kind, entries, &config.catalog).await?;
     Some(Discovered {
         name: name.into(),
         config,
@@ -180,9 +169,15 @@ mod tests {
     }
 
     #[test]
-    fn every_key_that_is_used_is_kept_from_children() {
-        let all: Vec<_> = by_key(&|name| name.ends_with("_API_KEY").then(|| "key".into())).collect();
-        assert_eq!(all.len(), SERVICES.len());
-        assert!(all.iter().all(|found| KEY_VARIABLES.contains(&found.key_variable.as_deref().unwrap())));
+    fn the_usual_ports_of_all_servers_are_candidates() {
+        let ports: Vec<_> = candidates(&|_| None).iter().map(|url| url.replace("http://127.0.0.1:", "")).collect();
+        assert_eq!(ports, ["8080", "11434", "1234", "8000", "9931"]);
+    }
+
+    #[test]
+    fn the_first_choices_are_always_kept_from_children() {
+        let (first_choices, _) = by_key(&|name| name.ends_with("_API_KEY").then(|| "key".into()));
+        assert_eq!(first_choices.len(), FIRST_CHOICES.len());
+        assert!(FIRST_CHOICES.iter().all(|variable| KEY_VARIABLES.contains(variable)));
     }
 }

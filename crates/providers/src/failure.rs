@@ -30,6 +30,12 @@ const OVERFLOW: &[&str] = &[
     "too large for model",
     "request_too_large",
     "max_new_tokens` must be",
+    "max_prompt_tokens_exceeded",
+    "prompt token count of",
+    "range of input length",
+    "prompt exceeds max length",
+    "context_window_exceeded",
+    "prompt 超长",
 ];
 /// Phrases that the window's size follows.
 const BEFORE_WINDOW: &[&str] = &[
@@ -46,6 +52,8 @@ const BEFORE_WINDOW: &[&str] = &[
     "number of tokens allowed",
     "model token limit",
     "too large for model with",
+    "exceeds the limit of",
+    "input length should be [1,",
     " > ",
     "must be <=",
 ];
@@ -59,6 +67,23 @@ const SPENT: &[&str] = &[
     "usage_limit_reached",
     "spending limit",
 ];
+/// The codes, and the openings of messages, by which servers say that they could not read what the model wrote.
+const BAD_OUTPUT_CODES: &[&str] = &["tool_use_failed", "output_parse_failed", "MALFORMED_FUNCTION_CALL"];
+const BAD_OUTPUT_OPENINGS: &[&str] = &[
+    "error parsing tool call",
+    "failed to call a function",
+    "failed to parse input at pos",
+    "failed to parse xml",
+    "tool call validation failed",
+    "the model produced output that does not match",
+    "xml syntax error",
+];
+/// Fields of an error that repeat the request or the model's output, and marks in a text after which such a copy begins.
+const QUOTING_FIELDS: &[&str] = &["failed_generation", "flagged_input", "input", "messages", "prompt", "request"];
+const BEFORE_QUOTE: &[&str] =
+    &["raw=", "input_value=", "'input':", "\"input\":", "last read:", "failed_generation", "received messages", "```"];
+/// Phrases that the seconds to wait follow.
+const BEFORE_WAIT: &[&str] = &["\"retrydelay\":\"", "\"retrydelay\": \"", "try again in ", "retry in ", "retry after "];
 /// llama.cpp and Ollama answer 500 to requests that can never pass.
 const LASTING: &[&str] = &[
     "template",
@@ -90,6 +115,28 @@ pub(crate) enum Failure {
     Refused(Refusal),
     /// Another attempt would end the same way.
     Fatal(String),
+    /// The model wrote something that cannot be used. Another sample may do.
+    BadOutput(BadOutput),
+    /// The command that prints the key failed.
+    NoKey(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum BadOutput {
+    UnreadableCall,
+    Loop,
+}
+
+impl BadOutput {
+    /// Sent with the next attempt, since a model at temperature 0 would otherwise write the same again.
+    pub(crate) fn hint(self) -> &'static str {
+        match self {
+            Self::UnreadableCall => {
+                "[cxagent] Your last tool call could not be read. Call one of the listed tools, with valid arguments."
+            }
+            Self::Loop => "[cxagent] Your last reply repeated one sentence without end. Say each thing once.",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -99,7 +146,9 @@ pub(crate) struct Refusal {
     pub(crate) message: String,
     /// A content filter has stopped the request or its reply.
     pub(crate) is_from_a_filter: bool,
-    /// The whole error in lower case, to match phrases in.
+    /// The server could not read a call that the model wrote.
+    is_bad_output: bool,
+    /// The whole error in lower case, to match phrases in. Whatever it quotes is left out.
     pub(crate) text: String,
     pub(crate) wait: Option<Duration>,
 }
@@ -122,12 +171,22 @@ impl Failure {
 
     pub(crate) fn from_response(status: u16, body: &str, wait: Option<Duration>) -> Self {
         let error = serde_json::from_str(body).unwrap_or_else(|_| Value::from(title_or_all(body)));
-        Self::Refused(Refusal { status: Some(status), wait, ..Refusal::new(&error) })
+        let refusal = Refusal::new(&error);
+        Refusal { status: Some(status), wait: wait.or(refusal.wait), ..refusal }.into()
     }
 
     /// An error that came inside a stream, after HTTP 200.
     pub(crate) fn from_event(error: &Value) -> Self {
-        Self::Refused(Refusal::new(error))
+        Refusal::new(error).into()
+    }
+
+    /// Whether the service is at fault rather than the request, so that another model could take it.
+    pub(crate) fn is_outage(&self) -> bool {
+        match self {
+            Self::Unreachable(_) | Self::Broken(_) | Self::Silent(_) => true,
+            Self::Refused(refusal) => matches!(refusal.cause(), Cause::Passing | Cause::Quota),
+            Self::Fatal(_) | Self::BadOutput(_) | Self::NoKey(_) => false,
+        }
     }
 
     /// The cause and the way out. `scrub` runs before anything is cut, so that no part of a key survives.
@@ -137,6 +196,9 @@ impl Failure {
                 format!("Cannot reach {server}: {why}. Check that the server is running and that `baseUrl` is right.")
             }
             Self::Broken(why) | Self::Silent(why) | Self::Fatal(why) => format!("{server}: {why}"),
+            Self::NoKey(why) => why.clone(),
+            Self::BadOutput(BadOutput::UnreadableCall) => "The model wrote a tool call that cannot be read.".into(),
+            Self::BadOutput(BadOutput::Loop) => "The model repeated one sentence over and over.".into(),
             Self::Refused(refusal) => {
                 let status = refusal.status.map_or("an error".into(), |status| format!("HTTP {status}"));
                 let words = scrub(&refusal.message).split_whitespace().collect::<Vec<_>>().join(" ");
@@ -145,6 +207,12 @@ impl Failure {
             }
         };
         printable(&scrub(&text)).into_owned()
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        if refusal.is_bad_output { Self::BadOutput(BadOutput::UnreadableCall) } else { Self::Refused(refusal) }
     }
 }
 
@@ -161,7 +229,15 @@ impl Refusal {
         let code = [&inner["code"], &inner["status_code"]].into_iter().find_map(Value::as_u64);
         let status = code.filter(|code| (400..600).contains(code)).map(|code| code as u16);
         let is_from_a_filter = is_from_a_filter(inner, &message);
-        Self { status, text: format!("{message} {error}").to_lowercase(), message, is_from_a_filter, wait: None }
+        let text = format!("{} {}", before_quote(&message), without_quotes(error)).to_lowercase();
+        let is_bad_output = text_in(&inner["code"]).is_some_and(|code| BAD_OUTPUT_CODES.contains(&code))
+            || BAD_OUTPUT_OPENINGS.iter().any(|opening| text.starts_with(opening));
+        Self { status, wait: wait_in(&text), text, message, is_from_a_filter, is_bad_output }
+    }
+
+    /// The server is up, and its model is not yet.
+    pub(crate) fn is_loading(&self) -> bool {
+        self.status == Some(503) && self.says(&["loading model", "model is loading", "currently loading"])
     }
 
     pub(crate) fn says(&self, phrases: &[&str]) -> bool {
@@ -170,11 +246,14 @@ impl Refusal {
 
     pub(crate) fn cause(&self) -> Cause {
         // A limit per minute passes by itself, though it may be worded as spent quota or as too many tokens.
-        let per_minute = self.says(&["per minute", "perminute", "per min"]);
+        let per_minute = self.says(&["per minute", "perminute", "per min"])
+            || (self.says(&["retrydelay"]) && !self.says(&["perday", "per day", "limit: 0"]));
         match self.status {
             Some(402) => Cause::Quota,
             _ if self.says(SPENT) && !per_minute => Cause::Quota,
             Some(401 | 403 | 407) => Cause::Key,
+            // No wait helps a request that alone is above the limit per minute.
+            Some(413 | 429) if self.says(&["request too large for"]) => Cause::Overflow(self.number_after(": limit")),
             Some(429) => Cause::Passing,
             Some(413) => Cause::Overflow(self.window()),
             _ if self.says(OVERFLOW) => Cause::Overflow(self.window()),
@@ -216,6 +295,41 @@ impl Refusal {
         };
         format!("\n{advice}")
     }
+}
+
+fn before_quote(text: &str) -> &str {
+    let lower = text.to_ascii_lowercase();
+    &text[..BEFORE_QUOTE.iter().filter_map(|mark| lower.find(mark)).min().unwrap_or(text.len())]
+}
+
+fn without_quotes(error: &Value) -> Value {
+    match error {
+        Value::String(text) => before_quote(text).into(),
+        Value::Array(items) => items.iter().map(without_quotes).collect(),
+        Value::Object(fields) => {
+            let own = fields.iter().filter(|(name, _)| !QUOTING_FIELDS.contains(&name.as_str()));
+            own.map(|(name, value)| (name.clone(), without_quotes(value))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+/// The wait that an error names in its body: `38s`, `1m26.4s`, `250ms` or `20 seconds`.
+fn wait_in(text: &str) -> Option<Duration> {
+    const UNITS: [(&str, f64); 4] = [("ms", 0.001), ("h", 3600.0), ("m", 60.0), ("s", 1.0)];
+    BEFORE_WAIT.iter().find_map(|phrase| {
+        let mut rest = text.split_once(phrase)?.1;
+        let mut seconds = None;
+        while let Some(end) = rest.find(|c: char| !c.is_ascii_digit() && c != '.')
+            && let Ok(number) = rest[..end].parse::<f64>()
+            && let Some((after, unit)) =
+                UNITS.iter().find_map(|(name, unit)| Some((rest[end..].trim_start().strip_prefix(name)?, unit)))
+        {
+            seconds = Some(seconds.unwrap_or(0.0) + number * unit);
+            rest = after;
+        }
+        Duration::try_from_secs_f64(f64::min(seconds?, 1e9)).ok()
+    })
 }
 
 /// Goes by the error's code and by how its message begins, never by text that it may quote.

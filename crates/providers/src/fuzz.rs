@@ -139,7 +139,8 @@ fn any_schema_goes_out_as_an_object_with_properties() {
         let schema = loose_json::whole(text).unwrap_or_default();
         objects += usize::from(schema.is_object());
         with_request(schema, |request| {
-            let sent = &Prompt::new(request, &Quirks::default(), "").tools[0].parameters;
+            let quirks = Quirks::default();
+            let sent = &Prompt::new(request, &quirks, "").tools[0].parameters;
             assert!(sent["type"] == "object" && sent["properties"].is_object(), "{sent}");
         });
     });

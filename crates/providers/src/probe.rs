@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use crate::dialect::ModelList;
 use crate::failure::Failure;
 use crate::http::Endpoint;
-use crate::{Kind, items_in, mentions, text_in};
+use crate::{Catalog, Kind, ModelCard, catalog, choice, items_in, text_in};
 
 pub(crate) const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Ollama's own default is too small for an agent, and the trained window of a modern model too large for most machines.
@@ -23,19 +24,30 @@ const WINDOW_FIELDS: [&str; 8] = [
     "/max_context_length",
     "/top_provider/context_length",
 ];
-const NOT_FOR_CHAT: &[&str] = &["embed", "rerank", "whisper", "tts", "moderation", "guard", "dall-e"];
-const NOT_FOR_CODING: &[&str] =
-    &["mini", "nano", "lite", "audio", "realtime", "image", "search", "transcribe", "chat", "pro", "instruct"];
+const OUTPUT_CAP_FIELDS: [&str; 4] =
+    ["/top_provider/max_completion_tokens", "/max_completion_tokens", "/max_output_tokens", "/max_tokens"];
+const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
+/// Ollama tells what a model can do only when it is asked about that one.
+const MOST_MODELS_SHOWN: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Facts {
     pub(crate) model: String,
     pub(crate) window: Option<u64>,
     pub(crate) slots: Option<usize>,
-    pub(crate) images: Option<bool>,
+    /// What the server said; once it is the provider's own, together with the catalog and the config.
+    pub(crate) card: ModelCard,
+    /// The model is not loaded yet, so the server can tell more later.
+    pub(crate) is_provisional: bool,
     pub(crate) parameters: Option<u64>,
     /// The server goes on from an assistant's message that ends the prompt.
     pub(crate) takes_prefill: bool,
+}
+
+impl Facts {
+    pub(crate) fn window(&self) -> Option<u64> {
+        self.window.or(self.card.window)
+    }
 }
 
 fn is_ollama(kind: Kind) -> bool {
@@ -46,7 +58,7 @@ fn is_ollama(kind: Kind) -> bool {
 pub(crate) async fn entries(endpoint: &Endpoint, kind: Kind, limit: Duration) -> Result<Vec<Value>, Failure> {
     let mut url =
         if is_ollama(kind) { endpoint.address.unversioned("api/tags") } else { endpoint.address.versioned("models") };
-    if endpoint.address.host() == "api.anthropic.com" {
+    if endpoint.preset.is_some_and(|preset| preset.name == "anthropic") {
         url.set_query(Some("limit=1000"));
     }
     let answer = match endpoint.ask(url, None, limit).await {
@@ -63,22 +75,63 @@ pub(crate) async fn entries(endpoint: &Endpoint, kind: Kind, limit: Duration) ->
 }
 
 pub(crate) fn id_of(entry: &Value) -> Option<&str> {
-    text_in(&entry["id"]).or(text_in(&entry["name"]))
+    let id = text_in(&entry["id"]).or(text_in(&entry["name"]))?;
+    // Gemini lists its models under a longer name than requests use.
+    Some(id.strip_prefix("models/").filter(|_| entry["owned_by"] == "google").unwrap_or(id))
 }
 
-/// The model to use when the user named none.
-pub(crate) fn choose(entries: &[Value]) -> Option<&str> {
-    let usable =
-        || entries.iter().filter(|entry| id_of(entry).is_some_and(|id| !mentions(&id.to_lowercase(), NOT_FOR_CHAT)));
-    let named = |fits: fn(&str) -> bool| usable().filter(move |entry| id_of(entry).is_some_and(fits));
-    let loaded = usable().find(|entry| entry["status"]["value"] == "loaded" || entry["state"] == "loaded");
-    // Anthropic lists its newest first. OpenAI's list has no order.
-    let sonnet = || named(|id| id.starts_with("claude-sonnet")).next();
-    let newest_gpt = || {
-        named(|id| id.starts_with("gpt-") && !mentions(id, NOT_FOR_CODING))
-            .max_by_key(|entry| entry["created"].as_u64())
-    };
-    loaded.or_else(sonnet).or_else(newest_gpt).or_else(|| usable().next()).and_then(id_of)
+/// What an entry of a model list says. Every service has fields of its own.
+pub(crate) fn card_of(entry: &Value) -> ModelCard {
+    let (can, pricing) = (&entry["capabilities"], &entry["pricing"]);
+    let has =
+        |list: &Value, names: &[&str]| Some(list.as_array()?.iter().any(|it| names.iter().any(|name| it == name)));
+    // OpenRouter's are strings, in dollars per token.
+    let per_million = |field| Some((text_in(&pricing[field])?.parse::<f64>().ok()? * 1e12).round() / 1e6);
+    let mut card = ModelCard::new(id_of(entry).unwrap_or_default());
+    card.window = window_of(entry);
+    let mut caps = OUTPUT_CAP_FIELDS.iter().filter_map(|field| entry.pointer(field)?.as_u64());
+    card.max_output = caps.find(|cap| *cap > 0);
+    card.price = catalog::price(["prompt", "completion", "input_cache_read", "input_cache_write"].map(per_million));
+    card.images = has(&entry["architecture"]["input_modalities"], &["image"])
+        .or(can["image_input"]["supported"].as_bool())
+        .or(can["vision"].as_bool());
+    card.tools = has(&entry["supported_parameters"], &["tools"])
+        .or(has(can, &["tools", "tool_use"]))
+        .or(can["function_calling"].as_bool());
+    if can["effort"]["supported"] == true {
+        let turns_off =
+            ["disabled", "between_tools"].iter().any(|it| can["thinking"]["types"][it]["supported"] == true);
+        let efforts = EFFORTS.into_iter().filter(|level| can["effort"][level]["supported"] == true);
+        card.levels = Some(turns_off.then_some("off").into_iter().chain(efforts).map(String::from).collect());
+    }
+    card
+}
+
+/// The model to use when the user named none. Ollama and LM Studio are asked which are loaded and call tools.
+pub(crate) async fn choose(endpoint: &Endpoint, kind: Kind, entries: &[Value], catalog: &Catalog) -> Option<String> {
+    let mut entries = entries.to_vec();
+    if entries.len() > 1 && is_ollama(kind) {
+        let running = own_route(endpoint, "api/ps").await;
+        let (running, asked) = (items_in(&running["models"]), entries.iter_mut().take(MOST_MODELS_SHOWN));
+        join_all(asked.map(|entry| add_ollama_details(endpoint, entry, running))).await;
+    } else if entries.len() > 1 && entries.iter().any(|entry| entry["owned_by"] == "organization_owner") {
+        let detailed = own_route(endpoint, "api/v0/models").await;
+        for entry in &mut entries {
+            let details = id_of(entry).and_then(|id| entry_of(items_in(&detailed["data"]), id));
+            details.into_iter().for_each(|details| entry.clone_from(details));
+        }
+    }
+    choice::choose(&entries, endpoint.preset, catalog).map(String::from)
+}
+
+async fn add_ollama_details(endpoint: &Endpoint, entry: &mut Value, running: &[Value]) {
+    let id = id_of(entry).unwrap_or_default().to_owned();
+    if entry["capabilities"].is_null() && entry["remote_host"].is_null() {
+        entry["capabilities"] = show(endpoint, &id).await.unwrap_or_default()["capabilities"].clone();
+    }
+    if entry_of(running, &id).is_some() {
+        entry["state"] = "loaded".into();
+    }
 }
 
 fn entry_of<'a>(entries: &'a [Value], model: &str) -> Option<&'a Value> {
@@ -105,27 +158,44 @@ fn slots_in(props: &Value) -> Option<usize> {
 }
 
 /// `model` may be empty. An error means that asking again later may tell more.
-pub(crate) async fn facts(endpoint: &Endpoint, kind: Kind, model: &str) -> Result<Facts, Failure> {
+pub(crate) async fn facts(endpoint: &Endpoint, kind: Kind, model: &str, catalog: &Catalog) -> Result<Facts, Failure> {
+    let usual = endpoint.preset.map(|preset| preset.default_model).filter(|model| !model.is_empty());
+    let needs_list = model.is_empty() && usual.is_none();
     let entries = match entries(endpoint, kind, PROBE_TIMEOUT).await {
         Ok(entries) => entries,
-        Err(Failure::Refused(refusal)) if model.is_empty() || refusal.status == Some(503) => {
-            return Err(Failure::Refused(refusal));
+        Err(Failure::Refused(refusal)) if refusal.status == Some(503) => return Err(Failure::Refused(refusal)),
+        Err(failure) if needs_list || matches!(failure, Failure::Unreachable(_) | Failure::NoKey(_)) => {
+            return Err(failure);
         }
-        Err(failure) if model.is_empty() || matches!(failure, Failure::Unreachable(_)) => return Err(failure),
         Err(_) => Vec::new(),
     };
-    let no_model = || Failure::Fatal("The server lists no model. Load one there, or name one in `model`.".into());
-    let model = if model.is_empty() { choose(&entries).ok_or_else(no_model)? } else { model };
+    let no_model = || {
+        let problem =
+            "The server lists no model that can be picked for coding. Load one there, or name one in `model`.";
+        Failure::Fatal(problem.into())
+    };
+    let model = &match model {
+        "" => choose(endpoint, kind, &entries, catalog).await.or(usual.map(String::from)).ok_or_else(no_model)?,
+        named => named.to_owned(),
+    };
     if is_ollama(kind) {
         return ollama_facts(endpoint, model).await;
     }
-    let entry = served(&entries, model);
+    let entry = served(endpoint, &entries, model);
     let mut facts = Facts { window: entry.and_then(window_of), ..size_in(endpoint, entry, model).await };
     if endpoint.address.is_self_hosted() || entry.is_some_and(|entry| entry["owned_by"] == "llamacpp") {
-        let props = own_route(endpoint, "props").await;
+        // llama.cpp as a router has a server for each model, and lists each with its status.
+        let is_router = entry.is_some_and(|entry| entry["status"].is_object());
+        let mut url = endpoint.address.unversioned("props");
+        if is_router {
+            url.query_pairs_mut().append_pair("model", model);
+        }
+        let props = endpoint.ask(url, None, PROBE_TIMEOUT).await.unwrap_or_default();
         facts.window =
             props["default_generation_settings"]["n_ctx"].as_u64().filter(|window| *window > 0).or(facts.window);
-        (facts.slots, facts.images) = (slots_in(&props), props["modalities"]["vision"].as_bool());
+        facts.is_provisional = is_router && facts.window.is_none();
+        facts.slots = slots_in(&props);
+        facts.card.images = props["modalities"]["vision"].as_bool().or(facts.card.images);
         if facts.window.is_none() {
             let (studio, ollama) = tokio::join!(own_route(endpoint, "api/v0/models"), own_route(endpoint, "api/ps"));
             let in_studio =
@@ -141,7 +211,7 @@ pub(crate) async fn size(endpoint: &Endpoint, kind: Kind, model: &str) -> Result
     let found = match kind.dialect().model_list {
         ModelList::Ollama => show(endpoint, model).await.map(|shown| size_shown(&shown, model)),
         ModelList::OpenAi => match entries(endpoint, kind, PROBE_TIMEOUT).await {
-            Ok(entries) => Ok(size_in(endpoint, served(&entries, model), model).await),
+            Ok(entries) => Ok(size_in(endpoint, served(endpoint, &entries, model), model).await),
             Err(failure) => Err(failure),
         },
     };
@@ -153,8 +223,9 @@ pub(crate) async fn size(endpoint: &Endpoint, kind: Kind, model: &str) -> Result
 }
 
 /// A server with one model answers to any name.
-fn served<'a>(entries: &'a [Value], model: &str) -> Option<&'a Value> {
-    entry_of(entries, model).or(entries.first().filter(|_| entries.len() == 1))
+fn served<'a>(endpoint: &Endpoint, entries: &'a [Value], model: &str) -> Option<&'a Value> {
+    let is_a_service = endpoint.preset.is_some_and(|preset| !preset.is_self_hosted());
+    entry_of(entries, model).or(entries.first().filter(|_| entries.len() == 1 && !is_a_service))
 }
 
 async fn size_in(endpoint: &Endpoint, entry: Option<&Value>, model: &str) -> Facts {
@@ -164,7 +235,7 @@ async fn size_in(endpoint: &Endpoint, entry: Option<&Value>, model: &str) -> Fac
         return size_shown(&show(endpoint, model).await.unwrap_or_default(), model);
     }
     let (parameters, takes_prefill) = (entry["meta"]["n_params"].as_u64(), entry["owned_by"] == "llamacpp");
-    Facts { model: model.to_owned(), parameters, takes_prefill, ..Facts::default() }
+    Facts { model: model.to_owned(), parameters, takes_prefill, card: card_of(entry), ..Facts::default() }
 }
 
 async fn show(endpoint: &Endpoint, model: &str) -> Result<Value, Failure> {
@@ -193,9 +264,8 @@ async fn ollama_facts(endpoint: &Endpoint, model: &str) -> Result<Facts, Failure
     // Asking for another window than the loaded one reloads the model, which is worth it only to get a larger one.
     let loaded = entry_of(items_in(&running["models"]), model).and_then(window_of);
     let window: u64 = in_modelfile.unwrap_or(OLLAMA_WINDOW.max(loaded.unwrap_or(0)));
-    Ok(Facts {
-        window: Some(window.min(trained.unwrap_or(u64::MAX))).filter(|window| *window > 0),
-        images: shown["capabilities"].as_array().map(|all| all.iter().any(|capability| capability == "vision")),
-        ..size_shown(&shown, model)
-    })
+    let mut facts = size_shown(&shown, model);
+    facts.window = Some(window.min(trained.unwrap_or(u64::MAX))).filter(|window| *window > 0);
+    facts.card.images = shown["capabilities"].as_array().map(|all| all.iter().any(|capability| capability == "vision"));
+    Ok(facts)
 }

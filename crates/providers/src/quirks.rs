@@ -3,17 +3,23 @@
 //! Each change is a guess from the wording of an error. It is kept only if the changed request then passes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use agent_core::{Origin, Part, Request, ToolSpec};
+use agent_core::{Image, Origin, Part, Request, ToolSpec};
 
+use crate::catalog::claude;
 use crate::dialect::Steering;
 use crate::failure::Refusal;
 use crate::prompt::{self, Strictness};
+use crate::{Kind, ModelCard, Preset, mentions};
 
 /// Fields that a request can do without. `adaptive` falls back to a thinking budget, `max_tokens` to its newer name.
 const OPTIONAL_FIELDS: &[&str] = &[
     "stream_options",
     "prompt_cache_key",
+    "session_id",
+    "eager_input_streaming",
+    "display",
     "cache_control",
     "chat_template_kwargs",
     "adaptive",
@@ -41,9 +47,23 @@ const NO_SYSTEM_ROLE: &[&str] =
     &["system role", "role 'system'", "developer instruction", "only user and assistant", "must alternate"];
 const BEFORE_OUTPUT_CAP: &[&str] = &[" > ", "at most", "less than or equal to", "<=", "[1,", "maximum value"];
 const ABOUT_SCHEMAS: &[&str] = &["schema", "grammar", "function_declarations", "function.parameters", "].parameters"];
+/// A reply with fewer tokens than this is of no use, so the credit counts as spent.
+const SMALLEST_AFFORDABLE_CAP: u64 = 1024;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Quirks {
+    /// The API that this model needs, in place of the configured one.
+    pub(crate) api: Option<Kind>,
+    /// Only this many of the newest images are sent.
+    pub(crate) most_images: Option<usize>,
+    /// Smaller copies, by the fingerprint of the original.
+    pub(crate) scaled_images: BTreeMap<u64, Arc<Image>>,
+    /// The output cap that the account's credit covers.
+    pub(crate) affordable_cap: Option<u64>,
+    /// Gemini wants a signature on every message with calls, also on those that it did not write.
+    pub(crate) signatures_required: bool,
+    /// Anthropic is asked to drop just the thinking whose prefix has changed, and not to refuse the request.
+    pub(crate) drops_stale_thinking: bool,
     refused_fields: BTreeSet<&'static str>,
     /// By fingerprint.
     pub(crate) refused_images: BTreeSet<u64>,
@@ -53,7 +73,7 @@ pub(crate) struct Quirks {
     pub(crate) output_cap: Option<u64>,
     pub(crate) no_images: bool,
     pub(crate) no_reasoning: bool,
-    /// Every message with calls needs a reasoning field, even an empty one.
+    /// Every assistant message needs a reasoning field, even an empty one.
     pub(crate) reasoning_required: bool,
     pub(crate) no_system_role: bool,
     /// Tools are described in the system prompt, and calls are read from the text.
@@ -67,10 +87,12 @@ pub(crate) struct Quirks {
 /// The request that was refused.
 pub(crate) struct Sent<'a> {
     pub(crate) request: Request<'a>,
+    pub(crate) kind: Kind,
     pub(crate) output_cap: Option<u64>,
     pub(crate) steering: Option<Steering<'a>>,
-    /// It names a thinking level.
-    pub(crate) thinks: bool,
+    pub(crate) thinking: Option<&'a str>,
+    /// For the model, about its last attempt.
+    pub(crate) hint: Option<&'static str>,
 }
 
 fn turn_on(flag: &mut bool) -> bool {
@@ -78,6 +100,33 @@ fn turn_on(flag: &mut bool) -> bool {
 }
 
 impl Quirks {
+    /// Adds what is known beforehand of this service and model.
+    pub(crate) fn expect(&mut self, preset: Option<&Preset>, host: &str, card: &ModelCard) {
+        let id = card.id.to_lowercase();
+        self.refused_fields.extend(preset.into_iter().flat_map(|preset| preset.refuses));
+        let service = preset.map_or(host, |preset| preset.name);
+        self.short_ids |= mentions(&format!("{service} {id}"), &["mistral", "devstral", "codestral"]);
+        self.reasoning_required |= preset.is_some_and(|preset| preset.needs_reasoning_back);
+        self.signatures_required |= matches!(service, "gemini" | "vertex");
+        self.no_images |= card.images == Some(false);
+        let Some(version) = claude::version(&id) else { return };
+        let refused = [
+            ("adaptive", version < (4, 6)),
+            ("disabled", claude::always_thinks(&id) || (id.contains("sonnet") && version >= (5, 5))),
+            ("between_tools", claude::always_thinks(&id)),
+        ];
+        self.refused_fields.extend(refused.into_iter().filter_map(|(field, is_refused)| is_refused.then_some(field)));
+    }
+
+    /// OpenRouter reserves credit for the longest reply that a request allows.
+    pub(crate) fn adapt_to_credit(&mut self, refusal: &Refusal, sent: &Sent<'_>) -> bool {
+        // The reply's own prompt is paid for at every step, so leave some room.
+        let cap = refusal.number_after("can only afford").map(|tokens| tokens / 10 * 9);
+        let cap = cap.filter(|cap| (SMALLEST_AFFORDABLE_CAP..sent.output_cap.unwrap_or(u64::MAX)).contains(cap));
+        self.affordable_cap = cap.or(self.affordable_cap);
+        cap.is_some()
+    }
+
     pub(crate) fn allows(&self, field: &str) -> bool {
         !self.refused_fields.contains(field)
     }
@@ -85,12 +134,14 @@ impl Quirks {
     /// Makes the one change that `refusal` points to, if any. Each can be made only once, so the retries end.
     pub(crate) fn adapt(&mut self, refusal: &Refusal, sent: &Sent<'_>) -> bool {
         let tools = sent.request.tools;
-        (refusal.says(NO_TOOLS) && !tools.is_empty() && turn_on(&mut self.tools_in_prompt))
+        self.adapt_api(refusal, sent.kind)
+            || (refusal.says(NO_TOOLS) && !tools.is_empty() && turn_on(&mut self.tools_in_prompt))
             || (refusal.says(ABOUT_SCHEMAS) && self.adapt_schemas(refusal, tools))
             || (refusal.says(ABOUT_IMAGES) && self.adapt_images(refusal, sent.request))
+            || self.adapt_thinking_off(refusal, sent)
             || self.adapt_reasoning(refusal, sent.request)
             || sent.output_cap.is_some_and(|cap| self.adapt_output_cap(refusal, cap))
-            || self.adapt_fields(refusal, sent.thinks)
+            || self.adapt_fields(refusal, sent.thinking.is_some())
             || self.adapt_form(refusal)
             // Servers without images often just complain about the shape of a message.
             || (matches!(refusal.status, Some(400 | 422)) && self.adapt_images(refusal, sent.request))
@@ -99,6 +150,23 @@ impl Quirks {
     /// What the user should know about the changes since `before`.
     pub(crate) fn warnings_since(&self, before: &Self) -> Vec<String> {
         let general = [
+            (
+                self.api != before.api && self.api == Some(Kind::OpenAiResponses),
+                "This model needs the Responses API, so that is used. Set `kind` to \"openai-responses\" to start with it.",
+            ),
+            (
+                self.most_images != before.most_images,
+                "The server limits the images in one request, so the oldest are left out.",
+            ),
+            (self.scaled_images.len() != before.scaled_images.len(), "An image was too large, so it is scaled down."),
+            (
+                self.affordable_cap.is_some() && before.affordable_cap.is_none(),
+                "The account's credit is low, so replies are limited to what it covers.",
+            ),
+            (
+                self.allows("between_tools") != before.allows("between_tools"),
+                "This model cannot turn thinking off, so it thinks as little as it can.",
+            ),
             (
                 self.tools_in_prompt != before.tools_in_prompt,
                 "The server takes no tools for this model, so they are described in the prompt instead.",
@@ -126,6 +194,24 @@ impl Quirks {
             }
         }
         warnings
+    }
+
+    fn adapt_api(&mut self, refusal: &Refusal, sent: Kind) -> bool {
+        let wanted = match sent {
+            _ if !refusal.says(&["support"]) => return false,
+            Kind::OpenAiCompatible if refusal.says(&["v1/responses", "responses api"]) => Kind::OpenAiResponses,
+            Kind::OpenAiResponses if refusal.says(&["v1/chat/completions"]) => Kind::OpenAiCompatible,
+            _ => return false,
+        };
+        self.refused_fields.insert(sent.name()) && self.api.replace(wanted) != Some(wanted)
+    }
+
+    /// Claude's models differ in which setting turns thinking off, if any does.
+    fn adapt_thinking_off(&mut self, refusal: &Refusal, sent: &Sent<'_>) -> bool {
+        sent.kind == Kind::Anthropic
+            && matches!(sent.thinking, Some("off" | "none"))
+            && refusal.says(&["disabled", "between_tools"])
+            && (self.refused_fields.insert("disabled") || self.refused_fields.insert("between_tools"))
     }
 
     fn adapt_schemas(&mut self, refusal: &Refusal, tools: &[ToolSpec]) -> bool {
@@ -159,6 +245,12 @@ impl Quirks {
 
     fn adapt_reasoning(&mut self, refusal: &Refusal, request: Request<'_>) -> bool {
         let parts = || request.messages.iter().flat_map(|message| &message.parts);
+        let lacks_signature = refusal.says(&["thought_signature", "thought signature"]) && refusal.says(&["missing"]);
+        if (lacks_signature && turn_on(&mut self.signatures_required))
+            || (refusal.says(&["prefix_mismatch_behavior"]) && turn_on(&mut self.drops_stale_thinking))
+        {
+            return true;
+        }
         if refusal.says(ABOUT_SIGNATURES) {
             let before = self.refused_signatures.len();
             self.refused_signatures.extend(parts().filter_map(|part| match part {

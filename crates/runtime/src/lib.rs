@@ -36,10 +36,11 @@ mod workers;
 pub use config::ConfigError;
 pub use config::schema::{ConfigKey, config_keys};
 pub use folders::Folders;
+pub use models::ListedModel;
 pub use options::{Options, Resume};
 #[cfg(feature = "plugins")]
 pub use plugins::plugin_shelf;
-pub use queries::{Appearance, ListedModel, appearance, explain_command, list_models, spawner};
+pub use queries::{Appearance, appearance, explain_command, list_models, spawner};
 pub use start::{start, start_with};
 pub use stop_lock::StopLock;
 

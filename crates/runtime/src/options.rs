@@ -27,6 +27,10 @@ pub struct Options {
     pub model: Option<String>,
     /// The reasoning effort.
     pub thinking: Option<String>,
+    /// The models that take over when the service is unavailable, with commas between them.
+    pub fallback_model: Option<String>,
+    /// Stop once this run has cost this many US dollars.
+    pub max_budget_usd: Option<f64>,
     /// Use the canned model.
     pub mock: bool,
     /// Run a model on this machine. `model` then names a GGUF file, or a model on the Hugging Face hub.

@@ -5,44 +5,23 @@ use std::path::Path;
 use agent_core::View;
 use cxagent_os::Spawner;
 
-use crate::config::{Config, ProviderEntry};
+use crate::config::Config;
 use crate::key_mask::Keys;
+use crate::models::{ListedModel, Models};
 use crate::start::{Parts, real_folder};
 use crate::{Error, Folders, Options};
 
-/// A model that a session could use.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ListedModel {
-    /// What `--model` takes.
-    pub name: String,
-    /// The API that it speaks.
-    pub kind: String,
-    /// Its id at the server; empty if that is left to the server.
-    pub model: String,
-    /// It is the one that a session starts with.
-    pub is_default: bool,
-}
-
-/// The configured models; with none, those of the endpoints that are found on this machine.
+/// The configured providers, or with none those that are found on this machine; then every model of each provider that
+/// has a key.
 ///
 /// # Errors
 /// If the config is wrong.
 pub async fn list_models(options: &Options) -> Result<Vec<ListedModel>, Error> {
-    let config = load(options)?;
-    let mut entries = config.providers;
-    if entries.is_empty() {
-        let found = cxagent_providers::discover(&crate::models::variable).await;
-        entries.extend(found.into_iter().map(|found| ProviderEntry::new(found.name, found.config)));
-    }
-    let default = config.default_provider.or_else(|| Some(entries.first()?.name.clone()));
-    let listed = |entry: ProviderEntry| ListedModel {
-        is_default: Some(&entry.name) == default.as_ref(),
-        kind: entry.config.kind.name().into(),
-        model: entry.config.model,
-        name: entry.name,
-    };
-    Ok(entries.into_iter().map(listed).collect())
+    let (config, folders) = (load(options)?, Folders::locate(options.config_dir.as_deref())?);
+    let mut listed = Models::new(&config, Keys::new(&config), &folders, options).list().await;
+    let default = config.default_provider.or_else(|| Some(listed.first()?.name.clone()));
+    listed.iter_mut().for_each(|model| model.is_default = Some(&model.name) == default.as_ref());
+    Ok(listed)
 }
 
 /// What the gate would say to each part of a shell command, in a session with these options. Nothing is run.

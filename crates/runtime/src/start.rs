@@ -245,10 +245,10 @@ impl Switch for Switcher {
         (options.model, options.thinking, options.local) = (None, None, false);
         if self.models.is_local(&model.name) && (to.is_none() || self.options.local) {
             (options.model, options.thinking, options.local) = (Some(model.name), model.thinking, true);
-        } else if !self.is_configured {
-            options.model = self.options.model.clone().filter(|_| !self.options.local);
         } else if to.is_none() && self.models.find(&model.name).is_ok_and(|entry| entry.name == model.name) {
             (options.model, options.thinking) = (Some(model.name), model.thinking);
+        } else if !self.is_configured {
+            options.model = self.options.model.clone().filter(|_| !self.options.local);
         }
         if options.is_hosted {
             let mut next = agent_core::Destination::default();

@@ -37,7 +37,7 @@ struct FromConfig {
 
 impl WorkerConfig for FromConfig {
     fn model(&self, name: &str, effort: Option<&str>) -> Result<Arc<dyn Provider>, String> {
-        self.models.connect(name, effort)
+        self.models.connect_for_worker(name, effort)
     }
 
     fn model_names(&self) -> Vec<String> {

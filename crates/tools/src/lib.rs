@@ -34,6 +34,7 @@ use std::sync::Arc;
 use agent_core::SessionBuilder;
 use cxagent_os::{Confinement, Spawner};
 
+pub use files::image::scale_image;
 pub use limits::{Limiter, Limits};
 pub use memory::equip_memory;
 pub use other_agents::ChatCommands;

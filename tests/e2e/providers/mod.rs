@@ -1,5 +1,11 @@
 //! Server and model quirks, as the whole program meets them. The wire itself is tested in `cxagent-providers`.
 
+mod failing;
+mod keys;
+mod naming;
+mod presets;
+mod setup;
+
 use cxagent_testkit::http::{Ending, Response, Server};
 use cxagent_testkit::{Model, Reply, Scratch, call, say, together};
 use serde_json::{Value, json};
@@ -17,6 +23,17 @@ fn raw_call(id: Option<&str>, name: &str, arguments: &str, finish: &str) -> Repl
     let delta = json!({ "tool_calls": [{ "id": id, "function": { "name": name, "arguments": arguments } }] });
     let event = json!({ "choices": [{ "delta": delta, "finish_reason": finish }] });
     Reply { raw: Some(Response::new(200, "text/event-stream", format!("data: {event}\n\n"))), ..Reply::default() }
+}
+
+/// A scratch home with no config, and these variables.
+fn with_variables(variables: &[(&str, &str)]) -> Scratch {
+    let mut scratch = scratch();
+    variables.iter().for_each(|(name, value)| scratch.set_env(name, value));
+    scratch
+}
+
+fn write_config(scratch: &Scratch, config: Value) {
+    scratch.write(scratch.config_folder().join("config.json"), config.to_string());
 }
 
 /// A scratch home whose provider is `model` with these keys changed.

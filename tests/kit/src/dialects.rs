@@ -8,8 +8,13 @@ pub(crate) type Dialect = fn(&Reply, usize, u64) -> Vec<String>;
 const OUTPUT_TOKENS: u64 = 10;
 
 pub(crate) fn for_path(path: &str) -> Option<Dialect> {
-    let all: [(&str, Dialect); 4] =
-        [("/chat/completions", chat), ("/responses", responses), ("/messages", messages), ("/api/chat", ollama)];
+    let all: [(&str, Dialect); 5] = [
+        ("/chat/completions", chat),
+        ("/responses", responses),
+        ("/messages", messages),
+        (":streamRawPredict", messages),
+        ("/api/chat", ollama),
+    ];
     all.into_iter().find(|(ending, _)| path.ends_with(ending)).map(|(_, dialect)| dialect)
 }
 

@@ -20,7 +20,10 @@ fn share(tokens: u64, share: f64) -> u64 {
 impl Agent {
     pub(crate) fn compaction_threshold(&self) -> Option<u64> {
         let (settings, model) = (self.session.settings(), self.model());
-        let of_window = model.window.map(|window| share(window, settings.compact_at_share.min(FULL)));
+        // A threshold in tokens is the user's own choice of what to pay.
+        let price_step = model.price_step.filter(|_| settings.compact_at_tokens.is_none());
+        let room = model.window.into_iter().chain(price_step).min();
+        let of_window = room.map(|window| share(window, settings.compact_at_share.min(FULL)));
         of_window.into_iter().chain(settings.compact_at_tokens).min().filter(|_| !model.guided)
     }
 

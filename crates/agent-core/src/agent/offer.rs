@@ -60,9 +60,11 @@ impl Agent {
         let granted: Vec<_> = self.granted_tools().into_iter().map(|tool| tool.spec).collect();
         let optional = granted.iter().filter(|spec| spec.exposure == Exposure::IfRoom);
         let all_fit = optional.map(|spec| spec.size()).sum::<usize>() <= room;
+        let familiar = self.model().familiar_tools;
         let (offered, on_demand): (Vec<_>, Vec<_>) = granted.into_iter().partition(|spec| {
             self.core.filter.picks(&spec.name)
                 || spec.exposure == Exposure::Offered
+                || (familiar.contains(&spec.name) && !self.core.filter.only_implies(spec))
                 || (spec.exposure == Exposure::IfRoom && all_fit)
         });
         let mut tools: Vec<_> = offered.into_iter().map(Arc::unwrap_or_clone).collect();

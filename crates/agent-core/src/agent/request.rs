@@ -8,7 +8,7 @@ use super::Agent;
 use super::turn::End;
 use crate::state::conversation::{part_tokens, tokens_in, tokens_of};
 use crate::{
-    Activity, Delta, Entry, Event, Level, Part, Provider, ProviderError, Reply, ReplyRecord, Request, Spend,
+    Activity, Delta, Entry, Event, Level, ModelInfo, Part, Provider, ProviderError, Reply, ReplyRecord, Request, Spend,
     StopReason, Usage, now,
 };
 
@@ -18,15 +18,15 @@ const CHECKPOINT_EVERY: Duration = Duration::from_millis(250);
 impl Agent {
     /// Makes a request outside the conversation, such as for a summary or a verdict, and books what it used.
     pub async fn side_request(&self, provider: &dyn Provider, request: Request<'_>) -> Result<Reply, ProviderError> {
-        let only_trouble = |delta| {
-            if let Delta::Retry { attempt, of, wait, reason } = delta {
-                self.show_retry(attempt, of, wait, reason);
-            }
+        let only_trouble = |delta| match delta {
+            Delta::Retry { attempt, of, wait, reason } => self.show_retry(attempt, of, wait, reason),
+            Delta::Warning(text) => self.notice(Level::Warning, text),
+            _ => {}
         };
         let reply = provider.complete(request, &only_trouble).await?;
         let sent = tokens_in(request.system.len()) + tokens_of(request.messages);
         let info = provider.info();
-        self.commit(Entry::Spent { model: info.model, spend: Spend::new(usage_of(&reply, sent), info.price) });
+        self.commit(Entry::Spent { spend: spend_of(&reply, usage_of(&reply, sent), &info), model: info.model });
         self.announce_status();
         Ok(reply)
     }
@@ -99,8 +99,8 @@ impl Agent {
         self.state(|state| state.unstored.clear());
         self.commit(Entry::Reply(ReplyRecord {
             parts: reply.parts.clone(),
+            spend: spend_of(&reply, usage, &info),
             model: info.model,
-            spend: Spend::new(usage, info.price),
             estimated: info.guided || reply.usage.is_none_or(|usage| usage.input == 0),
             millis: first_token.get().map_or(0, |since| since.elapsed().as_millis() as u64),
             stop: reply.stop,
@@ -183,6 +183,11 @@ impl Agent {
             }
         }
     }
+}
+
+fn spend_of(reply: &Reply, usage: Usage, model: &ModelInfo) -> Spend {
+    let cost = reply.cost.unwrap_or_else(|| model.price.of(usage));
+    Spend { usage, cost, unpriced: reply.cost.is_none() && model.price_is_unknown }
 }
 
 /// What the server reported, or else an estimate from the `sent` tokens and the reply's size.

@@ -94,6 +94,8 @@ pub enum EndCause {
     GaveUp,
     /// The configured check could not be started.
     CheckCannotStart,
+    /// The limit on cost.
+    CostLimit,
     /// A cause that a later version knows.
     #[serde(other)]
     Other,
@@ -106,6 +108,7 @@ impl EndCause {
             Self::TokenLimit | Self::CallLimit | Self::TimeLimit | Self::Repeating | Self::OutputLimit | Self::Hook => {
                 Outcome::Limit
             }
+            Self::CostLimit => Outcome::Limit,
             Self::Refused | Self::GaveUp | Self::Other => Outcome::Failed,
             Self::CheckCannotStart => Outcome::CheckFailed,
         }

@@ -1,5 +1,6 @@
 //! Starting children, and making sure that they end.
 
+mod browser;
 mod child;
 mod desktop;
 mod family;

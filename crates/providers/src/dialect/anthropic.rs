@@ -3,7 +3,8 @@
 use agent_core::StopReason;
 use serde_json::{Value, json};
 
-use super::{Dialect, Json, ModelList, Options, Route, stop_reason};
+use super::{Dialect, Json, ModelList, Options, Route, end_with, stop_reason};
+use crate::catalog::claude;
 use crate::failure::Failure;
 use crate::prompt::{AssistantPart, Content, Prompt, Turn, is_legal_name, wire_name};
 use crate::reply::{Draft, Fragment};
@@ -29,10 +30,19 @@ pub(super) const DIALECT: Dialect = Dialect {
 };
 
 fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
-    options.write_model(json);
+    if options.has_model_in_path() {
+        json.field("anthropic_version", "vertex-2023-10-16").field("stream", true);
+    } else {
+        options.write_model(json);
+    }
     json.optional("max_tokens", options.output_cap);
     write_thinking(json, options);
-    super::write_tools(json, &prompt.tools, |json, tool| super::describe(json, tool, "input_schema"));
+    // Otherwise a call's arguments come in one piece, after minutes of silence if they are a long file.
+    let is_eager = claude::version(options.model).is_some() && options.quirks.allows("eager_input_streaming");
+    super::write_tools(json, &prompt.tools, |json, tool| {
+        super::describe(json, tool, "input_schema");
+        json.optional("eager_input_streaming", is_eager.then_some(true));
+    });
     if !prompt.system.is_empty() {
         json.key("system").array(|json| write_text(json, &prompt.system, options.breakpoint(true)));
     }
@@ -56,11 +66,29 @@ fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
 }
 
 fn write_thinking(json: &mut Json, options: &Options<'_>) {
-    let Some(level) = options.thinking.filter(|_| !options.thinking_is_off()) else { return };
+    let allows = |field| options.quirks.allows(field);
+    let version = claude::version(options.model);
+    // From version 5 on Claude thinks unasked, and shows nothing of it unless it is told to.
+    let by_default = (version >= Some((5, 0)) && allows("reasoning_effort")).then_some("on");
+    let Some(mut level) = options.thinking.or(by_default) else { return };
+    if options.thinking_is_off() {
+        if by_default.is_none() && options.preset.is_none_or(|_| version.is_some()) {
+            return;
+        }
+        match ["disabled", "between_tools"].into_iter().find(|kind| allows(kind)) {
+            Some(kind) => return json.key("thinking").tagged("type", kind, |json| json),
+            None => level = "low",
+        }
+    }
+    let settings = |json: &mut Json| {
+        let binding = options.quirks.drops_stale_thinking.then(|| json!({ "prefix_mismatch_behavior": "drop_block" }));
+        json.optional("display", (version >= Some((4, 7)) && allows("display")).then_some("summarized"))
+            .optional("block_binding", binding);
+    };
     let tokens = level.parse::<u64>().ok();
-    if tokens.is_none() && options.quirks.allows("adaptive") && options.quirks.allows("output_config") {
-        json.field("thinking", json!({ "type": "adaptive" }));
-        json.optional("output_config", options.effort().map(|effort| json!({ "effort": effort })));
+    if tokens.is_none() && allows("adaptive") && allows("output_config") {
+        json.key("thinking").object(|json| settings(json.field("type", "adaptive")));
+        json.optional("output_config", (level != "on").then(|| json!({ "effort": level })));
         return;
     }
     let wanted = tokens.unwrap_or(match level {
@@ -70,10 +98,9 @@ fn write_thinking(json: &mut Json, options: &Options<'_>) {
     });
     // The budget is part of the output cap, and the answer needs room too.
     let budget = wanted.min(options.output_cap.unwrap_or(u64::MAX) / 4 * 3);
-    json.optional(
-        "thinking",
-        (budget >= SMALLEST_BUDGET).then(|| json!({ "type": "enabled", "budget_tokens": budget })),
-    );
+    if budget >= SMALLEST_BUDGET {
+        json.key("thinking").object(|json| settings(json.field("type", "enabled").field("budget_tokens", budget)));
+    }
 }
 
 fn write_text(json: &mut Json, text: &str, breakpoint: Option<Value>) {
@@ -189,13 +216,13 @@ fn read_block(block: &Value, index: Option<u64>, draft: &mut Draft<'_>) {
 }
 
 fn read_stop(message: &Value, draft: &mut Draft<'_>) {
-    let Some(stop) = text_in(&message["stop_reason"]).map(stop_reason) else { return };
-    if stop == StopReason::Filtered {
+    let Some(word) = text_in(&message["stop_reason"]) else { return };
+    if stop_reason(word) == StopReason::Filtered {
         let details = &message["stop_details"];
         let category = text_in(&details["category"]).map(|category| format!("The server's reason: {category}."));
         draft.refuse(text_in(&details["explanation"]).or(category.as_deref()).unwrap_or_default());
     }
-    draft.end(stop);
+    end_with(word, draft);
 }
 
 /// Counts are running totals, and `input_tokens` leaves out what the cache took part in.

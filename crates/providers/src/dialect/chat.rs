@@ -3,13 +3,18 @@
 use agent_core::{StopReason, Usage};
 use serde_json::{Value, json};
 
-use super::{BEARER, Dialect, Json, ModelList, Options, Route, count, stop_reason};
-use crate::failure::Failure;
+use super::{BEARER, Dialect, Json, ModelList, Options, Route, count, end_with, stop_reason};
+use crate::failure::{BadOutput, Failure};
+use crate::presets::ThinkingSwitch;
 use crate::prompt::{AssistantPart, Content, Prompt, Turn, is_short_id, text_of, wire_name};
 use crate::reply::{Draft, Fragment, THINK_TAGS};
 use crate::{items_in, text_in};
 
 const REASONING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_text"];
+/// The `field` of reasoning that came as a part of the content, as Mistral's does.
+const IN_CONTENT: &str = "content";
+/// What Gemini's documentation gives for a call that Gemini did not make.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub(super) const DIALECT: Dialect = Dialect {
     name: "openai-compatible",
@@ -34,17 +39,12 @@ fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
     let prompt = prompt.for_chat_templates();
     options.write_model(json);
     let allows = |field| options.quirks.allows(field);
-    let template_switch = options.self_hosted && options.thinking.is_some() && allows("chat_template_kwargs");
     json.optional("stream_options", allows("stream_options").then(|| json!({ "include_usage": true })))
         .optional(if allows("max_tokens") { "max_tokens" } else { "max_completion_tokens" }, options.output_cap)
-        .optional("reasoning_effort", options.effort())
-        .optional(
-            "chat_template_kwargs",
-            template_switch.then(|| json!({ "enable_thinking": !options.thinking_is_off() })),
-        )
         .optional("temperature", options.temperature())
-        .optional("stop", options.stop())
-        .optional("prompt_cache_key", options.cache_key);
+        .optional("stop", options.stop());
+    write_thinking(json, options);
+    options.write_cache_key(json);
     super::write_functions(json, &prompt.tools);
     json.key("messages").array(|json| {
         if !prompt.system.is_empty() {
@@ -97,37 +97,76 @@ fn write_content<'j>(
 
 fn write_assistant<'j>(json: &'j mut Json, said: &[AssistantPart<'_>], options: &Options<'_>) -> &'j mut Json {
     let mut text = text_of(said);
-    if !said.iter().any(|said| matches!(said, AssistantPart::Call(..))) {
-        return json.field("content", text);
-    }
+    let calls = || {
+        said.iter().filter_map(|it| if let AssistantPart::Call(call, data) = it { Some((call, data)) } else { None })
+    };
     let thoughts = || {
         said.iter().filter_map(|said| if let AssistantPart::Reasoning(thought) = said { Some(*thought) } else { None })
     };
     let in_field = |field: &str| -> String {
         thoughts().filter(|thought| thought.replay["field"] == field).map(|thought| thought.text.as_str()).collect()
     };
+    let has_calls = calls().next().is_some();
+    // Most servers want reasoning back only with the calls that it led to.
     for field in REASONING_FIELDS {
         let required = options.quirks.reasoning_required && field == "reasoning_content";
-        json.optional(field, Some(in_field(field)).filter(|thought| required || !thought.is_empty()));
+        json.optional(field, Some(in_field(field)).filter(|thought| required || (has_calls && !thought.is_empty())));
     }
-    let details: Vec<_> = thoughts().flat_map(|thought| items_in(&thought.replay["details"])).collect();
-    json.optional("reasoning_details", Some(details).filter(|details| !details.is_empty()));
-    let tagged = in_field(THINK_TAGS);
-    if !tagged.is_empty() {
-        text = format!("<think>\n{tagged}\n</think>\n\n{text}").into();
+    if has_calls {
+        let details: Vec<_> = thoughts().flat_map(|thought| items_in(&thought.replay["details"])).collect();
+        json.optional("reasoning_details", Some(details).filter(|details| !details.is_empty()));
+        let tagged = in_field(THINK_TAGS);
+        if !tagged.is_empty() {
+            text = format!("<think>\n{tagged}\n</think>\n\n{text}").into();
+        }
     }
-    // An empty string, because templates add `null` to strings and fail.
-    json.field("content", text).key("tool_calls").array(|json| {
-        for said in said {
-            let AssistantPart::Call(call, replay) = said else { continue };
+    match in_field(IN_CONTENT) {
+        // An empty string, because templates add `null` to strings and fail.
+        thought if thought.is_empty() => json.field("content", text),
+        thought => json.key("content").array(|json| {
+            json.value(json!({ "type": "thinking", "thinking": [{ "type": "text", "text": thought }] }));
+            if !text.is_empty() {
+                json.tagged("type", "text", |json| json.field("text", text));
+            }
+        }),
+    };
+    if !has_calls {
+        return json;
+    }
+    let is_unsigned = options.quirks.signatures_required && calls().all(|(_, data)| data["extra_content"].is_null());
+    let mut stand_in = is_unsigned.then(|| json!({ "google": { "thought_signature": NO_SIGNATURE } }));
+    json.key("tool_calls").array(|json| {
+        for (call, replay) in calls() {
             json.tagged("id", &options.id(&call.id), |json| {
-                json.field("type", "function").optional("extra_content", replay.get("extra_content"));
+                json.field("type", "function");
+                json.optional("extra_content", replay.get("extra_content").or(stand_in.take().as_ref()));
                 let arguments = serde_json::to_string(&call.arguments).unwrap_or_default();
                 json.key("function").tagged("name", &wire_name(&call.name), |json| json.field("arguments", arguments));
                 json
             });
         }
     })
+}
+
+fn write_thinking(json: &mut Json, options: &Options<'_>) {
+    let Some(level) = options.thinking else { return };
+    let is_on = !options.thinking_is_off();
+    let switch = options.preset.and_then(|preset| preset.thinking_switch);
+    match switch {
+        Some(ThinkingSwitch::Type) => {
+            json.field("thinking", json!({ "type": if is_on { "enabled" } else { "disabled" } }))
+        }
+        Some(ThinkingSwitch::Flag) => json.field("enable_thinking", is_on),
+        // An effort turns it on, and may not stand beside this.
+        Some(ThinkingSwitch::Reasoning) if !is_on || level == "on" => {
+            json.field("reasoning", json!({ "enabled": is_on }))
+        }
+        Some(ThinkingSwitch::Reasoning) | None => json,
+    };
+    json.optional("reasoning_effort", options.effort().filter(|_| is_on || switch.is_none()));
+    if options.self_hosted && options.quirks.allows("chat_template_kwargs") {
+        json.field("chat_template_kwargs", json!({ "enable_thinking": is_on }));
+    }
 }
 
 fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
@@ -161,6 +200,10 @@ fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
     if delta["function_call"].is_object() {
         draft.call(Fragment::of(&delta["function_call"]));
     }
+    let reasons = [&choice["finish_reason"], &choice["native_finish_reason"]].into_iter().filter_map(text_in);
+    if reasons.map(str::to_lowercase).any(|reason| reason.contains("malformed_function_call")) {
+        return Err(Failure::BadOutput(BadOutput::UnreadableCall));
+    }
     match text_in(&choice["finish_reason"]) {
         Some("error" | "network_error" | "insufficient_system_resource" | "abort") => {
             return Err(Failure::Broken("The server gave up in the middle of its reply.".into()));
@@ -184,7 +227,7 @@ fn read_finish(word: &str, choice: &Value, draft: &mut Draft<'_>) {
         let reason = if hits.is_empty() { word.to_owned() } else { hits.join(", ") };
         draft.refuse(&format!("The server's reason: {reason}."));
     }
-    draft.end(stop);
+    end_with(word, draft);
 }
 
 /// A string, or the list of typed parts that Mistral sends.
@@ -194,7 +237,7 @@ fn read_content(content: &Value, draft: &mut Draft<'_>) {
         draft.text(part["text"].as_str().unwrap_or_default());
         draft.refusal(part["refusal"].as_str().unwrap_or_default());
         for thought in items_in(&part["thinking"]).iter().filter_map(|thought| text_in(&thought["text"])) {
-            draft.plain_reasoning(thought, "");
+            draft.plain_reasoning(thought, IN_CONTENT);
         }
     }
 }
@@ -226,9 +269,11 @@ fn usage(event: &Value) -> Option<Usage> {
     let (reported, timings) = (&event["usage"], &event["timings"]);
     if let Some(input) = reported["prompt_tokens"].as_u64() {
         let details = &reported["prompt_tokens_details"];
-        let mut usage = Usage::new(input, count(&reported["completion_tokens"]));
-        usage.cached = count(&details["cached_tokens"]).max(count(&reported["prompt_cache_hit_tokens"]));
-        usage.cache_written = count(&details["cache_write_tokens"]);
+        let mut usage = Usage::new(input, output_tokens(reported, input));
+        let cached = [&details["cached_tokens"], &reported["prompt_cache_hit_tokens"], &reported["cached_tokens"]];
+        usage.cached = cached.into_iter().map(count).max().unwrap_or(0);
+        usage.cache_written =
+            count(&details["cache_write_tokens"]).max(count(&reported["cache_creation_input_tokens"]));
         return Some(usage);
     }
     // llama.cpp counts here even when it reports no usage.
@@ -236,4 +281,15 @@ fn usage(event: &Value) -> Option<Usage> {
     let mut usage = Usage::new(timings["prompt_n"].as_u64()?.saturating_add(cached), count(&timings["predicted_n"]));
     usage.cached = cached;
     Some(usage)
+}
+
+/// xAI and Gemini count reasoning beside `completion_tokens`, and the others within it. The total tells which.
+fn output_tokens(reported: &Value, input: u64) -> u64 {
+    let completion = count(&reported["completion_tokens"]);
+    let reasoning = count(&reported["completion_tokens_details"]["reasoning_tokens"]);
+    match reported["total_tokens"].as_u64() {
+        Some(total) => completion.max(total.saturating_sub(input)),
+        None if reasoning > completion => completion.saturating_add(reasoning),
+        None => completion,
+    }
 }

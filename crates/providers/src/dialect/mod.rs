@@ -15,6 +15,7 @@ pub use kind::Kind;
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::Preset;
 use crate::failure::Failure;
 use crate::http::Address;
 use crate::prompt::{Prompt, WireTool};
@@ -68,17 +69,19 @@ pub(crate) enum ModelList {
     Ollama,
 }
 
-const BEARER: (&str, &str) = ("authorization", "Bearer ");
+pub(crate) const BEARER: (&str, &str) = ("authorization", "Bearer ");
 
 /// What a body needs besides the prompt.
 pub(crate) struct Options<'a> {
     pub(crate) kind: Kind,
+    pub(crate) preset: Option<&'static Preset>,
     pub(crate) model: &'a str,
     pub(crate) quirks: &'a Quirks,
     pub(crate) window: Option<u64>,
     pub(crate) output_cap: Option<u64>,
     pub(crate) thinking: Option<&'a str>,
-    pub(crate) cache_key: Option<&'a str>,
+    /// The field's name, and the key.
+    pub(crate) cache_key: Option<(&'static str, &'a str)>,
     pub(crate) cache_control: bool,
     pub(crate) self_hosted: bool,
     pub(crate) size_hint: usize,
@@ -96,6 +99,14 @@ impl Options<'_> {
     /// The fields with which the bodies of all these APIs begin.
     fn write_model(&self, json: &mut Json) {
         json.field("model", self.model).field("stream", true);
+    }
+
+    fn write_cache_key(&self, json: &mut Json) {
+        self.cache_key.into_iter().for_each(|(field, key)| _ = json.field(field, key));
+    }
+
+    fn has_model_in_path(&self) -> bool {
+        self.kind == Kind::Anthropic && self.preset.is_some_and(|preset| preset.model_in_path)
     }
 
     fn id<'a>(&self, id: &'a str) -> Cow<'a, str> {
@@ -125,9 +136,15 @@ impl Options<'_> {
     }
 }
 
-pub(crate) fn url(kind: Kind, address: &Address, quirks: &Quirks) -> Url {
-    match kind.dialect().route {
-        Route::Versioned(route) if !quirks.unversioned => address.versioned(route),
+pub(crate) fn url(address: &Address, options: &Options<'_>) -> Url {
+    if options.has_model_in_path() {
+        let mut url = address.versioned("publishers/anthropic/models");
+        let method = format!("{}:streamRawPredict", options.model);
+        url.path_segments_mut().into_iter().for_each(|mut path| _ = path.push(&method));
+        return url;
+    }
+    match options.kind.dialect().route {
+        Route::Versioned(route) if !options.quirks.unversioned => address.versioned(route),
         Route::Versioned(route) | Route::Own(route) => address.unversioned(route),
     }
 }
@@ -142,7 +159,20 @@ pub(crate) fn read(kind: Kind, event: &Value, draft: &mut Draft<'_>) -> Result<(
     if has_error || event["type"] == "error" || event["object"] == "error" {
         return Err(Failure::from_event(event));
     }
+    let usage = [&event["usage"], &event["response"]["usage"]].into_iter().find(|usage| usage.is_object());
+    draft.cost = usage.and_then(reported_cost).or(draft.cost);
     (kind.dialect().read)(event, draft)
+}
+
+/// In US dollars, under any of the names that services give it.
+fn reported_cost(usage: &Value) -> Option<f64> {
+    const TICKS_IN_A_DOLLAR: f64 = 1e10;
+    let named = [&usage["cost"], &usage["cost"]["total_cost"], &usage["estimated_cost"]];
+    let in_ticks = || Some(usage["cost_in_usd_ticks"].as_f64()? / TICKS_IN_A_DOLLAR);
+    let cost = named.into_iter().find_map(Value::as_f64).or_else(in_ticks)?;
+    // With the user's own key at OpenRouter, `cost` is only its fee.
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
+    Some(cost + upstream.unwrap_or(0.0)).filter(|cost| (0.0..1e9).contains(cost))
 }
 
 /// Why a reply ended, by the word that its server gave. Gateways pass on the words of the service behind them, so
@@ -173,6 +203,12 @@ fn stop_reason(word: &str) -> StopReason {
     } else {
         StopReason::Finished
     }
+}
+
+/// Ends the reply for the reason that this word gives.
+fn end_with(word: &str, draft: &mut Draft<'_>) {
+    draft.had_no_room |= word == "model_context_window_exceeded" && draft.is_empty();
+    draft.end(stop_reason(word));
 }
 
 /// The tool list of Chat Completions, which Ollama shares.

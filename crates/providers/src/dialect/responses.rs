@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{BEARER, Dialect, Json, ModelList, Options, Route, count, stop_reason};
 use crate::failure::Failure;
 use crate::prompt::{AssistantPart, Content, Prompt, Turn, is_legal_name, wire_name};
-use crate::reply::{Draft, Fragment};
+use crate::reply::{COMMENTARY, Draft, Fragment, PHASE};
 use crate::{items_in, text_in};
 
 /// The API refuses a lower cap.
@@ -35,8 +35,8 @@ fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
     json.optional("store", allows("store").then_some(false))
         .optional("include", allows("include").then_some(["reasoning.encrypted_content"]))
         .optional("max_output_tokens", options.output_cap.map(|cap| cap.max(SMALLEST_OUTPUT_CAP)))
-        .optional("prompt_cache_key", options.cache_key)
         .optional("instructions", Some(&prompt.system).filter(|system| !system.is_empty()));
+    options.write_cache_key(json);
     if let Some(effort) = options.effort() {
         let summary = (allows("summary") && !options.thinking_is_off()).then_some("auto");
         json.key("reasoning").tagged("effort", effort, |json| json.optional("summary", summary));
@@ -49,7 +49,9 @@ fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
         for turn in &prompt.turns {
             match turn {
                 Turn::User(content) => json.tagged("role", "user", |json| write_content(json.key("content"), content)),
-                Turn::Assistant(said) => said.iter().for_each(|said| write_said(json, said, options)),
+                Turn::Assistant(said) => {
+                    said.iter().enumerate().for_each(|(at, part)| write_said(json, part, said.get(at + 1), options));
+                }
                 Turn::Results(outcomes) => outcomes.iter().for_each(|outcome| {
                     json.tagged("type", "function_call_output", |json| {
                         write_content(
@@ -77,12 +79,22 @@ fn write_content<'j>(json: &'j mut Json, content: &Content<'_>) -> &'j mut Json 
     })
 }
 
-fn write_said(json: &mut Json, said: &AssistantPart<'_>, options: &Options<'_>) {
+fn write_message(json: &mut Json, text: &str, phase: Option<&str>) {
+    json.tagged("type", "message", |json| {
+        let part = |json: &mut Json| json.tagged("type", "output_text", |json| json.field("text", text));
+        json.field("role", "assistant").optional("phase", phase).key("content").array(part)
+    });
+}
+
+fn write_said(json: &mut Json, said: &AssistantPart<'_>, next: Option<&AssistantPart<'_>>, options: &Options<'_>) {
     match said {
-        AssistantPart::Text(text) => json.tagged("type", "message", |json| {
-            let part = |json: &mut Json| json.tagged("type", "output_text", |json| json.field("text", text));
-            json.field("role", "assistant").key("content").array(part)
-        }),
+        AssistantPart::Text(text) => {
+            let marker = next.and_then(|next| if let AssistantPart::Reasoning(it) = next { Some(it) } else { None });
+            write_message(json, text, marker.and_then(|marker| text_in(&marker.replay[PHASE])));
+        }
+        AssistantPart::Reasoning(thought) if thought.replay["type"] == COMMENTARY => {
+            write_message(json, &thought.text, Some(COMMENTARY));
+        }
         AssistantPart::Reasoning(thought) if thought.replay["type"] == "reasoning" => _ = json.value(&thought.replay),
         AssistantPart::Reasoning(_) => {}
         AssistantPart::Call(call, _) => json.tagged("type", "function_call", |json| {
@@ -139,6 +151,7 @@ fn read_item(item: &Value, index: Option<u64>, draft: &mut Draft<'_>) {
         }
         Some("message") => {
             draft.text_unless_streamed(&texts("content", ""));
+            text_in(&item["phase"]).into_iter().for_each(|phase| draft.label_text(phase));
             if let Some(refusal) = items_in(&item["content"]).iter().find_map(|part| text_in(&part["refusal"])) {
                 draft.refuse(refusal);
             }
@@ -175,6 +188,7 @@ fn read_end(response: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
     draft.usage = reported["input_tokens"].as_u64().map(|input| {
         let mut usage = Usage::new(input, count(&reported["output_tokens"]));
         usage.cached = count(&reported["input_tokens_details"]["cached_tokens"]);
+        usage.cache_written = count(&reported["input_tokens_details"]["cache_write_tokens"]);
         usage
     });
     draft.end(match response["incomplete_details"]["reason"].as_str() {

@@ -14,6 +14,8 @@ pub(crate) struct Address {
     root: String,
     /// The path under which the OpenAI and Anthropic routes are.
     versioned: String,
+    /// It stands for a hosted service, wherever it leads.
+    pub(super) is_a_service: bool,
 }
 
 impl Address {
@@ -33,8 +35,15 @@ impl Address {
         let path = url.path().trim_end_matches('/');
         let path = ROUTES.iter().find_map(|route| path.strip_suffix(route)).unwrap_or(path);
         let is_version = |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
-        let versioned = if path.split('/').any(is_version) { path.to_owned() } else { format!("{path}/v1") };
-        Ok(Self { root: path.strip_suffix("/v1").unwrap_or(path).to_owned(), versioned, url })
+        let versioned = if path.split('/').any(is_version) {
+            path.to_owned()
+        } else if path.is_empty() && is_azure(&url) {
+            // Azure's portal shows the endpoint with no path.
+            "/openai/v1".into()
+        } else {
+            format!("{path}/v1")
+        };
+        Ok(Self { root: path.strip_suffix("/v1").unwrap_or(path).to_owned(), versioned, url, is_a_service: false })
     }
 
     /// `route` under the API's version, such as `/v1/models`.
@@ -54,6 +63,14 @@ impl Address {
         url
     }
 
+    pub(crate) fn versioned_path(&self) -> &str {
+        &self.versioned
+    }
+
+    pub(crate) fn is_azure(&self) -> bool {
+        is_azure(&self.url)
+    }
+
     pub(crate) fn host(&self) -> &str {
         self.url.host_str().unwrap_or_default()
     }
@@ -68,7 +85,8 @@ impl Address {
 
     /// Probably the user's own machine, where a slow model is normal and a server's own routes are worth asking.
     pub(crate) fn is_self_hosted(&self) -> bool {
-        self.is_loopback() || !self.is_https() || !matches!(self.url.host(), Some(Host::Domain(_)))
+        let looks_so = self.is_loopback() || !self.is_https() || !matches!(self.url.host(), Some(Host::Domain(_)));
+        looks_so && !self.is_a_service
     }
 
     /// The same for every spelling of one endpoint, and free of credentials.
@@ -87,6 +105,11 @@ impl Address {
         let in_query = self.url.query_pairs().filter(|(name, _)| agent_core::mask::is_secret_name(name));
         self.url.password().map(str::to_owned).into_iter().chain(in_query.map(|(_, value)| value.into_owned()))
     }
+}
+
+fn is_azure(url: &Url) -> bool {
+    let domains = [".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com"];
+    url.host_str().is_some_and(|host| domains.iter().any(|domain| host.ends_with(domain)))
 }
 
 /// `url` without its user, password and query, even if it does not parse.
@@ -115,6 +138,9 @@ mod tests {
         let route = |base| Address::parse(base).unwrap().versioned("responses").to_string();
         assert_eq!(route("https://a.test/v1beta/openai/"), "https://a.test/v1beta/openai/responses");
         assert_eq!(route("https://a.test/api?api-version=2"), "https://a.test/api/v1/responses?api-version=2");
+        for bare in ["https://a.openai.azure.com", "https://a.openai.azure.com/", "https://a.openai.azure.com/openai"] {
+            assert_eq!(route(bare), "https://a.openai.azure.com/openai/v1/responses");
+        }
     }
 
     #[test]

@@ -2,57 +2,85 @@
 
 mod address;
 mod frames;
+mod key;
 mod slots;
 
-use std::sync::OnceLock;
+use std::mem::take;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 pub(crate) use address::{Address, without_credentials};
+use agent_core::lock;
 use agent_core::mask::{Mask, is_secret_name};
 use cxagent_net::{ClientBuilder, Redirects, cause};
 pub(crate) use frames::{Frame, Frames, MAX_EVENT};
+use key::Key;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Response};
+use reqwest::{Client, Response, StatusCode};
 use serde_json::Value;
 pub(crate) use slots::Slots;
 use url::Url;
 
 use crate::failure::Failure;
-use crate::{ConfigError, ProviderConfig};
+use crate::{ConfigError, Preset, ProviderConfig};
 
 const MAX_ERROR_BODY: usize = 64 << 10;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter values are stand-ins such as `none` or `x`, and hiding them would garble messages.
 const SHORTEST_SECRET: usize = 7;
 
+/// A header of one request, by name and value.
+pub(crate) type Header<'a> = (&'static str, &'a str);
+
 pub(crate) struct Endpoint {
     pub(crate) address: Address,
+    pub(crate) preset: Option<&'static Preset>,
     headers: HeaderMap,
-    secrets: Vec<String>,
+    key: Key,
+    secrets: Mutex<Vec<String>>,
     client: OnceLock<Result<Client, String>>,
+    /// A connection may be open from an earlier request.
+    was_used: AtomicBool,
 }
 
 impl Endpoint {
     pub(crate) fn new(config: &ProviderConfig) -> Result<Self, ConfigError> {
-        let given = config.base_url.as_deref().filter(|url| !url.trim().is_empty());
-        let address = Address::parse(given.unwrap_or(config.kind.default_base_url()))?;
-        let key = config.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty());
+        let mut address = config.address()?;
+        let preset = config.preset.or_else(|| Preset::at(&address, config.kind));
+        address.is_a_service = preset.is_some_and(|preset| !preset.is_self_hosted());
         let secret_headers = config.extra_headers.iter().filter(|(name, _)| is_secret_name(name));
         let mut secrets: Vec<String> = (secret_headers.filter_map(|(_, value)| value.split_whitespace().last()))
-            .chain(key)
+            .chain(config.api_key.as_deref().map(str::trim))
             .map(str::to_owned)
             .chain(address.credentials())
             .collect();
         secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        Ok(Self { headers: headers(config, key)?, address, secrets, client: OnceLock::new() })
+        Ok(Self {
+            key: Key::new(config, preset)?,
+            headers: headers(config)?,
+            address,
+            preset,
+            secrets: Mutex::new(secrets),
+            client: OnceLock::new(),
+            was_used: AtomicBool::new(false),
+        })
     }
 
     pub(crate) fn scrub(&self, text: &str) -> String {
-        Mask::of(&self.secrets, "[hidden]").hide(text)
+        Mask::of(&*lock(&self.secrets), "[hidden]").hide(text)
+    }
+
+    async fn key(&self, refused: Option<&str>) -> Result<Option<String>, Failure> {
+        let key = self.key.get(refused).await?;
+        let mut secrets = lock(&self.secrets);
+        let new = key.clone().filter(|key| key.len() >= SHORTEST_SECRET && !secrets.contains(key));
+        secrets.extend(new);
+        Ok(key)
     }
 
     /// Sends `body`, or a GET without one. Any status but success is a [`Failure`].
-    pub(crate) async fn send(&self, url: Url, body: Option<Vec<u8>>) -> Result<Response, Failure> {
+    pub(crate) async fn send(&self, url: Url, body: Option<Vec<u8>>, more: &[Header<'_>]) -> Result<Response, Failure> {
         let builder = || ClientBuilder::new(&url).redirects(Redirects::SameOriginWithBody);
         let client = self.client.get_or_init(|| builder().build().map_err(|error| cause(&error)));
         let client = client.as_ref().map_err(|why| Failure::Fatal(format!("HTTP cannot be set up: {why}")))?;
@@ -60,7 +88,31 @@ impl Endpoint {
             Some(body) => client.post(url).header(header::CONTENT_TYPE, "application/json").body(body),
             None => client.get(url),
         };
-        let mut response = request.headers(self.headers.clone()).send().await.map_err(transport_failure)?;
+        let mut key = self.key(None).await?;
+        let mut may_renew = self.key.can_be_renewed();
+        let mut may_be_stale = self.was_used.load(Ordering::Relaxed);
+        let response = loop {
+            let mut headers = self.key.headers(key.as_deref()).map_err(|error| Failure::NoKey(error.to_string()))?;
+            headers.extend(self.headers.clone());
+            for (name, value) in more {
+                HeaderValue::from_str(value).into_iter().for_each(|value| _ = headers.append(*name, value));
+            }
+            let copy = request.try_clone().ok_or_else(|| Failure::Fatal("The request cannot be built.".into()))?;
+            match copy.headers(headers).send().await {
+                // The server closed an idle connection just as it was used again.
+                Err(error) if error.is_request() && !error.is_connect() && take(&mut may_be_stale) => {}
+                Err(error) => return Err(transport_failure(error)),
+                Ok(response) if response.status() == StatusCode::UNAUTHORIZED && take(&mut may_renew) => {
+                    key = self.key(key.as_deref()).await?;
+                }
+                Ok(response) => break response,
+            }
+        };
+        self.was_used.store(true, Ordering::Relaxed);
+        Self::unless_refused(response).await
+    }
+
+    async fn unless_refused(mut response: Response) -> Result<Response, Failure> {
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -82,8 +134,10 @@ impl Endpoint {
 
     /// A small question with a JSON answer.
     pub(crate) async fn ask(&self, url: Url, body: Option<Value>, limit: Duration) -> Result<Value, Failure> {
+        // A command that prints the key has a time limit of its own.
+        self.key(None).await?;
         let answer = async {
-            let mut response = self.send(url, body.map(|body| body.to_string().into_bytes())).await?;
+            let mut response = self.send(url, body.map(|body| body.to_string().into_bytes()), &[]).await?;
             let mut body = Vec::new();
             read_into(&mut body, &mut response, MAX_EVENT).await?;
             serde_json::from_slice(&body).map_err(|_| Failure::not_a_model_server())
@@ -93,23 +147,16 @@ impl Endpoint {
     }
 }
 
-fn headers(config: &ProviderConfig, key: Option<&str>) -> Result<HeaderMap, ConfigError> {
-    let hidden = |text: &str| {
-        let mut value = HeaderValue::from_str(text).ok()?;
-        value.set_sensitive(true);
-        Some(value)
-    };
+fn hidden(text: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::from_str(text).ok()?;
+    value.set_sensitive(true);
+    Some(value)
+}
+
+fn headers(config: &ProviderConfig) -> Result<HeaderMap, ConfigError> {
     let mut headers = HeaderMap::new();
-    let dialect = config.kind.dialect();
-    for (name, value) in dialect.headers {
+    for (name, value) in config.kind.dialect().headers {
         headers.insert(*name, HeaderValue::from_static(value));
-    }
-    if let Some(key) = key {
-        let (name, prefix) = dialect.key_header;
-        let value = hidden(&format!("{prefix}{key}"));
-        let bad =
-            || ConfigError::new("apiKey", "The key holds a line break or a character outside ASCII. Copy it again.");
-        headers.insert(name, value.filter(|_| key.is_ascii()).ok_or_else(bad)?);
     }
     for (name, value) in &config.extra_headers {
         let bad = |why: &str| {
@@ -141,7 +188,9 @@ pub(crate) async fn read_into(body: &mut Vec<u8>, response: &mut Response, limit
 pub(crate) fn transport_failure(error: reqwest::Error) -> Failure {
     let why = cause(&error);
     if why.contains("certificate") {
-        Failure::Fatal(format!("Its certificate is not trusted: {why}. To trust another authority, set SSL_CERT_FILE."))
+        Failure::Fatal(format!(
+            "Its certificate is not trusted: {why}. To trust it or its authority, name its file in SSL_CERT_FILE."
+        ))
     } else if error.is_connect() && why.contains("corrupt message") {
         Failure::Fatal("The server does not speak TLS. Start `baseUrl` with http:// instead.".into())
     } else if error.is_connect() {

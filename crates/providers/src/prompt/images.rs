@@ -14,13 +14,15 @@ pub(crate) struct WireImage<'a> {
 
 impl<'a> WireImage<'a> {
     /// The error is the placeholder.
-    pub(super) fn new(image: &'a Image, quirks: &Quirks) -> Result<Self, &'static str> {
+    pub(super) fn new(image: &'a Image, quirks: &'a Quirks) -> Result<Self, &'static str> {
         if quirks.no_images {
             return Err("[An image is left out: this model takes no images.]");
         }
         if !quirks.refused_images.is_empty() && quirks.refused_images.contains(&image_fingerprint(image)) {
             return Err("[An image is left out: the server refused it.]");
         }
+        let scaled = (!quirks.scaled_images.is_empty()).then(|| quirks.scaled_images.get(&image_fingerprint(image)));
+        let image = scaled.flatten().map_or(image, |scaled| scaled);
         let media_type =
             sniff(&image.base64).ok_or("[An image is left out: it is damaged, or not a PNG, JPEG, GIF or WebP.]")?;
         Ok(Self { media_type, base64: &image.base64 })

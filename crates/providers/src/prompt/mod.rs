@@ -16,9 +16,11 @@ pub(crate) use schema::{Strictness, WireTool, is_plain};
 use serde_json::{Value, json};
 
 use crate::quirks::Quirks;
+use crate::reply::COMMENTARY;
 
 /// Stands for an assistant message with nothing in it, which most servers refuse.
 const NO_REPLY: &str = "(no reply)";
+const OLD_IMAGE: &str = "[An older image is left out: the server limits the images in one request.]";
 const NO_TEXT: &str = "(empty)";
 /// Strict templates want the assistant to speak between a tool's result and the user.
 const BRIDGE: &str = "I have the results.";
@@ -73,7 +75,7 @@ impl<'a> Content<'a> {
         self.texts.extend(Some(text.into()).filter(|text| !text.trim().is_empty()));
     }
 
-    fn add_image(&mut self, image: &'a Image, quirks: &Quirks) {
+    fn add_image(&mut self, image: &'a Image, quirks: &'a Quirks) {
         match WireImage::new(image, quirks) {
             Ok(picture) => self.images.push(picture),
             Err(placeholder) => self.add_text(placeholder),
@@ -90,7 +92,7 @@ pub(crate) fn text_of<'a>(said: &'a [AssistantPart<'_>]) -> Cow<'a, str> {
 }
 
 impl<'a> Prompt<'a> {
-    pub(crate) fn new(request: Request<'a>, quirks: &Quirks, issuer: &str) -> Self {
+    pub(crate) fn new(request: Request<'a>, quirks: &'a Quirks, issuer: &str) -> Self {
         let tools = request.tools.iter().filter_map(|tool| WireTool::new(tool, quirks)).collect();
         let mut prompt =
             Self { system: request.system.into(), turns: Vec::with_capacity(request.messages.len()), tools };
@@ -110,7 +112,30 @@ impl<'a> Prompt<'a> {
             }
             before = Some(message);
         }
+        quirks.most_images.into_iter().for_each(|most| prompt.keep_newest_images(most));
         prompt
+    }
+
+    /// Adds a last word for this one request.
+    pub(crate) fn with_hint(mut self, hint: Option<&'static str>) -> Self {
+        hint.into_iter().for_each(|hint| self.user().add_text(hint));
+        self
+    }
+
+    fn keep_newest_images(&mut self, mut room: usize) {
+        let mut limit = |content: &mut Content<'_>| {
+            let excess = content.images.len().saturating_sub(room);
+            room -= content.images.len() - excess;
+            content.images.drain(..excess);
+            content.texts.extend(std::iter::repeat_n(Cow::from(OLD_IMAGE), excess));
+        };
+        for turn in self.turns.iter_mut().rev() {
+            match turn {
+                Turn::User(content) => limit(content),
+                Turn::Results(outcomes) => outcomes.iter_mut().rev().for_each(|outcome| limit(&mut outcome.content)),
+                Turn::Assistant(_) => {}
+            }
+        }
     }
 
     /// For dialects whose tool results hold only text and whose templates may be strict: images move to a user turn,
@@ -155,7 +180,7 @@ impl<'a> Prompt<'a> {
         }
     }
 
-    fn add_user(&mut self, message: &'a Message, quirks: &Quirks) {
+    fn add_user(&mut self, message: &'a Message, quirks: &'a Quirks) {
         let content = self.user();
         for part in &message.parts {
             match part {
@@ -166,7 +191,7 @@ impl<'a> Prompt<'a> {
         }
     }
 
-    fn add_assistant(&mut self, message: &'a Message, quirks: &Quirks, issuer: &str) {
+    fn add_assistant(&mut self, message: &'a Message, quirks: &'a Quirks, issuer: &str) {
         let accepted = |replay| {
             quirks.refused_signatures.is_empty() || !quirks.refused_signatures.contains(&replay_fingerprint(replay))
         };
@@ -188,7 +213,9 @@ impl<'a> Prompt<'a> {
             _ => None,
         });
         let mut said: Vec<_> = said.collect();
-        if said.iter().all(|said| matches!(said, AssistantPart::Reasoning(_))) {
+        let is_silent =
+            |said: &AssistantPart<'_>| matches!(said, AssistantPart::Reasoning(it) if it.replay["type"] != COMMENTARY);
+        if said.iter().all(is_silent) {
             said = vec![AssistantPart::Text(NO_REPLY.into())];
         }
         if self.turns.is_empty() {
@@ -200,7 +227,7 @@ impl<'a> Prompt<'a> {
         }
     }
 
-    fn add_results(&mut self, message: &'a Message, before: Option<&'a Message>, quirks: &Quirks) {
+    fn add_results(&mut self, message: &'a Message, before: Option<&'a Message>, quirks: &'a Quirks) {
         let mut outcomes = Vec::with_capacity(message.parts.len());
         let calls = before.into_iter().flat_map(Message::calls);
         let tools: HashMap<_, _> = calls.map(|call| (call.id.as_str(), call.name.as_str())).collect();

@@ -8,22 +8,26 @@ use tokio::time::Instant;
 
 use crate::ProviderConfig;
 use crate::failure::{Cause, Failure, LONGEST_WAIT};
+use crate::probe::Facts;
+use crate::quirks::Quirks;
 
 const DEFAULT_RETRIES: u32 = 5;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// Further samples after one that cannot be used.
+const MOST_RESAMPLES: u32 = 2;
+const LOADING_PAUSE: Duration = Duration::from_secs(2);
+/// Ten minutes' worth.
+const MOST_LOADING_PAUSES: u32 = 300;
 const USAGE_GRACE: Duration = Duration::from_secs(2);
 const SMALLEST_OUTPUT_CAP: u64 = 256;
 
 /// The cap to send, if any. Servers refuse one that does not fit in the window beside the prompt.
-pub(super) fn output_cap(
-    config: &ProviderConfig,
-    request: Request<'_>,
-    learnt: Option<u64>,
-    window: Option<u64>,
-) -> Option<u64> {
-    let usual = config.max_output_tokens.or(config.kind.dialect().default_output_cap);
-    let wanted = usual.into_iter().chain(request.max_output).min()?;
+pub(super) fn output_cap(config: &ProviderConfig, request: Request<'_>, quirks: &Quirks, facts: &Facts) -> Option<u64> {
+    let required = config.kind.dialect().default_output_cap.map(|usual| facts.card.max_output.unwrap_or(usual));
+    let wanted = [config.max_output_tokens.or(required), request.max_output, quirks.affordable_cap];
+    let wanted = wanted.into_iter().flatten().min()?;
+    let (learnt, window) = (quirks.output_cap, facts.window());
     let prompt_at_most = request.estimated_tokens.saturating_add(request.estimated_tokens / 10);
     let room = window.map(|window| window.saturating_sub(prompt_at_most).min(window / 2).max(SMALLEST_OUTPUT_CAP));
     [Some(wanted), learnt, room].into_iter().flatten().min()
@@ -97,18 +101,37 @@ pub(super) struct Retries {
     made: u32,
     allowed: u32,
     server_has_answered: bool,
+    resamples: u32,
+    loading_pauses: u32,
 }
 
 impl Retries {
     pub(super) fn new(allowed: Option<u32>, server_has_answered: bool) -> Self {
-        Self { made: 0, allowed: allowed.unwrap_or(DEFAULT_RETRIES), server_has_answered }
+        Self {
+            made: 0,
+            allowed: allowed.unwrap_or(DEFAULT_RETRIES),
+            server_has_answered,
+            resamples: 0,
+            loading_pauses: 0,
+        }
     }
 
     /// The pause before the next attempt, if there is to be one.
     pub(super) fn wait_after(&mut self, failure: &Failure) -> Option<Duration> {
         let asked = match failure {
+            // A large model takes minutes to load. That is no failure, so it uses up no attempt.
+            Failure::Refused(refusal)
+                if refusal.is_loading() && self.allowed > 0 && self.loading_pauses < MOST_LOADING_PAUSES =>
+            {
+                self.loading_pauses += 1;
+                return Some(refusal.wait.map_or(LOADING_PAUSE, |wait| wait.min(LONGEST_BACKOFF)));
+            }
+            Failure::BadOutput(_) if self.resamples < MOST_RESAMPLES => {
+                self.resamples += 1;
+                Some(Duration::ZERO)
+            }
             Failure::Refused(refusal) if refusal.cause() == Cause::Passing => refusal.wait,
-            Failure::Refused(_) | Failure::Fatal(_) => return None,
+            Failure::Refused(_) | Failure::Fatal(_) | Failure::BadOutput(_) | Failure::NoKey(_) => return None,
             // A server that was never there is more likely a wrong address than a restart; and silence is slow to try.
             Failure::Unreachable(_) if !self.server_has_answered => self.only_once_more(),
             Failure::Silent(_) => self.only_once_more(),

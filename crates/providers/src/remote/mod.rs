@@ -1,5 +1,8 @@
 //! A model behind HTTP, with the one layer of retries.
 
+mod attempt;
+mod check;
+mod images;
 mod limits;
 mod stream;
 
@@ -7,25 +10,24 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use agent_core::text::{clip, printable, thousands};
+use agent_core::text::thousands;
 use agent_core::{Delta, DeltaSink, ModelInfo, Provider, ProviderError, Reply, Request, async_trait, lock};
+pub use check::{Fault, Setting, ToolTest, describe_models, test_model};
 use cxagent_guided::SmallModel;
-use limits::{Retries, Timeouts};
+use limits::Retries;
 
-use crate::dialect::{self, Options, Steering};
-use crate::failure::{Cause, Failure};
+use crate::dialect::Steering;
+use crate::failure::{Cause, Failure, Refusal};
 use crate::http::{Endpoint, Slots};
+use crate::presets::List;
 use crate::probe::{self, Facts};
-use crate::prompt::Prompt;
 use crate::quirks::{Quirks, Sent};
-use crate::reply::Draft;
 use crate::{ConfigError, Kind, ProviderConfig, mentions};
 
 const THINKING_LEVELS: [&str; 4] = ["off", "low", "medium", "high"];
 const LIST_TIMEOUT: Duration = Duration::from_secs(20);
 /// Models with fewer parameters than this are guided, unless the config says otherwise.
 const SMALL_MODEL: u64 = 3_500_000_000;
-const LONGEST_EXPLANATION: usize = 1000;
 const MAX_ADAPTATIONS: usize = 12;
 /// Below this, a prompt is too short for its estimate to be held against the server's count.
 const SMALLEST_CHECKED_PROMPT: u64 = 2048;
@@ -35,25 +37,7 @@ pub fn connect(name: &str, config: &ProviderConfig) -> Result<Arc<dyn Provider>,
     if config.kind == Kind::Local {
         return crate::local::connect(name, config);
     }
-    config.check()?;
-    let endpoint = Endpoint::new(config)?;
-    let model = config.model.trim().to_owned();
-    let mut quirks = Quirks::default();
-    quirks.short_ids =
-        mentions(&format!("{} {model}", endpoint.address.host()).to_lowercase(), &["mistral", "devstral", "codestral"]);
-    quirks.no_images = config.images == Some(false);
-    let may_be_guided = config.guided.unwrap_or(endpoint.address.is_self_hosted());
-    Ok(Arc::new(Remote {
-        name: name.to_owned(),
-        config: config.clone(),
-        slots: Slots::of(endpoint.address.identity(), config.max_concurrent),
-        probed: tokio::sync::Mutex::new(!model.is_empty() && config.context_window.is_some() && !may_be_guided),
-        facts: Mutex::new(Facts { model, window: config.context_window, ..Facts::default() }),
-        quirks: Mutex::new(quirks),
-        has_answered: AtomicBool::new(false),
-        has_warned_of_loss: AtomicBool::new(false),
-        endpoint,
-    }))
+    Ok(Arc::new(Remote::new(name, config)?))
 }
 
 /// The ids of the models that the server of `config` offers.
@@ -67,6 +51,12 @@ pub async fn list_models(config: &ProviderConfig) -> Result<Vec<String>, Provide
 
 fn explain(endpoint: &Endpoint, failure: &Failure) -> String {
     failure.explain(&endpoint.address.shown(), |text| endpoint.scrub(text))
+}
+
+/// A request that has failed for good.
+struct GaveUp {
+    error: ProviderError,
+    setting: Setting,
 }
 
 struct Remote {
@@ -87,17 +77,22 @@ impl Provider for Remote {
     fn info(&self) -> ModelInfo {
         let facts = lock(&self.facts);
         let mut info = ModelInfo::new(&self.name, &facts.model);
-        (info.window, info.price, info.thinking) = (facts.window, self.config.price, self.config.thinking.clone());
+        let card = &facts.card;
+        (info.window, info.thinking) = (facts.window(), self.config.thinking.clone());
+        info.price = card.price.unwrap_or_default();
+        info.price_is_unknown = card.price.is_none() && !self.endpoint.address.is_self_hosted();
+        // Whoever sets the window has chosen how much of it to pay for.
+        info.price_step = card.price_step().filter(|_| self.config.context_window.is_none());
+        info.familiar_tools.extend(card.edits_by_patch.then(|| "apply_patch".to_owned()));
         (info.endpoint, info.slots) = (self.endpoint.address.identity(), self.slots.cap(self.config.max_concurrent));
         info.guided = self.is_guided(&facts);
-        info.thinking_levels = match self.config.thinking_levels.as_slice() {
-            [] => THINKING_LEVELS.map(str::to_owned).into(),
-            levels => levels.into(),
-        };
+        info.thinking_levels = card.levels.clone().unwrap_or_else(|| THINKING_LEVELS.map(str::to_owned).into());
         info
     }
 
     async fn prepare(&self) {
+        // Credit may have been added since the last turn.
+        lock(&self.quirks).affordable_cap = None;
         if let Err(failure) = self.probe().await {
             tracing::debug!(provider = self.name, "the probe failed: {}", explain(&self.endpoint, &failure));
         }
@@ -107,7 +102,7 @@ impl Provider for Remote {
         if self.is_guided(&lock(&self.facts)) && cxagent_guided::applies_to(request) {
             return Box::pin(cxagent_guided::step(self, request, deltas)).await;
         }
-        self.send(request, None, deltas).await
+        self.send(request, None, deltas).await.map_err(|gave_up| gave_up.error)
     }
 }
 
@@ -119,7 +114,7 @@ impl SmallModel for Remote {
         stop: Option<&str>,
         deltas: DeltaSink<'_>,
     ) -> Result<Reply, ProviderError> {
-        self.send(request, Some(Steering { stop }), deltas).await
+        self.send(request, Some(Steering { stop }), deltas).await.map_err(|gave_up| gave_up.error)
     }
 
     fn takes_prefill(&self) -> bool {
@@ -127,7 +122,7 @@ impl SmallModel for Remote {
     }
 
     fn refuses_prefill(&self, error: &ProviderError) -> bool {
-        let ProviderError::Failed(error) = error else { return false };
+        let (ProviderError::Failed(error) | ProviderError::Unavailable(error)) = error else { return false };
         let refuses = mentions(&error.to_lowercase(), &["prefill", "assistant", "last message", "must alternate"]);
         lock(&self.facts).takes_prefill &= !refuses;
         refuses
@@ -135,58 +130,124 @@ impl SmallModel for Remote {
 }
 
 impl Remote {
+    fn new(name: &str, config: &ProviderConfig) -> Result<Self, ConfigError> {
+        config.check()?;
+        let endpoint = Endpoint::new(config)?;
+        let model = config.model.trim().to_owned();
+        let may_be_guided = config.guided.unwrap_or(endpoint.address.is_self_hosted());
+        let has_no_list = endpoint.preset.is_some_and(|preset| preset.model_list == List::Nothing);
+        let is_all_known = !model.is_empty() && (has_no_list || (config.context_window.is_some() && !may_be_guided));
+        let remote = Self {
+            name: name.to_owned(),
+            config: config.clone(),
+            slots: Slots::of(endpoint.address.identity(), config.max_concurrent),
+            probed: tokio::sync::Mutex::new(is_all_known),
+            facts: Mutex::default(),
+            quirks: Mutex::default(),
+            has_answered: AtomicBool::new(false),
+            has_warned_of_loss: AtomicBool::new(false),
+            endpoint,
+        };
+        remote.learn(Facts { model, window: config.context_window, ..Facts::default() });
+        Ok(remote)
+    }
+
+    /// The config wins over what the server has said, and that over the catalog.
+    fn learn(&self, mut found: Facts) {
+        let known = self.config.catalog.find(self.endpoint.preset, &found.model);
+        found.card.id.clone_from(&found.model);
+        found.card = self.config.applied_to(found.card.or(known));
+        let mut facts = lock(&self.facts);
+        found.window = facts.window.or(found.window);
+        *facts = found;
+    }
+
     /// Makes one request, with its retries.
     async fn send(
         &self,
         request: Request<'_>,
         steering: Option<Steering<'_>>,
         deltas: DeltaSink<'_>,
-    ) -> Result<Reply, ProviderError> {
+    ) -> Result<Reply, GaveUp> {
         let _slot = self.slots.take(self.config.max_concurrent, probe::slots(&self.endpoint)).await;
         let mut quirks = lock(&self.quirks).clone();
+        let mut before = quirks.clone();
         let mut retries = Retries::new(self.config.max_retries, self.has_answered.load(Ordering::Relaxed));
         let mut adaptations = 0;
         // After a wrong guess at a missing route, the first error is the one that helps.
         let mut not_found = None;
+        let mut hint = None;
+        // What the samples that could not be used have cost.
+        let mut wasted = 0.0;
+        let mut was_loading = false;
         loop {
-            let sent = self.plan(request, steering, &quirks);
-            let failure = match self.attempt(&sent, &quirks, deltas).await {
-                Ok(reply) => {
+            let is_unnamed = lock(&self.facts).model.is_empty();
+            let probed = if is_unnamed || was_loading { self.probe().await } else { Ok(()) };
+            self.expect(&mut quirks);
+            self.expect(&mut before);
+            let sent = self.plan(request, steering, hint, &quirks);
+            let attempt = match probed {
+                Ok(()) => self.attempt(&sent, &quirks, &mut wasted, deltas).await,
+                Err(failure) => Err(failure),
+            };
+            let failure = match attempt {
+                Ok(mut reply) => {
                     self.has_answered.store(true, Ordering::Relaxed);
                     if adaptations > 0 {
-                        self.keep(quirks, deltas);
+                        // The request has passed, so the changes that it took were the right ones.
+                        quirks.warnings_since(&before).into_iter().for_each(|warning| deltas(Delta::Warning(warning)));
+                        *lock(&self.quirks) = quirks;
                     }
-                    return self.check_nothing_was_dropped(reply, request, deltas);
+                    reply.cost = reply.cost.map(|cost| cost + wasted);
+                    let checked = self.check_nothing_was_dropped(reply, request, deltas);
+                    return checked.map_err(|error| GaveUp { error, setting: Setting::Model });
                 }
                 Err(failure) => failure,
             };
             let mut message = explain(&self.endpoint, &failure);
+            let setting = Setting::at_fault(&failure);
             tracing::warn!(provider = self.name, "{message}");
-            if let Failure::Refused(refusal) = &failure {
-                match refusal.cause() {
-                    Cause::Overflow(window) => return Err(self.overflow(window, message)),
-                    Cause::Request if adaptations < MAX_ADAPTATIONS => {
-                        if refusal.status == Some(404) {
-                            message = not_found.get_or_insert(message).clone();
-                        }
-                        if quirks.adapt(refusal, &sent) {
-                            adaptations += 1;
-                            if refusal.status.is_none() {
-                                // It came inside a stream, so what was shown of that is void.
-                                deltas(retries.announce(Duration::ZERO, message));
-                            }
-                            continue;
-                        }
+            was_loading = matches!(&failure, Failure::Refused(refusal) if refusal.is_loading());
+            if let Failure::BadOutput(bad) = failure {
+                hint = Some(bad.hint());
+            } else if let Failure::Refused(refusal) = &failure {
+                if refusal.status == Some(404) {
+                    message = not_found.get_or_insert(message).clone();
+                }
+                if adaptations < MAX_ADAPTATIONS && self.adapt(&mut quirks, refusal, &sent).await {
+                    adaptations += 1;
+                    if refusal.status.is_none() {
+                        // It came inside a stream, so what was shown of that is void.
+                        deltas(retries.announce(Duration::ZERO, message));
                     }
-                    _ => {}
+                    continue;
+                }
+                if let Cause::Overflow(window) = refusal.cause() {
+                    return Err(GaveUp { error: self.overflow(window, message), setting });
                 }
             }
             let Some(wait) = retries.wait_after(&failure) else {
-                return Err(ProviderError::Failed(retries.give_up(message)));
+                let as_error = if failure.is_outage() { ProviderError::Unavailable } else { ProviderError::Failed };
+                return Err(GaveUp { error: as_error(retries.give_up(message)), setting });
             };
             deltas(retries.announce(wait, message));
             tokio::time::sleep(wait).await;
         }
+    }
+
+    fn expect(&self, quirks: &mut Quirks) {
+        let card = &lock(&self.facts).card;
+        quirks.expect(self.endpoint.preset, self.endpoint.address.host(), card);
+        quirks.api = quirks.api.or(card.api.filter(|_| self.config.api_follows_model));
+    }
+
+    async fn adapt(&self, quirks: &mut Quirks, refusal: &Refusal, sent: &Sent<'_>) -> bool {
+        images::adapt(quirks, refusal, sent.request, self.config.image_scaler.as_ref()).await
+            || match refusal.cause() {
+                Cause::Request => quirks.adapt(refusal, sent),
+                Cause::Quota => quirks.adapt_to_credit(refusal, sent),
+                _ => false,
+            }
     }
 
     fn is_guided(&self, facts: &Facts) -> bool {
@@ -199,89 +260,20 @@ impl Remote {
             return Ok(());
         }
         let (kind, model) = (self.config.kind, self.config.model.trim());
-        let mut found = if model.is_empty() || self.config.context_window.is_none() {
-            probe::facts(&self.endpoint, kind, model).await?
+        let found = if model.is_empty() || self.config.context_window.is_none() {
+            probe::facts(&self.endpoint, kind, model, &self.config.catalog).await?
         } else {
             probe::size(&self.endpoint, kind, model).await?
         };
         found.slots.inspect(|count| self.slots.report(*count));
-        let mut facts = lock(&self.facts);
-        found.window = facts.window.or(found.window);
-        *facts = found;
-        *probed = true;
+        *probed = !found.is_provisional;
+        self.learn(found);
         Ok(())
-    }
-
-    fn plan<'a>(&self, request: Request<'a>, steering: Option<Steering<'a>>, quirks: &Quirks) -> Sent<'a> {
-        let output_cap = limits::output_cap(&self.config, request, quirks.output_cap, lock(&self.facts).window);
-        // A small model's thinking costs more time than a small question is worth.
-        let skips_thinking = steering.is_some() && self.endpoint.address.is_self_hosted();
-        Sent { request, output_cap, steering, thinks: self.config.thinking.is_some() || skips_thinking }
-    }
-
-    async fn attempt(&self, sent: &Sent<'_>, quirks: &Quirks, deltas: DeltaSink<'_>) -> Result<Reply, Failure> {
-        if lock(&self.facts).model.is_empty() {
-            self.probe().await?;
-        }
-        let (config, address, request) = (&self.config, &self.endpoint.address, sent.request);
-        let Facts { model, window, images, .. } = lock(&self.facts).clone();
-        let mut quirks = std::borrow::Cow::Borrowed(quirks);
-        if config.images.or(images) == Some(false) && !quirks.no_images {
-            quirks.to_mut().no_images = true;
-        }
-        let issuer = format!("{} {} {model}", config.kind, address.identity());
-        // Other servers may refuse a field that they do not know.
-        let routes_by_key = address.host() == "api.openai.com" || config.kind.dialect().takes_cache_key;
-        let options = Options {
-            kind: config.kind,
-            model: &model,
-            quirks: &quirks,
-            window: window.or(config.kind.dialect().default_window),
-            output_cap: sent.output_cap,
-            thinking: config
-                .thinking
-                .as_deref()
-                .or(sent.thinks.then_some("off"))
-                .filter(|_| quirks.allows("reasoning_effort")),
-            cache_key: Some(request.cache_key)
-                .filter(|key| routes_by_key && (1..=64).contains(&key.len()) && quirks.allows("prompt_cache_key")),
-            cache_control: config.cache_control.unwrap_or(config.kind.dialect().marks_cache)
-                && quirks.allows("cache_control"),
-            self_hosted: address.is_self_hosted(),
-            size_hint: request.estimated_tokens.min(1 << 20) as usize * 5 + 4096,
-            steering: sent.steering,
-        };
-        let body = dialect::write(Prompt::new(request, &quirks, &issuer), &options);
-        tracing::debug!(provider = self.name, model, bytes = body.len(), "request");
-        let timeouts = Timeouts::new(config, address.is_self_hosted());
-        let mut draft = Draft::new(deltas);
-        let sending = self.endpoint.send(dialect::url(config.kind, address, &quirks), Some(body));
-        let read = match timeouts.first_token().wait_for(sending).await? {
-            Ok(response) => stream::read(response, config.kind, &mut draft, timeouts).await,
-            Err(failure) => Err(failure),
-        };
-        match read {
-            // Some servers word a content filter as an error. It would end every other attempt in the same way.
-            Err(Failure::Refused(refusal)) if refusal.is_from_a_filter => draft.refuse(&refusal.message),
-            Err(Failure::Broken(_) | Failure::Silent(_)) if draft.is_refused() => {}
-            read => read?,
-        }
-        let mut reply = draft.finish(request, &issuer);
-        if !reply.explanation.is_empty() {
-            reply.explanation = printable(&clip(&self.endpoint.scrub(&reply.explanation), LONGEST_EXPLANATION)).into();
-        }
-        Ok(reply)
-    }
-
-    /// A request has passed, so the changes that it took were the right ones.
-    fn keep(&self, quirks: Quirks, deltas: DeltaSink<'_>) {
-        let before = std::mem::replace(&mut *lock(&self.quirks), quirks.clone());
-        quirks.warnings_since(&before).into_iter().for_each(|warning| deltas(Delta::Warning(warning)));
     }
 
     fn overflow(&self, window: Option<u64>, message: String) -> ProviderError {
         let mut facts = lock(&self.facts);
-        facts.window = facts.window.into_iter().chain(window).min();
+        facts.window = facts.window().into_iter().chain(window).min();
         ProviderError::Overflow { window, message }
     }
 
@@ -295,7 +287,7 @@ impl Remote {
         let Some(counted) = reply.usage.map(|usage| usage.input).filter(|counted| *counted > 0) else {
             return Ok(reply);
         };
-        let window = lock(&self.facts).window;
+        let window = lock(&self.facts).window();
         if self.config.kind.dialect().default_window.is_some() && window.is_some_and(|window| counted >= window) {
             return Err(self.overflow(
                 window,

@@ -2,21 +2,28 @@
 
 mod arguments;
 mod calls;
+mod harmony;
 mod leaks;
 pub(crate) mod loose_json;
 mod preview;
+mod repetition;
 mod think;
 
 use agent_core::{Delta, DeltaSink, Part, Reasoning, Reply, Request, StopReason, Usage};
 use calls::Calls;
 pub(crate) use calls::{Fragment, OpenCall};
+pub(crate) use leaks::has_unreadable_call;
 use preview::Preview;
 use serde_json::{Value, json};
 
-use crate::failure::Failure;
+use crate::failure::{BadOutput, Failure};
 
 /// The `field` of reasoning that came between think tags in the text.
 pub(crate) const THINK_TAGS: &str = "think";
+/// The `type` of reasoning that the model wrote as a message, and that is not its answer.
+pub(crate) const COMMENTARY: &str = "commentary";
+/// The `type` and the field of an empty reasoning part that only keeps the label of the text before it.
+pub(crate) const PHASE: &str = "phase";
 
 const MOST_BLOCKS: usize = 20_000;
 
@@ -25,11 +32,19 @@ enum Block {
     Reasoning(Reasoning),
     /// Its place in [`Draft::calls`].
     Call(usize),
+    /// What the Responses API calls the text before it.
+    Phase(String),
 }
 
 /// A reply as far as it has arrived.
 pub(crate) struct Draft<'a> {
     pub(crate) usage: Option<Usage>,
+    /// In US dollars, if the server says.
+    pub(crate) cost: Option<f64>,
+    /// The prompt filled the window, and the server said so in place of an error.
+    pub(crate) had_no_room: bool,
+    /// The place of the block that was last searched for a loop, and the length at which to search it again.
+    next_loop_check: (usize, usize),
     deltas: DeltaSink<'a>,
     preview: Preview,
     blocks: Vec<Block>,
@@ -52,6 +67,9 @@ impl<'a> Draft<'a> {
     pub(crate) fn new(deltas: DeltaSink<'a>) -> Self {
         Self {
             usage: None,
+            cost: None,
+            had_no_room: false,
+            next_loop_check: (0, 0),
             deltas,
             preview: Preview::default(),
             blocks: Vec::new(),
@@ -76,9 +94,20 @@ impl<'a> Draft<'a> {
         self.progress += 1;
     }
 
-    pub(crate) fn check_size(&self) -> Result<(), Failure> {
+    pub(crate) fn check_size(&mut self) -> Result<(), Failure> {
         if self.blocks.len() > MOST_BLOCKS {
             return Err(Failure::Fatal("The reply has more than 20,000 calls and other parts.".into()));
+        }
+        let text = match self.blocks.last() {
+            Some(Block::Text(text) | Block::Reasoning(Reasoning { text, .. })) => text,
+            _ => return Ok(()),
+        };
+        if (self.blocks.len(), text.len()) >= self.next_loop_check {
+            // Ever longer gaps keep the searches linear together.
+            self.next_loop_check = (self.blocks.len(), text.len() + text.len() / 8 + 1024);
+            if repetition::ends_in_a_loop(text) {
+                return Err(Failure::BadOutput(BadOutput::Loop));
+            }
         }
         Ok(())
     }
@@ -133,6 +162,12 @@ impl<'a> Draft<'a> {
             self.text(whole);
         }
         self.text_streamed = false;
+    }
+
+    pub(crate) fn label_text(&mut self, phase: &str) {
+        if matches!(self.blocks.last(), Some(Block::Text(_))) {
+            self.blocks.push(Block::Phase(phase.to_owned()));
+        }
     }
 
     /// More of the words with which the model refuses.
@@ -247,8 +282,12 @@ impl<'a> Draft<'a> {
     pub(crate) fn finish(mut self, request: Request<'_>, issuer: &str) -> Reply {
         let stop = if self.is_refused() { StopReason::Filtered } else { self.stop.unwrap_or_default() };
         let mut parts = Vec::with_capacity(self.blocks.len());
+        let has_calls = self.has_calls();
+        let mut had_channels = false;
         for block in self.blocks {
             match block {
+                Block::Text(text) if harmony::split(&text, &mut parts) => had_channels = true,
+                Block::Phase(phase) => label(&mut parts, &phase, has_calls),
                 Block::Text(text) => think::split(text, &mut parts),
                 Block::Reasoning(reasoning) => parts.push(Part::Reasoning(reasoning)),
                 Block::Call(place) => {
@@ -257,7 +296,7 @@ impl<'a> Draft<'a> {
             }
         }
         let recovered = leaks::recover(&mut parts, request);
-        self.preview.finish(recovered, self.deltas);
+        self.preview.finish(recovered || had_channels, self.deltas);
         parts.retain_mut(|part| match part {
             Part::Text(text) => !text.trim().is_empty(),
             Part::Reasoning(reasoning) => {
@@ -279,4 +318,18 @@ impl<'a> Draft<'a> {
         reply.explanation = self.refusal.unwrap_or_default().trim().to_owned();
         reply
     }
+}
+
+/// Commentary beside calls is shown as text. With no call it would be taken for the answer, so it becomes reasoning.
+fn label(parts: &mut Vec<Part>, phase: &str, has_calls: bool) {
+    let mut marker = Reasoning::default();
+    marker.replay = json!({ "type": PHASE, PHASE: phase });
+    match parts.last_mut() {
+        Some(Part::Text(text)) if text.trim().is_empty() => return,
+        Some(Part::Text(text)) if phase == COMMENTARY && !has_calls => {
+            (marker.text, marker.replay) = (std::mem::take(text), json!({ "type": COMMENTARY }));
+        }
+        _ => {}
+    }
+    parts.push(Part::Reasoning(marker));
 }

@@ -6,11 +6,14 @@ use serde_json::json;
 use super::THINK_TAGS;
 use super::leaks::Quoting;
 
-pub(super) const TAGS: [(&str, &str); 5] = [
+const GEMMA_THOUGHT: &str = "<|channel>thought";
+
+pub(super) const TAGS: [(&str, &str); 6] = [
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
     ("<thought>", "</thought>"),
     ("<seed:think>", "</seed:think>"),
+    (GEMMA_THOUGHT, "<channel|>"),
     ("[THINK]", "[/THINK]"),
 ];
 
@@ -24,7 +27,9 @@ pub(super) fn split(text: String, parts: &mut Vec<Part>) {
         return parts.push(Part::Text(text));
     };
     let mut reasoning = Reasoning::new(thought.trim());
-    reasoning.replay = json!({ "field": THINK_TAGS });
+    // Gemma's template writes the channel itself, from the field.
+    let field = if text.trim_start().starts_with(GEMMA_THOUGHT) { "reasoning_content" } else { THINK_TAGS };
+    reasoning.replay = json!({ "field": field });
     parts.extend([Part::Reasoning(reasoning), Part::Text(rest.trim_start().to_owned())]);
 }
 

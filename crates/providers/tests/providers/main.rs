@@ -4,14 +4,19 @@
 
 mod adapting;
 mod calls;
+mod catalog;
+mod claude;
 mod endings;
 mod failures;
 mod floods;
 mod guided;
+mod image_limits;
 mod leaks;
 mod mock;
 mod reasoning;
 mod recorded;
 mod requests;
+mod resampling;
 mod servers;
+mod services;
 mod support;

@@ -35,6 +35,8 @@ pub(crate) struct Config {
     pub(crate) providers: Vec<ProviderEntry>,
     pub(crate) default_provider: Option<String>,
     pub(crate) classifier: Option<String>,
+    pub(crate) fallback: Option<String>,
+    pub(crate) model_aliases: Vec<(String, String)>,
     pub(crate) settings: Settings,
     pub(crate) rules: Rules,
     pub(crate) sandbox_enabled: bool,
@@ -60,6 +62,8 @@ impl Config {
         Ok(Self {
             default_provider: provider_name(top.default_provider())?,
             classifier: provider_name(top.classifier())?,
+            fallback: provider_name(top.fallback())?,
+            model_aliases: providers::read_aliases(&top)?,
             settings: read_orchestrator(&top)?,
             rules: read_rules(&top)?,
             notifications: top.notifications()?.unwrap_or(true),
@@ -80,6 +84,7 @@ fn read_provider_name(entry: &Entry<'_>, providers: &[ProviderEntry]) -> Result<
     match exact.or_else(|| names.iter().find(|known| known.eq_ignore_ascii_case(name.trim()))) {
         Some(known) => Ok(Some((*known).to_owned())),
         None if name.trim().is_empty() => Ok(None),
+        None if providers::needs_no_entry(&name, &names) => Ok(Some(name.trim().to_owned())),
         None if names.is_empty() => Err(entry.error("This names a provider, and \"providers\" has none.")),
         None => {
             let hint = nearest(&name, names.iter().copied()).map(|near| format!(" Did you mean \"{near}\"?"));

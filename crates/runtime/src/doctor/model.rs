@@ -61,7 +61,7 @@ async fn examine(parts: &Parts, entry: &ProviderEntry, patience: Duration) -> Ve
     if let Some(fault) = &entry.unusable {
         return vec![Finding::failed(&area, "config", &fault.to_string(), "Create it, or mend the config.")];
     }
-    let mut config = entry.config.clone();
+    let mut config = parts.models.completed(&entry.config);
     config.max_retries = Some(0);
     // Ollama and ours load the window that is asked for. Any other server has its own, which the config may contradict.
     config.context_window = config.context_window.filter(|_| matches!(config.kind, Kind::Ollama | Kind::Local));

@@ -8,7 +8,7 @@ use agent_core::{
 };
 use async_trait::async_trait;
 
-use super::{Models, local};
+use super::{ListedModel, Models, local};
 
 /// The level that leaves it to the model.
 pub(super) const DEFAULT_EFFORT: &str = "default";
@@ -23,18 +23,21 @@ impl SlashCommand for ModelCommand {
 
     async fn run(&self, session: &Session, name: &str) -> Result<(), SlashError> {
         if !name.is_empty() {
+            self.0.look_for_server(name).await;
             let provider = self.0.connect(name, None)?;
             local::start(session, &provider.info(), self.0.allow_download).await?;
-            switch(session, provider).await;
+            switch(&self.0, session, provider).await;
             return Ok(());
         }
-        let picker = self.picker(&session.agent().model());
+        session.working("Asking the providers for their models", None);
+        let picker = self.picker(&session.agent().model()).await;
         if !session.is_attended() {
             let rows = picker.items.into_iter().map(|item| vec![item.label, item.description, item.badge]).collect();
             session.show(View::new("", vec![Block::Table { header: Vec::new(), rows }]));
             return Ok(());
         }
         let Some((name, _)) = session.pick(picker).await else { return Ok(()) };
+        self.0.look_for_server(&name).await;
         let mut provider = self.0.connect(&name, None)?;
         local::start(session, &provider.info(), self.0.allow_download).await?;
         provider.prepare().await;
@@ -43,33 +46,36 @@ impl SlashCommand for ModelCommand {
             let Some((level, _)) = session.pick(effort_picker(&model)).await else { return Ok(()) };
             provider = self.0.connect(&name, Some(&level))?;
         }
-        switch(session, provider).await;
+        switch(&self.0, session, provider).await;
         Ok(())
     }
 
     async fn complete(&self, _: &Session, typed: &str) -> Vec<Suggestion> {
-        let entries = self.0.entries().into_iter();
-        let matching = entries.filter(|entry| entry.name.to_lowercase().starts_with(&typed.to_lowercase()));
-        matching.map(|entry| Suggestion::new(entry.name, entry.config.model)).collect()
+        let fits = |model: &ListedModel| match model.entry {
+            Some(_) => model.name.to_lowercase().starts_with(&typed.to_lowercase()),
+            None => model.matches(typed),
+        };
+        let suggestion = |model: ListedModel| {
+            let description = if model.entry.is_some() { model.model.clone() } else { model.summary() };
+            Suggestion::new(model.name, description)
+        };
+        self.0.list_from_catalog().into_iter().filter(fits).map(suggestion).collect()
     }
 }
 
 impl ModelCommand {
-    fn picker(&self, current: &ModelInfo) -> Picker {
-        let item = |entry: crate::config::ProviderEntry| {
-            let window = entry.config.context_window.map(|tokens| format!("{} tokens", thousands(tokens)));
-            let facts = [entry.config.model, window.unwrap_or_default(), entry.description];
-            let facts: Vec<_> = facts.into_iter().filter(|fact| !fact.is_empty()).collect();
-            let mut item = Item::new(&entry.name, &entry.name, facts.join(" · "));
-            if entry.name == current.name {
+    async fn picker(&self, current: &ModelInfo) -> Picker {
+        let item = |model: ListedModel| {
+            let mut item = Item::new(&model.name, &model.name, model.summary());
+            if model.name == current.name {
                 item.badge = "current".into();
-            } else if entry.unusable.is_some() {
+            } else if model.entry.is_some_and(|entry| !entry.is_usable) {
                 item.badge = "not usable".into();
             }
             item
         };
-        let mut picker = Picker::new("Model", self.0.entries().into_iter().map(item).collect());
-        picker.hint = "/setup adds another.".into();
+        let mut picker = Picker::new("Model", self.0.list().await.into_iter().map(item).collect());
+        picker.hint = "Prices are per million tokens, in/out. /setup adds a provider.".into();
         picker.selected = Some(current.name.clone());
         picker
     }
@@ -99,7 +105,7 @@ impl SlashCommand for EffortCommand {
         } else {
             find_level(&model, typed)?
         };
-        switch(session, self.0.connect(&model.name, Some(&level))?).await;
+        switch(&self.0, session, self.0.connect(&model.name, Some(&level))?).await;
         Ok(())
     }
 
@@ -127,7 +133,8 @@ fn effort_picker(model: &ModelInfo) -> Picker {
 }
 
 /// The status bar shows the new model, so nothing is said unless its window is a tight fit.
-pub(super) async fn switch(session: &Session, provider: Arc<dyn Provider>) {
+pub(super) async fn switch(models: &Models, session: &Session, provider: Arc<dyn Provider>) {
+    models.set_current(&provider.info().name);
     let agent = session.agent();
     agent.set_provider(provider).await;
     let (used, model) = (agent.context(), agent.model());

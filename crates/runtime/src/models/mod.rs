@@ -1,24 +1,47 @@
 //! The models that a session can use, and the choice between them.
 
+mod budget;
+mod choosing;
 mod commands;
+mod key_command;
+mod listing;
 mod local;
+mod naming;
 mod setup;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use agent_core::text::nearest;
 use agent_core::{DeltaSink, ModelInfo, Provider, ProviderError, Reply, Request, SessionBuilder, lock};
 use async_trait::async_trait;
-use cxagent_providers::{Discovered, Kind, Mock, ProviderConfig};
+use cxagent_providers::{Catalog, Kind, ProviderConfig, Shared};
+use key_command::KeyCommand;
+pub use listing::ListedModel;
 
 use crate::config::{Config, ProviderEntry};
 use crate::key_mask::Keys;
-use crate::start::StartFailure;
-use crate::{Error, Folders, Options};
+use crate::{Folders, Options};
+
+const LARGEST_CATALOG: u64 = 16 << 20;
+/// With another model at hand, a service that is down gets fewer retries.
+const RETRIES_BEFORE_FALLBACK: u32 = 2;
 
 pub(crate) struct Models {
+    /// Those of the config, and those that the user has chosen since.
     entries: Mutex<Vec<ProviderEntry>>,
+    /// The main agent's.
+    current: Mutex<Option<ProviderEntry>>,
+    is_configured: bool,
+    aliases: Vec<(String, String)>,
+    /// `--fallback-model`, which goes before an entry's `fallback`, and the top-level one, which goes after.
+    fallback_flag: Option<String>,
+    fallback: Option<String>,
+    budget: Option<f64>,
+    catalog: Mutex<Catalog>,
+    /// Where `/models refresh` keeps its table.
+    catalog_file: PathBuf,
+    key_commands: Mutex<HashMap<String, Arc<KeyCommand>>>,
     config_file: PathBuf,
     /// Where llama.cpp is installed if this machine lacks it, and where its servers are found.
     llama_folder: PathBuf,
@@ -26,18 +49,29 @@ pub(crate) struct Models {
     keys: Arc<Keys>,
 }
 
-/// The model that a session starts with.
-pub(crate) struct Chosen {
-    pub(crate) provider: Arc<dyn Provider>,
-    /// How it was found, if the user did not name it.
-    pub(crate) announcement: Option<String>,
-    pub(crate) needs_setup: bool,
-}
-
 impl Models {
     pub(crate) fn new(config: &Config, keys: Arc<Keys>, folders: &Folders, options: &Options) -> Arc<Self> {
+        let catalog_file = folders.data.join("models.tsv");
+        let refreshed = match cxagent_os::read_text_capped(&catalog_file, LARGEST_CATALOG) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Catalog::default()),
+            read => read.map_err(|error| format!("{error}.")).and_then(|table| Catalog::with_table(&table)),
+        };
+        let catalog = refreshed.unwrap_or_else(|why| {
+            let file = catalog_file.display();
+            config.document.warn(format!("{file} is not used. {why} /models refresh replaces it."));
+            Catalog::default()
+        });
         Arc::new(Self {
             entries: Mutex::new(config.providers.clone()),
+            current: Mutex::default(),
+            is_configured: !config.providers.is_empty(),
+            aliases: config.model_aliases.clone(),
+            fallback_flag: options.fallback_model.clone(),
+            fallback: config.fallback.clone(),
+            budget: options.max_budget_usd,
+            catalog: Mutex::new(catalog),
+            catalog_file,
+            key_commands: Mutex::default(),
             config_file: config.document.path.clone(),
             llama_folder: folders.data.join("llama.cpp"),
             allow_download: options.allow_download,
@@ -49,66 +83,78 @@ impl Models {
         lock(&self.entries).clone()
     }
 
-    /// Finds a provider by its name, its model's id, a unique prefix of either, or as `provider:model`.
-    /// A local model needs no entry: it is `local`, `local:model` or a GGUF file.
-    pub(crate) fn find(&self, wanted: &str) -> Result<ProviderEntry, String> {
-        let (entries, lower) = (self.entries(), wanted.trim().to_lowercase());
-        let tests: [&dyn Fn(&ProviderEntry) -> bool; 5] = [
-            &|entry| entry.name == wanted,
-            &|entry| entry.name.to_lowercase() == lower,
-            &|entry| entry.config.model.to_lowercase() == lower,
-            &|entry| entry.name.to_lowercase().starts_with(&lower),
-            &|entry| entry.config.model.to_lowercase().starts_with(&lower),
-        ];
-        for test in tests {
-            match entries.iter().filter(|entry| test(entry)).collect::<Vec<_>>().as_slice() {
-                [] => {}
-                [only] => return Ok((*only).clone()),
-                several => return Err(format!("'{wanted}' could be {}. Type more of it.", names(several, " or "))),
-            }
-        }
-        let local = self.local_entry();
-        if let Some((name, model)) = wanted.split_once(':')
-            && let Some(entry) = entries.iter().chain([&local]).find(|entry| entry.name.eq_ignore_ascii_case(name))
-        {
-            return Ok(with_model(entry, model));
-        }
-        if lower == local.name {
-            return Ok(local);
-        }
-        // A server's id for its model is often the name of a file that is not here.
-        if lower.ends_with(".gguf") && crate::folders::expand_path(wanted.trim(), "".as_ref()).is_file() {
-            return Ok(with_model(&local, wanted.trim()));
-        }
-        let near = nearest(wanted, entries.iter().map(|entry| entry.name.as_str()));
-        let hint = near.map(|near| format!(" Did you mean '{near}'?")).unwrap_or_default();
-        let known = if entries.is_empty() { "none".into() } else { names(&entries.iter().collect::<Vec<_>>(), ", ") };
-        Err(format!("No provider is named '{wanted}'.{hint} There are: {known}. PROVIDER:MODEL picks another model."))
-    }
-
-    /// The first entry of that kind; else one that leaves every choice to this machine.
-    fn local_entry(&self) -> ProviderEntry {
-        let entries = self.entries();
-        let is_taken = |text: &String| text.to_lowercase().starts_with("local");
-        let name =
-            if entries.iter().any(|it| is_taken(&it.name) || is_taken(&it.config.model)) { "gguf" } else { "local" };
-        entries.into_iter().find(|entry| entry.config.kind == Kind::Local).unwrap_or_else(|| {
-            let mut config = ProviderConfig::default();
-            config.kind = Kind::Local;
-            ProviderEntry::new(name, config)
-        })
-    }
-
-    /// Whether this is the whole name of a local model.
-    pub(crate) fn is_local(&self, name: &str) -> bool {
-        self.find(name).is_ok_and(|entry| entry.config.kind == Kind::Local && entry.name == name)
-    }
-
     /// `thinking` takes the place of the entry's own effort.
     pub(crate) fn connect(&self, wanted: &str, thinking: Option<&str>) -> Result<Arc<dyn Provider>, String> {
-        self.connect_entry(&self.find(wanted)?, thinking)
+        self.connect_with_fallbacks(&self.find(wanted)?, thinking)
     }
 
+    /// An agent file may come with a project, so it reaches only the services that the user has chosen.
+    pub(crate) fn connect_for_worker(&self, wanted: &str, thinking: Option<&str>) -> Result<Arc<dyn Provider>, String> {
+        let entry = self.find(wanted)?;
+        let provider = naming::provider_of(&entry.name);
+        let is_chosen = entry.config.kind == Kind::Local
+            || self.alias(wanted).is_some()
+            || self.entries().iter().any(|known| known.name == entry.name || known.name == provider);
+        if !is_chosen {
+            return Err(format!(
+                "Workers use only the providers that you have chosen. Add '{provider}' to the config."
+            ));
+        }
+        self.connect_with_fallbacks(&entry, thinking)
+    }
+
+    fn connect_with_fallbacks(
+        &self,
+        entry: &ProviderEntry,
+        thinking: Option<&str>,
+    ) -> Result<Arc<dyn Provider>, String> {
+        let mut rest = None;
+        for fallback in self.fallbacks(entry)?.into_iter().rev() {
+            let connected = self.connect_before(&fallback, None, rest.clone());
+            rest = connected.ok().or(rest).or_else(|| {
+                Some(Arc::new(Unusable { why: fallback.unusable?.to_string(), name: fallback.name })
+                    as Arc<dyn Provider>)
+            });
+        }
+        self.connect_before(entry, thinking, rest)
+    }
+
+    fn connect_before(
+        &self,
+        entry: &ProviderEntry,
+        thinking: Option<&str>,
+        fallback: Option<Arc<dyn Provider>>,
+    ) -> Result<Arc<dyn Provider>, String> {
+        let Some(fallback) = fallback else { return self.connect_entry(entry, thinking) };
+        let mut entry = entry.clone();
+        entry.config.max_retries.get_or_insert(RETRIES_BEFORE_FALLBACK);
+        Ok(cxagent_providers::with_fallback(self.connect_entry(&entry, thinking)?, fallback))
+    }
+
+    /// The models that take over from `entry`, in order. A circle of them ends where it would begin again.
+    fn fallbacks(&self, entry: &ProviderEntry) -> Result<Vec<ProviderEntry>, String> {
+        let named = self.fallback_flag.as_ref().or(entry.fallback.as_ref()).or(self.fallback.as_ref());
+        let mut names: Vec<_> = named.iter().flat_map(|names| names.rsplit(',')).map(String::from).collect();
+        let mut chain: Vec<ProviderEntry> = Vec::new();
+        while let Some(name) = names.pop() {
+            let name = name.trim();
+            if name.is_empty() {
+                continue;
+            }
+            let next = match self.find(name) {
+                // With no config, a name is a model's id, as it is for --model.
+                Err(_) if !self.is_configured => self.with_model(&self.base_of(entry), name),
+                found => found.map_err(|why| format!("The fallback model: {why}"))?,
+            };
+            if chain.iter().chain([entry]).all(|earlier| earlier.name != next.name) {
+                names.extend(next.fallback.clone());
+                chain.push(next);
+            }
+        }
+        Ok(chain)
+    }
+
+    /// Only that entry, with no fallback.
     pub(crate) fn connect_entry(
         &self,
         entry: &ProviderEntry,
@@ -117,144 +163,78 @@ impl Models {
         if let Some(error) = &entry.unusable {
             return Err(error.to_string());
         }
-        let mut config = entry.config.clone();
+        self.keys.learn(&entry.config);
+        let mut config = self.completed(&entry.config);
         match thinking {
             Some(commands::DEFAULT_EFFORT) => config.thinking = None,
             Some(level) => config.thinking = Some(level.into()),
             None => {}
         }
-        (config.local.folder, config.local.hidden_values) = (Some(self.llama_folder.clone()), self.keys.values());
         cxagent_providers::connect(&entry.name, &config).map_err(|error| format!("{}: {error}", error.field()))
     }
 
-    /// In order: the flags, the resumed session's model, the config, and what is found on this machine.
-    pub(crate) async fn choose(
-        &self,
-        options: &Options,
-        config: &Config,
-        resumed: Option<(String, Option<String>)>,
-    ) -> Result<Chosen, StartFailure> {
-        let chosen = |provider, announcement| Chosen { provider, announcement, needs_setup: false };
-        if options.mock {
-            return Ok(chosen(Arc::new(Mock::new()), None));
+    /// `config` with the parts that only the running program can give.
+    pub(crate) fn completed(&self, config: &ProviderConfig) -> ProviderConfig {
+        let mut config = config.clone();
+        (config.local.folder, config.local.hidden_values) = (Some(self.llama_folder.clone()), self.keys.values());
+        config.catalog = lock(&self.catalog).clone();
+        config.image_scaler = Some(Shared::new(Arc::new(cxagent_tools::scale_image)));
+        if let Some(command) = &config.key_command {
+            let new = || Arc::new(KeyCommand::new(command, &self.config_file, self.keys.clone()));
+            let source = lock(&self.key_commands).entry(command.clone()).or_insert_with(new).clone();
+            config.key_source = Some(Shared::new(source));
         }
-        if let Some((entry, thinking)) = self.local_choice(options, config, resumed.as_ref()) {
-            let provider = self.connect_entry(&entry, options.thinking.as_deref().or(thinking));
-            return Ok(chosen(provider.map_err(Error::Usage)?, None));
-        }
-        let Some(first) = config.providers.first() else {
-            if options.attended && options.model.is_none() {
-                return Ok(Chosen { provider: Arc::new(NoModel), announcement: None, needs_setup: true });
-            }
-            let found = cxagent_providers::discover_first(&variable).await;
-            let none_found = || StartFailure { error: Error::Usage(self.ways_to_get_a_model()), lacks_key: true };
-            let mut found = found.ok_or_else(none_found)?;
-            found.config.model = options.model.clone().unwrap_or(found.config.model);
-            let (provider, announcement) = self.adopt(found, options.thinking.as_deref()).map_err(Error::Usage)?;
-            return Ok(chosen(provider, Some(announcement)));
-        };
-        let resumed = resumed.filter(|(name, _)| self.find(name).is_ok_and(|entry| entry.name == *name));
-        let (name, thinking) = match (&options.model, resumed) {
-            (Some(name), _) => (name.clone(), None),
-            (None, Some(resumed)) => resumed,
-            (None, None) => (config.default_provider.clone().unwrap_or(first.name.clone()), None),
-        };
-        let entry = self.find(&name).map_err(Error::Usage)?;
-        match self.connect_entry(&entry, options.thinking.as_deref().or(thinking.as_deref())) {
-            Ok(provider) => Ok(chosen(provider, None)),
-            Err(why) => Err(StartFailure { error: Error::Usage(why), lacks_key: entry.unusable.is_some() }),
-        }
-    }
-
-    /// The local model that the flags or the resumed session ask for, if they do, and its effort.
-    fn local_choice<'a>(
-        &self,
-        options: &Options,
-        config: &Config,
-        resumed: Option<&'a (String, Option<String>)>,
-    ) -> Option<(ProviderEntry, Option<&'a str>)> {
-        let local = |name: &str| self.find(name).ok().filter(|entry| entry.config.kind == Kind::Local);
-        let usual = || config.default_provider.as_deref().and_then(local).unwrap_or_else(|| self.local_entry());
-        match (options.model.as_deref(), resumed) {
-            (Some(model), _) => {
-                // A repository's name may be the start of another's.
-                let entry =
-                    local(model).filter(|entry| !options.local || entry.name == model || entry.config.model == model);
-                Some((entry.or_else(|| options.local.then(|| with_model(&usual(), model)))?, None))
-            }
-            (None, Some((name, thinking))) if self.is_local(name) => Some((local(name)?, thinking.as_deref())),
-            (None, _) => options.local.then(|| (usual(), None)),
-        }
+        config
     }
 
     pub(crate) fn equip(self: &Arc<Self>, builder: SessionBuilder, needs_setup: bool) -> SessionBuilder {
         let setup = Arc::new(setup::Setup(self.clone()));
         let builder = builder
             .command(Arc::new(commands::ModelCommand(self.clone())))
+            .command(Arc::new(listing::ModelsCommand(self.clone())))
             .command(Arc::new(commands::EffortCommand(self.clone())))
             .command(setup.clone())
+            .command(Arc::new(setup::LoginCommand(self.clone())))
             .extension(Arc::new(local::LocalModelStarter::new(self.allow_download)));
+        let builder = self.budget.into_iter().fold(builder, |builder, it| builder.extension(budget::Budget::new(it)));
         if needs_setup { builder.extension(setup) } else { builder }
     }
 
-    /// Uses a discovered endpoint for this session, and gives the line that says so.
-    fn adopt(&self, found: Discovered, thinking: Option<&str>) -> Result<(Arc<dyn Provider>, String), String> {
-        let model = if found.config.model.is_empty() { &found.name } else { &found.config.model };
-        let announcement = format!("No model is configured, so this uses {model} through {}.", found.source);
-        let entry = ProviderEntry::new(found.name, found.config);
-        self.add(entry.clone());
-        Ok((self.connect_entry(&entry, thinking)?, announcement))
-    }
-
     fn add(&self, entry: ProviderEntry) {
-        self.keys.learn(&entry.config);
         let mut entries = lock(&self.entries);
-        entries.retain(|other| other.name != entry.name);
-        entries.push(entry);
+        match entries.iter_mut().find(|other| other.name == entry.name) {
+            Some(other) => *other = entry,
+            None => entries.push(entry),
+        }
     }
 
-    fn ways_to_get_a_model(&self) -> String {
-        format!(
-            "No model is configured, and none was found. Do one of these:\n  \
-             - add --local to download a model and run it on this machine, with no account or key\n  \
-             - start llama.cpp's server (port 8080), Ollama (11434) or LM Studio (1234) on this machine\n  \
-             - set a key variable, such as ANTHROPIC_API_KEY or OPENAI_API_KEY\n  \
-             - run cxagent without -p for a short set-up, or add a provider to {}\n  \
-             - add --mock for a look at the program with a canned model",
-            self.config_file.display()
-        )
+    /// Notes that the main agent uses this model, which makes its provider one that the user has chosen.
+    fn set_current(&self, name: &str) {
+        let Ok(entry) = self.find(name) else { return };
+        if entry.config.kind != Kind::Local {
+            self.add(self.base_of(&entry));
+        }
+        *lock(&self.current) = Some(entry);
     }
-}
-
-/// `entry`'s endpoint with another model, under a name that finds the same again from any folder.
-fn with_model(entry: &ProviderEntry, model: &str) -> ProviderEntry {
-    let file = std::path::absolute(model).ok().filter(|file| entry.config.kind == Kind::Local && file.is_file());
-    let model = file.map_or(model.into(), |file| file.display().to_string());
-    let mut entry = ProviderEntry { name: format!("{}:{model}", entry.name), ..entry.clone() };
-    // The entry's window and price are those of its own model.
-    (entry.config.model, entry.config.context_window) = (model, None);
-    entry.config.price = agent_core::Price::default();
-    entry
-}
-
-fn names(entries: &[&ProviderEntry], separator: &str) -> String {
-    entries.iter().map(|entry| entry.name.as_str()).collect::<Vec<_>>().join(separator)
 }
 
 pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }
 
-/// Stands in until the set-up has found a model.
-struct NoModel;
+/// Stands in for a model that cannot be used, and says why when it is asked.
+struct Unusable {
+    name: String,
+    why: String,
+}
 
 #[async_trait]
-impl Provider for NoModel {
+impl Provider for Unusable {
     fn info(&self) -> ModelInfo {
-        ModelInfo::new("", "no model")
+        ModelInfo::new(&self.name, "no model")
     }
 
     async fn complete(&self, _: Request<'_>, _: DeltaSink<'_>) -> Result<Reply, ProviderError> {
-        Err(ProviderError::Failed("There is no model yet. Use /setup to add one.".into()))
+        Err(ProviderError::Unavailable(self.why.clone()))
     }
 }

@@ -6,7 +6,11 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-use cxagent_providers::KEY_VARIABLES;
+use std::path::Path;
+
+use cxagent_providers::{KEY_VARIABLES, Preset};
+
+use crate::config::Config;
 
 /// Holds the job's id in its run, and so in every command of the run.
 const JOB: &str = "CXAGENT_JOB";
@@ -92,8 +96,17 @@ pub(super) fn for_run(
     variables
 }
 
+/// The key variables of the presets that a job's model or the config names, written as the config's placeholders are.
+pub(super) fn preset_keys(model: &str, config_file: &Path) -> String {
+    let config = Config::load(config_file, config_file).ok();
+    let entries = config.iter().flat_map(|config| &config.providers);
+    let others = config.iter().flat_map(|config| &config.fallback).chain(entries.clone().flat_map(|it| &it.fallback));
+    let named = others.map(String::as_str).chain([model]).filter_map(|name| Preset::named(name.split(':').next()?));
+    let presets = entries.filter_map(|entry| entry.config.preset).chain(named);
+    presets.flat_map(|preset| preset.key_variables).map(|name| format!("${{{name}}}")).collect()
+}
+
 /// Such as `OPENAI_BASE_URL`, which goes with `OPENAI_API_KEY`.
 fn chooses_endpoint(name: &str) -> bool {
-    let service = name.strip_suffix("_BASE_URL").or_else(|| name.strip_suffix("_MODEL"));
-    service.is_some_and(|service| KEY_VARIABLES.contains(&format!("{service}_API_KEY").as_str()))
+    Preset::all().iter().any(|preset| preset.endpoint_variables().iter().any(|variable| variable == name))
 }

@@ -66,6 +66,7 @@ impl Launcher {
     pub(super) async fn run(self, timetable: Timetable, job: Job) -> Result<Option<Run>, Error> {
         let Some(goal) = &job.goal else { return Ok(None) };
         let config = cxagent_os::read_settings_text(&self.config_file).unwrap_or_default();
+        let config = config + &environment::preset_keys(&goal.terms.model.name, &self.config_file);
         let mut command = tokio::process::Command::new(&self.program);
         command.args(["schedule", "run", &job.id]).current_dir("/");
         command.args(self.config_dir.iter().flat_map(|folder| ["--config-dir".as_ref(), folder.as_os_str()]));

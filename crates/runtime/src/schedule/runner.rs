@@ -87,7 +87,12 @@ async fn pursue(
     mut connection: Connection,
 ) -> Result<RunResult, String> {
     let found = session.agent().model().name;
-    if let Some(agreed) = job.goal.as_ref().map(|goal| &goal.terms.model.name).filter(|agreed| **agreed != found) {
+    let model = job.goal.as_ref().map(|goal| &goal.terms.model);
+    let is_it = |model: &&super::terms::Model| {
+        let name = if model.name == "local" && found.starts_with("server:") { "server" } else { &model.name };
+        found == name || found == format!("{name}:{}", model.id)
+    };
+    if let Some(agreed) = model.filter(|model| !is_it(model)).map(|model| &model.name) {
         return Err(format!(
             "Its model was {agreed}, and now it would be {found}. Bring that back, or make a new job."
         ));

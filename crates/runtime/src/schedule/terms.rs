@@ -56,7 +56,7 @@ struct Sandbox {
 pub(super) struct Model {
     /// The provider's name.
     pub(super) name: String,
-    id: String,
+    pub(super) id: String,
     thinking: Option<String>,
     mock: bool,
     /// It runs on this machine, and is found by its name with or without a config.
@@ -114,10 +114,13 @@ impl TermsSource {
 }
 
 impl Terms {
-    /// Without providers in the config, a model is named by its id at a discovered endpoint.
+    /// Without providers in the config, the name alone would leave the choice of model to the service.
     pub(super) fn apply_to(&self, options: &mut Options, has_providers: bool) {
         let Model { name, id, thinking, mock, local } = self.model.clone();
-        options.model = Some(if has_providers || local { name } else { id }).filter(|model| !model.is_empty());
+        let is_whole = has_providers || local || mock || id.is_empty() || name.contains(':');
+        // A discovered server of no known make was called `local` at first.
+        let name = if !is_whole && name == "local" { "server".into() } else { name };
+        options.model = Some(if is_whole { name } else { format!("{name}:{id}") }).filter(|model| !model.is_empty());
         (options.thinking, options.mock) = (thinking, mock);
         options.mode = Some(self.mode);
         options.trust = self.trust == Trust::ForThisJob;

@@ -53,6 +53,17 @@ pub(super) fn read(media_type: &str, bytes: &[u8]) -> Result<ToolOutput, ToolErr
     }
 }
 
+/// A smaller copy for a server that has refused `image`: within `longest_side` pixels, or else half as long.
+/// `None` if it is within that limit already, or cannot be decoded.
+pub fn scale_image(image: &Image, longest_side: Option<usize>) -> Option<Image> {
+    let bytes = BASE64_STANDARD.decode(&image.base64).ok()?;
+    let media_type = agent_core::images::media_type(&bytes)?;
+    let side = dimensions(media_type, &bytes).map(|(width, height)| width.max(height))?;
+    let wanted = Some(longest_side.unwrap_or(side / 2)).filter(|wanted| (1..side).contains(wanted))?;
+    let png = decode(media_type, &bytes).ok()?.scaled(wanted).to_png().ok()?;
+    Some(Image::new("image/png", BASE64_STANDARD.encode(png)))
+}
+
 fn output(text: String, media_type: &str, bytes: &[u8]) -> ToolOutput {
     let mut output = ToolOutput::new(text).summary("image");
     output.images.push(Image::new(media_type, BASE64_STANDARD.encode(bytes)));

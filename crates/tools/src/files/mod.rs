@@ -5,7 +5,7 @@ mod change;
 mod dialects;
 #[cfg(test)]
 mod fuzz;
-mod image;
+pub(crate) mod image;
 mod indentation;
 mod lines;
 pub(crate) mod mangled;

@@ -70,7 +70,9 @@ impl App {
             rows.push(figure("workers", thousands(ledger.workers.usage.total())));
         }
         let cost = ledger.total().cost;
-        rows.extend((cost > 0.0).then(|| figure("cost", format!("${cost:.*}", if cost < 1.0 { 4 } else { 2 }))));
+        let known = (cost > 0.0).then(|| format!("${cost:.*}", if cost < 1.0 { 4 } else { 2 }));
+        let parts: Vec<_> = known.into_iter().chain(ledger.total().unpriced.then(|| "unknown".into())).collect();
+        rows.extend((!parts.is_empty()).then(|| figure("cost", parts.join(" + "))));
         rows
     }
 

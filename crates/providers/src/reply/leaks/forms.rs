@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use super::skip_closers;
 use crate::prompt::own_name;
 use crate::reply::arguments::{faulty, parse_arguments};
+use crate::reply::harmony;
 use crate::reply::loose_json::{self, JsonError};
 
 /// Tags that say only that calls follow. Small models also reach for the tag that they saw around results.
@@ -25,6 +26,11 @@ pub(super) const WRAPPERS: &[&str] = &[
     "<|tool_call_begin|>",
     "<｜tool▁calls▁begin｜>",
     "<｜tool▁call▁begin｜>",
+    "<｜DSML｜function_calls>",
+    "<｜DSML｜tool_calls>",
+    "<｜DSML｜ calls>",
+    "<|tool_call>",
+    "<start_function_call>",
     "[TOOL_CALLS]",
     "[TOOL_REQUEST]",
 ];
@@ -33,9 +39,13 @@ pub(super) const NAMED: &[(&str, &str, &str)] = &[
     ("<function=", "</function>", "<parameter="),
     ("<invoke name=", "</invoke>", "<parameter name="),
     ("<function name=", "</function>", "<parameter name="),
+    ("<｜DSML｜invoke name=", "</｜DSML｜invoke>", "<｜DSML｜parameter name="),
+    ("<｜DSML｜ invoke name=", "</｜DSML｜ invoke>", "<｜DSML｜ parameter name="),
 ];
 /// What may stand between a tool's name and its JSON.
 const SEPARATORS: &[&str] = &["[ARGS]", "<|tool_call_argument_begin|>", "<｜tool▁sep｜>"];
+/// What Gemma puts around a string, in which nothing is escaped.
+const GEMMA_QUOTES: [&str; 2] = ["<|\"|>", "<escape>"];
 const ARGUMENT_KEYS: &[&str] = &["arguments", "parameters", "args", "input"];
 
 /// Calls, and the text after them.
@@ -43,6 +53,14 @@ pub(super) type Parsed<'t> = Option<(Vec<ToolCall>, &'t str)>;
 
 /// The calls at the start of `text`, if they are all to tools that exist.
 pub(super) fn parse<'t>(text: &'t str, request: Request<'_>) -> Parsed<'t> {
+    if let Some((header, body, rest)) = harmony::message(text) {
+        let (name, _) = find_tool(harmony::recipient(header)?, request)?;
+        let arguments = parse_arguments(body).and_then(|mut all| all.pop().ok_or(JsonError::Truncated));
+        return Some((
+            vec![arguments.map_or_else(|flaw| faulty(&name, &flaw), |it| ToolCall::new("", &name, it))],
+            rest,
+        ));
+    }
     let mut inside = text;
     while let Some(rest) = WRAPPERS.iter().find_map(|tag| inside.strip_prefix(tag)) {
         inside = rest.trim_start();
@@ -51,6 +69,7 @@ pub(super) fn parse<'t>(text: &'t str, request: Request<'_>) -> Parsed<'t> {
     let named = NAMED.iter().find_map(|(open, close, parameter)| Some((inside.strip_prefix(open)?, close, parameter)));
     let (calls, rest) = match named {
         Some((rest, close, parameter)) => named_tag(rest, close, parameter, request),
+        None if wrapped && inside.starts_with("call:") => gemma_call(&inside["call:".len()..], request),
         None if wrapped => json_calls(skip_fence(inside), request, true).or_else(|| name_first(inside, request)),
         None => json_calls(inside, request, false),
     }?;
@@ -151,6 +170,35 @@ fn name_first<'t>(text: &'t str, request: Request<'_>) -> Parsed<'t> {
     }
 }
 
+/// `NAME{key:<|"|>text<|"|>,other:3}`, which is loose JSON once its strings are quoted.
+fn gemma_call<'t>(text: &'t str, request: Request<'_>) -> Parsed<'t> {
+    let (name, mut rest) = text.split_at(text.find('{')?);
+    let (name, _) = find_tool(name, request)?;
+    let mut json = String::new();
+    let after = loop {
+        let Some(at) = rest.find('<') else {
+            json.push_str(rest);
+            break "";
+        };
+        json.push_str(&rest[..at]);
+        rest = &rest[at..];
+        if let Some((quote, inside)) = GEMMA_QUOTES.iter().find_map(|quote| Some((quote, rest.strip_prefix(quote)?))) {
+            let Some((string, more)) = inside.split_once(quote) else {
+                return unreadable(&name, &JsonError::Truncated, "");
+            };
+            json.push_str(&Value::from(string).to_string());
+            rest = more;
+        } else if ["<tool_call|>", "<end_function_call>"].iter().any(|end| rest.starts_with(end)) {
+            break rest;
+        } else {
+            json.push('<');
+            rest = &rest[1..];
+        }
+    };
+    let call = loose_json::whole(&json).map_or_else(|flaw| faulty(&name, &flaw), |it| ToolCall::new("", &name, it));
+    Some((vec![call], after))
+}
+
 fn json_arguments(name: String, text: &str) -> Parsed<'_> {
     match loose_json::prefix(text) {
         Ok((arguments, rest)) => Some((vec![ToolCall::new("", name, arguments)], rest)),
@@ -160,8 +208,11 @@ fn json_arguments(name: String, text: &str) -> Parsed<'_> {
 
 /// Qwen3-Coder's `<function=NAME><parameter=KEY>…`, its `<invoke name=…>` twin, and Llama's `<function=NAME>{…}`.
 fn named_tag<'t>(text: &'t str, close: &str, parameter: &str, request: Request<'_>) -> Parsed<'t> {
-    let label =
-        |text: &'t str| text.split_once('>').map(|(label, rest)| (label.trim().trim_matches(['"', '\'']), rest));
+    // DeepSeek adds an attribute after the name.
+    let label = |text: &'t str| {
+        let (label, rest) = text.split_once('>')?;
+        Some((label.trim().split(['"', '\'']).find(|word| !word.is_empty()).unwrap_or_default(), rest))
+    };
     let (name, rest) = label(text)?;
     let (name, tool) = find_tool(name, request)?;
     let mut rest = rest.trim_start();
@@ -186,9 +237,9 @@ fn named_tag<'t>(text: &'t str, close: &str, parameter: &str, request: Request<'
 /// A value ends at the end tag that the next parameter or the call's end follows, so it may hold that tag itself.
 /// Without one it ends where the next parameter or the call's end begins a line.
 fn parameter_value<'t>(text: &'t str, close: &str, parameter: &str) -> Option<(&'t str, &'t str)> {
-    const END: &str = "</parameter>";
+    let end = format!("</{}>", parameter[1..].trim_end_matches('=').trim_end_matches(" name"));
     let goes_on = |rest: &str| [parameter, close, "</tool_call>"].iter().any(|next| rest.starts_with(next));
-    text.match_indices('<').find_map(|(at, _)| match text[at..].strip_prefix(END) {
+    text.match_indices('<').find_map(|(at, _)| match text[at..].strip_prefix(end.as_str()) {
         Some(rest) => (goes_on(rest.trim_start()) || rest.trim().is_empty()).then_some((&text[..at], rest)),
         None => (text[..at].ends_with('\n') && goes_on(&text[at..])).then(|| text.split_at(at)),
     })

@@ -6,7 +6,7 @@
 mod forms;
 mod quoting;
 
-use agent_core::{Part, Request, ToolCall};
+use agent_core::{Part, Reply, Request, StopReason, ToolCall};
 pub(super) use quoting::Quoting;
 
 const CLOSERS: &[&str] = &[
@@ -26,6 +26,15 @@ const CLOSERS: &[&str] = &[
     "<|tool_calls_section_end|>",
     "<｜tool▁call▁end｜>",
     "<｜tool▁calls▁end｜>",
+    "</｜DSML｜invoke>",
+    "</｜DSML｜ invoke>",
+    "</｜DSML｜function_calls>",
+    "</｜DSML｜tool_calls>",
+    "</｜DSML｜ calls>",
+    "<｜end▁of▁sentence｜>",
+    "<tool_call|>",
+    "<|tool_response>",
+    "<end_function_call>",
     "[END_TOOL_REQUEST]",
     "<|im_end|>",
     "<|eom_id|>",
@@ -63,7 +72,7 @@ const MOST_CALLS: usize = 1000;
 
 /// The tags that may begin a call.
 pub(super) fn openers() -> impl Iterator<Item = &'static str> {
-    forms::WRAPPERS.iter().copied().chain(forms::NAMED.iter().map(|(open, ..)| *open))
+    forms::WRAPPERS.iter().copied().chain(forms::NAMED.iter().map(|(open, ..)| *open)).chain(super::harmony::OPENERS)
 }
 
 pub(super) fn skip_closers(mut text: &str) -> &str {
@@ -79,7 +88,11 @@ pub(super) fn recover(parts: &mut Vec<Part>, request: Request<'_>) -> bool {
         return false;
     }
     // A model that went on to answer was only thinking about a call.
-    let last_said = parts.iter_mut().rev().find(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()));
+    let last_said = parts.iter_mut().rev().find(|part| match part {
+        Part::Text(text) => !text.trim().is_empty(),
+        Part::Reasoning(reasoning) => reasoning.replay["type"] != super::PHASE,
+        _ => true,
+    });
     let (text, in_text, is_signed) = match last_said {
         Some(Part::Text(text)) => (text, true, false),
         Some(Part::Reasoning(reasoning)) => {
@@ -96,6 +109,43 @@ pub(super) fn recover(parts: &mut Vec<Part>, request: Request<'_>) -> bool {
     }
     parts.extend(calls.into_iter().map(Part::Call));
     in_text
+}
+
+/// Whether the reply ends in call markup, of any family, from which no call could be recovered.
+pub(crate) fn has_unreadable_call(reply: &Reply, request: Request<'_>) -> bool {
+    let has_calls = reply.parts.iter().any(|part| matches!(part, Part::Call(_)));
+    if request.tools.is_empty() || has_calls || reply.stop != StopReason::Finished {
+        return false;
+    }
+    let text = reply.text();
+    let text = text.trim_end();
+    let (mut quoting, mut read) = (Quoting::default(), 0);
+    for (at, _) in text.match_indices(['<', '[']).filter(|(at, _)| opens_a_call(&text[*at..])) {
+        quoting.read(&text[read..at]);
+        read = at;
+        if !quoting.is_quoted() {
+            let (before, markup) = text.split_at(at);
+            // Markup that words follow is talked about, unless it is cut short and so never ends.
+            let is_closed =
+                markup.match_indices('<').any(|(at, _)| skip_closers(&markup[at..]).len() < markup.len() - at);
+            let ends_the_reply =
+                markup.ends_with(['>', '}', ']']) || (quoting.begins_line() && !is_closed && markup.contains('{'));
+            return ends_the_reply && !announces_example(before) && !is_copied(markup, request);
+        }
+    }
+    false
+}
+
+/// Whether `text` begins with a tag that announces a call, in a known form or one like them.
+fn opens_a_call(text: &str) -> bool {
+    const WORDS: &[&str] = &["tool_call", "tool▁call", "toolcall", "function_call", "tool_use", "dsml", "python_tag"];
+    let head = &text[..text.floor_char_boundary(48)];
+    let tag = head[1..].split(['>', ']']).next().unwrap_or_default();
+    // In square brackets, anything but capitals is more likely a link or an index.
+    let is_tag = !tag.starts_with('/') && !tag.contains(' ') && (text.starts_with('<') || tag == tag.to_uppercase());
+    (is_tag && crate::mentions(&tag.to_lowercase(), WORDS))
+        || forms::NAMED.iter().any(|(open, ..)| text.starts_with(open))
+        || (super::harmony::OPENERS.iter().any(|open| text.starts_with(open)) && head.contains(" to="))
 }
 
 /// Nothing but JSON calls, bare or in one fence.
