@@ -76,7 +76,8 @@ fn a_table_of_version_1_opens_and_one_older_than_the_program_is_not_used() {
 fn the_built_in_table_knows_the_default_model_of_every_service() {
     let services: Vec<_> = Preset::all().iter().filter(|preset| !preset.is_self_hosted()).collect();
     assert!(services.len() >= 25);
-    for preset in services {
+    // OpenRouter's default is no model, but a router between them.
+    for preset in services.into_iter().filter(|preset| preset.name != "openrouter") {
         let card = Catalog::default().find(Some(preset), preset.default_model);
         assert!(card.is_some_and(|card| card.window.is_some()), "{}", preset.name);
     }
