@@ -141,7 +141,7 @@ impl Quirks {
             || self.adapt_thinking_off(refusal, sent)
             || self.adapt_reasoning(refusal, sent.request)
             || sent.output_cap.is_some_and(|cap| self.adapt_output_cap(refusal, cap))
-            || self.adapt_fields(refusal, sent.thinking.is_some())
+            || self.adapt_fields(refusal, sent.thinking.is_some() || sent.kind == Kind::Anthropic)
             || self.adapt_form(refusal)
             // Servers without images often just complain about the shape of a message.
             || (matches!(refusal.status, Some(400 | 422)) && self.adapt_images(refusal, sent.request))

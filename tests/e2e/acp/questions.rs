@@ -187,8 +187,8 @@ fn with_no_model_the_set_up_runs_in_the_conversation_and_the_first_message_is_ke
     let prompt = editor.prompt(entry.split('.').next().unwrap());
     editor.press("openai-compatible");
     editor.ends(prompt, "end_turn");
-    has(editor.text(), "'Key' is left out");
-    has(editor.turn(&model.url()), "Hello.");
+    let rest = editor.turn(&model.url());
+    assert!(rest.contains("declined") && rest.contains("Hello."), "{rest}");
     assert_eq!(model.request(1).user_texts(), ["Hi."]);
     has(scratch.read(scratch.config_folder().join("config.json")), &model.url());
     assert_eq!(editor.of_kind("config_option_update").pop().unwrap()["configOptions"][1]["currentValue"], "local");

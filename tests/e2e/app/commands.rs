@@ -64,7 +64,7 @@ fn a_chosen_theme_is_saved_and_the_function_keys_open_their_pages() {
     wait_until("the theme to be saved", || {
         scratch.read(scratch.config_folder().join("config.json")).contains("\"light\"")
     });
-    app.press(F1).shows("/permissions").press(ESC).hides("/permissions");
+    app.press(F1).shows("/changes").press(ESC).hides("/changes");
     app.press(F8).asks("Settings").press(ESC).press(F3).hides("this agent");
 }
 

@@ -93,7 +93,7 @@ fn the_lists_have_every_model_of_each_provider_with_a_key() {
     );
     let all = scratch.run(&["--list-models"]).exits(0).stdout;
     assert!(
-        all.contains("cerebras:gpt-oss-120b\tgpt-oss-120b\topenai-compatible\t\t131") && !all.contains("groq"),
+        all.contains("cerebras:qwen-3.8-27b\tqwen-3.8-27b\topenai-compatible\t\t131") && !all.contains("groq"),
         "{all}"
     );
     assert!(scratch.run(&["-p", "/model"]).exits(0).stdout.contains("64,000 tokens · $0.50/$2"));

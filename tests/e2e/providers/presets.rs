@@ -98,7 +98,11 @@ fn round_trip(preset: &'static Preset, thinking: &str) -> Vec<Request> {
         // No wording that a request could be adapted to.
         (Some(_), _) => Reply::error(401, "That breaks a rule."),
         (None, 0) => {
-            Reply { text: "Looking.".into(), reasoning: "Hm.".into(), ..call("read_file", json!({ "path": "a.gif" })) }
+            Reply {
+                text: "Looking.".into(), // Gemini sends none through this API.
+                reasoning: if preset.name == "gemini" { "" } else { "Hm." }.into(),
+                ..call("read_file", json!({ "path": "a.gif" }))
+            }
         }
         (None, _) => say("Done."),
     });
@@ -111,7 +115,7 @@ fn round_trip(preset: &'static Preset, thinking: &str) -> Vec<Request> {
         write_config(&scratch, json!({ "providers": { preset.name: { "preset": preset.name, "baseUrl": address } } }));
     }
     scratch.write("a.gif", b"GIF89a\x01\0\x01\0\0\0\0;");
-    let name = format!("{}:{}", preset.name, preset.default_model);
+    let name = format!("{}:{}", preset.name, if preset.is_self_hosted() { "scripted" } else { preset.default_model });
     let run = scratch.run(&[BYPASS, "--model", &name, "--thinking", thinking, "-p", "Look."]);
     let requests = model.requests();
     assert_eq!(requests.iter().find_map(|request| broken_rule(preset, request)), None, "{name}");

@@ -86,6 +86,8 @@ pub async fn describe_models(
     let entries = probe::entries(&endpoint, config.kind, patience).await.map_err(|failure| {
         let is_refused = matches!(failure, Failure::Refused(_));
         let setting = match Setting::at_fault(&failure) {
+            // A restricted key may use a model and still not list them.
+            _ if matches!(&failure, Failure::Refused(refusal) if refusal.status == Some(403)) => Setting::Route,
             // No model was named, so the route is what the server lacks.
             Setting::Model if is_refused => Setting::Route,
             Setting::Model => Setting::Address,

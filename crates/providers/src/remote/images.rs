@@ -20,7 +20,8 @@ const TOO_MANY: &[&str] = &[
     "total image size",
     "total size of",
 ];
-const BEFORE_COUNT: &[&str] = &["at most", "up to", "maximum of", "maximum is", "limit of", "max is", "allowed", " > "];
+const BEFORE_COUNT: &[&str] =
+    &["at most", "up to", "maximum of", "maximum is", "limit of", "max is", "allowed", "number of images", " > "];
 const TOO_LARGE: &[&str] = &["exceed", "too large", "too big", "larger than"];
 const BEFORE_SIDE: &[&str] = &["max allowed size:", "many-image requests:"];
 

@@ -91,7 +91,7 @@ async fn the_server_wins_over_the_catalog_and_the_config_over_both() {
         (info.window, info.price.input, info.price_step, info.thinking_levels.join(" "))
     };
     let own_levels = || "off low max".to_owned();
-    for id in ["gpt-9", "gpt-9-2999-01-01"] {
+    for id in ["gpt-9", "gpt-9-2030-01-01"] {
         assert_eq!(facts(serving(id, json!([]), json!({}))).await, (Some(400_000), 2.0, Some(200_000), own_levels()));
     }
     let listed = json!([{ "id": "gpt-9", "context_length": 9000, "pricing": { "prompt": "0.000003", "completion": "0.00001" } }]);

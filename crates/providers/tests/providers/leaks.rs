@@ -105,7 +105,6 @@ async fn what_is_only_quoted_stays_text() {
         "The body is:\n```json\n@\n```",
         "The body is @",
         "@ is what it takes.",
-        "<tool_call>{\"name\": \"no_such_tool\", \"arguments\": {}}</tool_call>",
         "{\"name\": \"read_file\", \"version\": \"1.0\"}",
         "{\"name\": \"read_file\", \"description\": \"Reads.\", \"parameters\": {\"type\": \"object\"}}",
         "a < b, c[0] and <tool",
@@ -196,9 +195,10 @@ async fn any_jumble_of_markup_reads_alike_whole_and_in_pieces() {
     let mut random = fastrand::Rng::with_seed(6);
     let texts: Vec<String> =
         (0..150).map(|_| (0..random.usize(1..9)).map(|_| PIECES[random.usize(..PIECES.len())]).collect()).collect();
-    let wire =
-        Wire::chat(texts.iter().flat_map(|text| [chat([json!({ "content": text })], "stop"), spelt(text, "stop")]));
     for text in &texts {
-        assert_eq!(wire.reply().await, wire.reply().await, "{text}");
+        let [whole, in_pieces] =
+            [chat([json!({ "content": text })], "stop"), spelt(text, "stop")].map(|it| Wire::chat([it]));
+        let go = [Message::user("Go.")];
+        assert_eq!(whole.send(&go).await, in_pieces.send(&go).await, "{text}");
     }
 }

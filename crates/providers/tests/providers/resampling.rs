@@ -46,6 +46,7 @@ async fn bad_output_is_sampled_again_with_a_hint_and_changes_nothing_else() {
         sse([
             json!({ "choices": [{ "delta": {}, "finish_reason": "stop", "native_finish_reason": "MALFORMED_FUNCTION_CALL" }] }),
         ]),
+        spelt(r#"<tool_call>{"name": "no_such_tool", "arguments": {}}</tool_call>"#, "stop"),
         spelt("<|tool_call>read it<tool_call|>", "stop"),
         spelt("Reading.\n<acme:tool_call>read_file(a)</acme:tool_call>", "stop"),
         spelt("<|channel|>commentary to=browser.open<|message|>{}<|call|>", "stop"),

@@ -148,9 +148,15 @@ async fn keep(
     let stored = if let Some(name) = renews {
         draft.name = name;
         let fields = draft.saved();
-        let paths = ["model", "apiKey", "apiKeyCommand"].map(|field| ["providers", &draft.name, field]);
-        let kept = if draft.key == Key::Unchanged { 1 } else { paths.len() };
-        let changes: Vec<_> = paths[..kept].iter().map(|path| (&path[..], fields.get(path[2]).cloned())).collect();
+        let paths = ["model", "baseUrl", "apiKey", "apiKeyCommand"].map(|field| ["providers", &draft.name, field]);
+        let before = saved.iter().find(|entry| entry.name == draft.name).map(|entry| &entry.config);
+        let has_changed = |path: &&[&str; 3]| match path[2] {
+            "model" => before.is_none_or(|before| before.model != draft.config.model),
+            "baseUrl" => before.is_none_or(|before| before.base_url != draft.config.base_url),
+            _ => draft.key != Key::Unchanged,
+        };
+        let changes: Vec<_> =
+            paths.iter().filter(has_changed).map(|path| (&path[..], fields.get(path[2]).cloned())).collect();
         config::save(&models.config_file, &changes)
     } else {
         let mut names =
