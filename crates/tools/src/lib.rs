@@ -36,6 +36,7 @@ use agent_core::SessionBuilder;
 use cxagent_os::{Confinement, Spawner};
 
 pub use copies::{Changes, Copies, Landing, PrivateCopy, current_copy, enter_copy, leave_copy};
+pub use files::image::scale_image;
 pub use limits::{Limiter, Limits};
 pub use memory::equip_memory;
 pub use other_agents::ChatCommands;
