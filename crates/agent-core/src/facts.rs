@@ -45,6 +45,9 @@ pub struct ResultFacts {
     /// How the user answered a plan.
     #[serde(skip_serializing_if = "is_default")]
     pub plan: Option<PlanAnswer>,
+    /// The id of the background job that it is about, if that job was still running.
+    #[serde(skip_serializing_if = "is_default")]
+    pub running_job: Option<String>,
 }
 
 /// How the user answered a plan.

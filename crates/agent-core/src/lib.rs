@@ -45,7 +45,7 @@ pub use provider::{Delta, DeltaSink, ModelInfo, Provider, ProviderError, Reply, 
 pub use record::{CallRecord, Entry, Record, ReplyRecord, active_branch};
 pub use scripted::Scripted;
 pub use session::{Session, SessionBuilder};
-pub use slash::{SlashCommand, SlashError, SlashSpec};
+pub use slash::{SLASH_ALIASES, SlashCommand, SlashError, SlashSpec, slash_alias};
 pub use state::replay;
 pub use store::{MemoryStore, Store};
 pub use tokio_util::sync::CancellationToken;

@@ -21,6 +21,41 @@ pub trait SlashCommand: Send + Sync {
     async fn complete(&self, _session: &Session, _arguments: &str) -> Vec<Suggestion> {
         Vec::new()
     }
+
+    /// Whether a command of the user's or of a plugin may have its name. It is hidden for as long as one does.
+    fn gives_way(&self) -> bool {
+        false
+    }
+}
+
+/// What other agents call a slash command, and the line that it stands for here. A command that really has such a
+/// name comes first.
+pub const SLASH_ALIASES: &[(&str, &str)] = &[
+    ("bashes", "tasks"),
+    ("branch", "fork"),
+    ("clear", "new"),
+    ("commands", "help"),
+    ("compress", "compact"),
+    ("config", "settings"),
+    ("continue", "resume"),
+    ("cost", "stats"),
+    ("jobs", "tasks"),
+    ("keys", "help"),
+    ("mode", "permissions"),
+    ("models", "model"),
+    ("plugin", "plugins"),
+    ("providers", "model"),
+    ("reset", "new"),
+    ("sandbox", "permissions"),
+    ("think", "effort"),
+    ("title", "rename"),
+    ("trust", "permissions trust"),
+    ("usage", "stats"),
+];
+
+/// The line that one of [`SLASH_ALIASES`] stands for.
+pub fn slash_alias(name: &str) -> Option<&'static str> {
+    SLASH_ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name)).map(|(_, line)| *line)
 }
 
 /// Why a slash command failed. Its text is shown to the user, so it names the cause and the way out.

@@ -45,7 +45,7 @@ pub(crate) struct Flags {
     /// What to do
     #[arg(value_name = "GOAL")]
     goal: Vec<String>,
-    /// Run one goal with no window. Piped input goes under the goal, or is the goal
+    /// Run one goal without the interactive app, and print the answer. Piped input goes under the goal, or is the goal
     #[arg(short, long)]
     pub(crate) print: bool,
     /// Continue this folder's newest session
@@ -85,13 +85,13 @@ pub(crate) struct Flags {
     /// The reasoning effort
     #[arg(long, value_name = "LEVEL", help_heading = "Model")]
     thinking: Option<String>,
-    /// Use a canned model, for a look at the program
+    /// Use a fake model with fixed replies, to try the app
     #[arg(long, conflicts_with = "model", help_heading = "Model")]
     mock: bool,
-    /// Whether the agent may hand work to workers
+    /// Whether the agent may start workers (sub-agents)
     #[arg(long, value_name = "MODE", default_value = "fan-out", help_heading = "Model")]
     mode: Delegation,
-    /// Stop a turn after this many steps; 0 is no cap
+    /// Stop a turn after this many model requests. 0 means no limit
     #[arg(long, value_name = "N", help_heading = "Model")]
     max_turns: Option<u64>,
     /// Run this check when a turn has changed files, and send a failure back to the model
@@ -125,7 +125,7 @@ pub(crate) struct GateFlags {
     /// Trust this folder for this run
     #[arg(long)]
     trust: bool,
-    /// Agree to the project's own settings for this run
+    /// Use the project's own settings (hooks, MCP servers, rules) for this run without asking
     #[arg(long)]
     trust_project_settings: bool,
     /// always-ask, accept-edits, plan, auto, dont-ask or bypass
@@ -171,7 +171,7 @@ pub(crate) enum Subcommand {
         #[arg(long)]
         redo: bool,
     },
-    /// Show tokens, cost, tools and the gate's decisions
+    /// Show tokens, cost, tool use and permission questions
     Stats(StatsOptions),
     /// Check the config, providers, MCP servers, plugins, sandbox, git and terminal. Exits 1 on a failure
     Doctor(crate::doctor::DoctorOptions),
@@ -180,10 +180,10 @@ pub(crate) enum Subcommand {
     /// Add, list and remove MCP servers, and sign in to them
     #[command(subcommand)]
     Mcp(crate::mcp::McpCommand),
-    /// List, remove and fire scheduled jobs
+    /// List, remove and run scheduled jobs
     #[command(subcommand)]
     Schedule(crate::schedule::ScheduleCommand),
-    /// Ask the gate, and run nothing
+    /// Check what the permission rules say about a command, without running it
     #[command(subcommand)]
     Permissions(PermissionsCommand),
     /// Print a completion script for a shell
@@ -217,7 +217,7 @@ pub(crate) struct StatsOptions {
 
 #[derive(clap::Subcommand)]
 pub(crate) enum PermissionsCommand {
-    /// Print the verdict on a shell command, and the reason for each of its parts
+    /// Print whether a shell command would run, ask or be refused, and why
     Explain {
         /// The whole command, as one argument
         #[arg(allow_hyphen_values = true)]

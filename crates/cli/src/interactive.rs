@@ -83,6 +83,7 @@ fn app_options(flags: &Flags, folders: &Folders, session: &Options) -> Result<cx
     let mut app = cxagent_tui::Options::new(folders.data.clone());
     app.theme = flags.theme.clone().or(appearance.theme);
     app.keys = appearance.keys;
+    app.vim_keys = appearance.vim_keys;
     app.notices = appearance.warnings.into_iter().map(|warning| Notice::new(Level::Warning, warning)).collect();
     app.spawner = cxagent_runtime::spawner(session)?;
     app.can_detach = true;

@@ -3,8 +3,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use agent_core::{Effect, Origin, Permission};
+use agent_core::text::backticks;
+use agent_core::{Effect, Origin, Permission, ToolUse};
 use serde::Serialize;
+
+const ALWAYS: &str = "Always allow";
 
 /// One thing that a call would do, such as `Writes` `src/main.rs`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -38,6 +41,11 @@ pub enum ObjectKind {
 /// Such as `Allow Shell?`.
 pub fn title(asked: &Permission) -> String {
     let label = if asked.label.is_empty() { &asked.tool } else { &asked.label };
+    // An MCP tool's label begins with its server, which the title names anyway.
+    let label = match &asked.origin {
+        Origin::Mcp(server) => label.strip_prefix(&format!("{server} · ")).unwrap_or(label),
+        _ => label,
+    };
     match provider(asked) {
         Some(provider) => format!("Allow {label}, from {provider}?"),
         None => format!("Allow {label}?"),
@@ -70,6 +78,7 @@ pub fn facts(asked: &Permission, show: impl Fn(&Path) -> String) -> Vec<Fact> {
                 Fact { warning: "Runs outside the sandbox", ..fact("Runs", command.clone(), ObjectKind::Command) }
             }
             Effect::Reach(host) => fact("Connects to", host.clone(), ObjectKind::Other),
+            Effect::Use(used) if only_names_the_tool(used) => continue,
             Effect::Use(used) => fact("Would", used.description.clone(), ObjectKind::Other),
             other => fact("Would", format!("{other:?}"), ObjectKind::Other),
         });
@@ -77,6 +86,17 @@ pub fn facts(asked: &Permission, show: impl Fn(&Path) -> String) -> Vec<Fact> {
     let real = asked.paths.iter().filter(|path| !named.contains(path));
     facts.extend(real.map(|path| fact("Real path", path.display().to_string(), ObjectKind::RealPath)));
     facts
+}
+
+/// It has no description but the usual one, which says what the title does.
+fn only_names_the_tool(used: &ToolUse) -> bool {
+    let ending = match &used.origin {
+        Origin::Mcp(server) => format!("' on the MCP server '{server}'"),
+        Origin::Plugin(plugin) => format!("' from the '{plugin}' plugin"),
+        _ => return false,
+    };
+    let tool = used.description.strip_prefix("run '").and_then(|rest| rest.strip_suffix(&ending));
+    tool.is_some_and(|tool| !tool.contains(char::is_whitespace))
 }
 
 /// Why the gate asks, unless the facts say that already.
@@ -93,5 +113,48 @@ pub fn grant(rules: &[String]) -> (&'static str, Vec<String>) {
     {
         return ("Allow all typing into", vec![job.into()]);
     }
-    ("Always allow", rules.to_vec())
+    (ALWAYS, rules.iter().map(|rule| allowed_by(rule)).collect())
+}
+
+/// [`grant`] as one line, such as ``Always allow `mv`, and writing any file in this project``.
+pub fn grant_sentence(rules: &[String]) -> String {
+    let (lead, allowed) = grant(rules);
+    match allowed.split_last() {
+        Some((last, others @ [_, ..])) => format!("{lead} {}, and {last}", others.join(", ")),
+        _ => format!("{lead} {}", allowed.concat()),
+    }
+}
+
+/// What to tell the user who chose these rules; `None` for a grant that is not saved.
+pub fn saved_rule(rules: &[String]) -> Option<String> {
+    let sentence = grant_sentence(rules);
+    let added = format!("New rule for this project: {sentence}. To remove it, use /permissions.");
+    (grant(rules).0 == ALWAYS).then_some(added)
+}
+
+/// A rule in words. One that has none is quoted as it is.
+fn allowed_by(rule: &str) -> String {
+    let code = |text: &str| format!("{0}{text}{0}", backticks(text, 1));
+    let (tool, pattern) = rule.strip_suffix(')').and_then(|rule| rule.split_once('(')).unwrap_or((rule, ""));
+    match tool {
+        _ if pattern.is_empty() && tool.starts_with("mcp__") && !tool.contains('*') => "this tool".into(),
+        _ if pattern.is_empty() => format!("every use of {}", code(tool)),
+        "run_shell" => match pattern.strip_suffix(" *") {
+            Some(start) => code(start),
+            None if pattern.replace("\\*", "").contains('*') => format!("commands that match {}", code(pattern)),
+            None => format!("exactly {}", code(pattern)),
+        },
+        "read_file" | "write_file" => {
+            let verb = if tool == "read_file" { "reading" } else { "writing" };
+            match pattern.strip_suffix("/**") {
+                Some(".") => format!("{verb} any file in this project"),
+                Some(folder) => format!("{verb} any file in {}", code(&format!("{folder}/"))),
+                None => format!("{verb} {}", code(pattern)),
+            }
+        }
+        "web_fetch" => format!("fetching pages from {}", code(pattern)),
+        "http_request" => format!("HTTP requests to {}", code(pattern)),
+        "connect" => format!("connecting to {}", code(pattern)),
+        _ => format!("{} for {}", code(tool), code(pattern)),
+    }
 }

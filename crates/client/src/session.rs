@@ -21,6 +21,8 @@ pub struct SessionState {
     pub is_disconnected: bool,
     /// The user has sent a message, so there is something to resume.
     pub has_input: bool,
+    /// The first line of the first message.
+    pub first_message: String,
     /// When the running turn began.
     pub turn: Option<u64>,
     /// What the agent is waiting for.
@@ -49,7 +51,12 @@ impl SessionState {
             Event::CaughtUp => self.is_live = true,
             Event::Status(status) => self.status = (**status).clone(),
             Event::Commands(commands) => self.commands.clone_from(commands),
-            Event::Input(_) => self.has_input = true,
+            Event::Input(input) => {
+                self.has_input = true;
+                if self.first_message.is_empty() {
+                    self.first_message = agent_core::text::headline(&input.text, 80);
+                }
+            }
             Event::TurnStarted(at) => {
                 self.turn = Some(*at);
                 self.can_continue = false;
@@ -76,6 +83,11 @@ impl SessionState {
             }
             _ => {}
         }
+    }
+
+    /// What the user named the session, or else its first message. Empty before that.
+    pub fn title(&self) -> &str {
+        self.status.overview.title.as_deref().unwrap_or(&self.first_message)
     }
 
     /// A turn runs, or a message waits to start one.

@@ -1,7 +1,7 @@
 //! The words for what happens during a turn, so that every front end says it alike.
 
 use agent_core::text::{count, duration, thousands};
-use agent_core::{Activity, CallState, Compaction, Outcome};
+use agent_core::{Activity, CallInfo, CallState, Compaction, Mode, Outcome};
 use serde::Serialize;
 
 /// What is said of changes that no check has covered.
@@ -68,6 +68,52 @@ pub fn call_state(state: CallState) -> &'static str {
         CallState::Stopped => "stopped",
         CallState::Unknown => "effects unknown",
         _ => "failed",
+    }
+}
+
+/// A call's label and subject. One that failed before its tool could describe it is titled like one that worked.
+pub fn call_title(info: &CallInfo) -> (&str, &str) {
+    const TITLES: &[(&str, &str, &[&str])] = &[
+        ("read_file", "Read", &["path", "file_path"]),
+        ("write_file", "Write", &["path", "file_path"]),
+        ("replace_in_file", "Edit", &["path", "file_path"]),
+        ("apply_patch", "Patch", &[]),
+        ("glob", "Glob", &["pattern"]),
+        ("grep", "Grep", &["pattern"]),
+        ("run_shell", "Shell", &["command", "cmd"]),
+        ("web_fetch", "Fetch", &["url"]),
+        ("web_search", "Web search", &["query"]),
+        ("todowrite", "Todo", &[]),
+        ("agent", "Worker", &["description", "type"]),
+        ("agent_output", "Worker", &["agent_id"]),
+        ("ask_user", "Ask", &[]),
+        ("skill", "Skill", &["name"]),
+        ("submit_plan", "Plan", &[]),
+        ("task_output", "Job output", &["task_id"]),
+        ("task_input", "Type", &["task_id"]),
+        ("task_stop", "Stop job", &["task_id"]),
+    ];
+    if !info.label.is_empty() && info.label != info.tool {
+        return (&info.label, &info.subject);
+    }
+    let tool = agent_core::canonical_tool_name(&info.tool).unwrap_or(&info.tool);
+    match TITLES.iter().find(|(name, ..)| *name == tool) {
+        Some((_, label, fields)) => {
+            (label, fields.iter().find_map(|field| info.arguments[field].as_str()).unwrap_or(""))
+        }
+        None => (&info.tool, &info.subject),
+    }
+}
+
+/// What a permission mode does, such as `ask before each edit`.
+pub fn mode(mode: Mode) -> &'static str {
+    match mode {
+        Mode::AcceptEdits => "edit files without asking",
+        Mode::Plan => "only read, and change nothing",
+        Mode::Auto => "edit files, and let a model approve commands",
+        Mode::DontAsk => "refuse whatever needs approval",
+        Mode::Bypass => "do everything without asking",
+        _ => "ask before each edit",
     }
 }
 

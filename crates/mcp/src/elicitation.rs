@@ -150,6 +150,14 @@ impl RequestedField<'_> {
         {
             field = field.initial(labels.get(value).map_or_else(|| shown(value), |label| (*label).clone()));
         }
+        if kind == FieldKind::Text && !self.is_list() {
+            let (shape, expects) = (self.shape(), &mut field.expects);
+            expects.required = self.required;
+            expects.whole = shape["type"] == "integer";
+            expects.number = expects.whole || shape["type"] == "number";
+            let bounds = if expects.number { ["minimum", "maximum"] } else { ["minLength", "maxLength"] };
+            [expects.least, expects.most] = bounds.map(|bound| shape[bound].as_f64());
+        }
         if kind == FieldKind::Single && !self.required {
             field = field.option(SKIP, "");
             if field.initial.is_empty() {

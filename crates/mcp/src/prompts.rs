@@ -44,7 +44,7 @@ impl PromptCommand {
         let missing = |parameter: &&Value| is_required(parameter) && !arguments.contains_key(text(&parameter["name"]));
         let field = |parameter: &Value| {
             let name = text(&parameter["name"]);
-            Field::new(FieldKind::Text, name, parameter["description"].as_str().unwrap_or(name))
+            Field::new(FieldKind::Text, name, parameter["description"].as_str().unwrap_or(name)).required()
         };
         let fields: Vec<_> = self.parameters.iter().filter(missing).map(field).collect();
         let SlashSpec { name, arguments: usage, .. } = &self.spec;

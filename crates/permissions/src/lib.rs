@@ -14,6 +14,7 @@
 //! # }
 //! ```
 
+mod add_dir;
 mod case;
 mod classifier;
 mod command;

@@ -101,6 +101,8 @@ pub(crate) struct Places {
     pub(crate) own: [PathBuf; 2],
     /// Read as if they were inside.
     pub(crate) readable: Vec<PathBuf>,
+    /// Read and written as if they were inside, since `/add-dir`.
+    pub(crate) added: Vec<PathBuf>,
 }
 
 impl Places {
@@ -111,6 +113,7 @@ impl Places {
             home: self.home.as_deref().map(|home| disk.real(home)),
             own: self.own.each_ref().map(|own| disk.real(own)),
             readable: self.readable.clone(),
+            added: self.added.clone(),
         }
     }
 
@@ -118,8 +121,12 @@ impl Places {
         real.starts_with(&self.folder)
     }
 
+    pub(crate) fn is_writable(&self, real: &Path) -> bool {
+        self.is_inside(real) || self.added.iter().any(|folder| real.starts_with(folder))
+    }
+
     pub(crate) fn is_readable(&self, real: &Path) -> bool {
-        self.is_inside(real) || real.starts_with(&self.project) || self.is_lent(real)
+        self.is_writable(real) || real.starts_with(&self.project) || self.is_lent(real)
     }
 
     fn is_lent(&self, real: &Path) -> bool {

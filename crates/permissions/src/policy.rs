@@ -135,6 +135,7 @@ impl Policy {
             home: options.home,
             own: [options.config_folder, options.data_folder.clone()],
             readable: Vec::new(),
+            added: Vec::new(),
         };
         let places = given.with_links_followed(&disk);
         let folder = places.project.clone();

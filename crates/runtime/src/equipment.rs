@@ -45,6 +45,12 @@ pub(crate) fn equip(
     let builder = crate::skills::equip(builder, parts);
     let builder = crate::schedule::equip(builder, parts, safeguards.limiter.clone());
     let builder = sessions.equip(builder, switch);
+    let policy = parts.policy.clone();
+    let builder = builder
+        .command(undo.commit_command(parts.spawner.clone(), move || policy.is_trusted()))
+        .command(parts.policy.add_dir_command())
+        .command(Arc::new(crate::status::StatusCommand::new(parts, log)))
+        .command(Arc::new(crate::doctor::DoctorCommand(parts.options.clone())));
     let builder = crate::settings::equip(builder, parts, safeguards);
     let builder = builder.extension(parts.keys.clone());
     Ok(crate::notifications::equip(builder, parts))

@@ -29,6 +29,7 @@ pub mod schedule;
 mod settings;
 mod skills;
 mod start;
+mod status;
 mod stop_lock;
 mod web;
 mod workers;

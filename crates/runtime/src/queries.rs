@@ -74,6 +74,8 @@ fn load(options: &Options) -> Result<Config, Error> {
 pub struct Appearance {
     /// The theme's name.
     pub theme: Option<String>,
+    /// The message is edited with Vim's keys.
+    pub vim_keys: bool,
     /// Each action with the keys that it is bound to.
     pub keys: Vec<(String, Vec<String>)>,
     /// What was ignored, and where it stands.
@@ -97,5 +99,6 @@ pub fn appearance(
             Err(problem) => entry.warn(format!("{problem} This binding is ignored.")),
         }
     }
-    Ok(Appearance { theme: document.top().theme()?, keys, warnings: document.take_warnings() })
+    let vim_keys = document.top().vim_keys()?.unwrap_or(false);
+    Ok(Appearance { theme: document.top().theme()?, vim_keys, keys, warnings: document.take_warnings() })
 }

@@ -21,6 +21,25 @@ use crate::start::Parts;
 /// Typed in place of a value, it removes the key.
 const UNSET: &str = "default";
 
+/// What the list calls each setting. A test holds it to the keys.
+const LABELS: &[(&str, &str)] = &[
+    ("classifier", "Model that approves commands"),
+    ("defaultProvider", "Default model"),
+    ("limits.hardTokens", "Token limit"),
+    ("limits.softTokens", "Token warning"),
+    ("limits.toolCalls", "Tool calls per turn"),
+    ("limits.toolMinutes", "Tool minutes per turn"),
+    ("notifications", "Notifications"),
+    ("orchestrator.contextCompressThreshold", "Summarise at"),
+    ("orchestrator.maxTurns", "Steps per turn"),
+    ("sandbox.enabled", "Run commands in a sandbox"),
+    ("sandbox.network", "Network in the sandbox"),
+    ("theme", "Theme"),
+    ("verify.command", "Check command"),
+    ("verify.proof", "Test the old code too"),
+    ("vimKeys", "Vim keys"),
+];
+
 struct Setting {
     /// Such as `limits.toolCalls`.
     path: String,
@@ -57,8 +76,8 @@ impl SlashCommand for SettingsCommand {
             Some((key, value)) => {
                 let setting = find(key)?;
                 self.set(session, &setting, value.trim())?;
-                // The app sends the theme here after it has put it on the screen.
-                if setting.path != "theme" {
+                // The app sends these here after it has applied them.
+                if !["theme", "vimKeys"].contains(&setting.path.as_str()) {
                     session.show(View::text(saved(&setting)));
                 }
             }
@@ -71,7 +90,7 @@ impl SlashCommand for SettingsCommand {
     async fn complete(&self, _: &Session, typed: &str) -> Vec<Suggestion> {
         let matching =
             settings().into_iter().filter(|setting| setting.path.to_lowercase().contains(&typed.to_lowercase()));
-        matching.map(|setting| Suggestion::new(setting.path, setting.key.meaning)).collect()
+        matching.map(|setting| Suggestion::new(&setting.path, setting.meaning())).collect()
     }
 }
 
@@ -82,7 +101,10 @@ impl SettingsCommand {
         loop {
             let document = Document::load(&self.file)?;
             let item = |setting: &Setting| {
-                let mut item = Item::new(&setting.path, &setting.path, setting.key.meaning);
+                let mut item = Item::new(&setting.path, setting.label(), setting.meaning());
+                let key = format!("In config.json: {} (default: {})", setting.path, setting.key.default);
+                item.details =
+                    vec![Block::Heading(setting.label().into()), Block::Text(setting.meaning()), Block::Text(key)];
                 item.badge = setting.written(&document).unwrap_or_else(|| setting.key.default.into());
                 item.section = format!("{:?}", setting.section);
                 item
@@ -101,7 +123,7 @@ impl SettingsCommand {
         let mut value = setting.written(&Document::load(&self.file)?).unwrap_or_default();
         let mut complaint = None;
         loop {
-            let mut form = Form::new(&setting.path, vec![self.field(setting).initial(&value)]);
+            let mut form = Form::new(setting.label(), vec![self.field(setting).initial(&value)]);
             form.intro.extend(complaint.map(Block::Text));
             let Some(answers) = session.form(form).await else { return Ok(false) };
             value = answers[0].concat().trim().to_owned();
@@ -121,11 +143,11 @@ impl SettingsCommand {
                 return Field::new(
                     FieldKind::Text,
                     "Value",
-                    format!("{} (empty: {})", setting.key.meaning, setting.key.default),
+                    format!("{}. Leave it empty for the default: {}", setting.meaning(), setting.key.default),
                 );
             }
         };
-        let field = Field::new(FieldKind::Single, "Value", setting.key.meaning);
+        let field = Field::new(FieldKind::Single, "Value", setting.meaning());
         choices.into_iter().fold(field, |field, choice| field.option(choice, "")).option(UNSET, setting.key.default)
     }
 
@@ -159,6 +181,18 @@ impl SettingsCommand {
 }
 
 impl Setting {
+    fn label(&self) -> &str {
+        LABELS.iter().find(|(path, _)| *path == self.path).map_or(&self.path, |(_, label)| label)
+    }
+
+    /// Without the links that it has in the manual.
+    fn meaning(&self) -> String {
+        let mut pieces = self.key.meaning.split("](");
+        let start = pieces.next().unwrap_or_default();
+        let rest = pieces.map(|piece| piece.split_once(')').map_or(piece, |(_, after)| after));
+        [start].into_iter().chain(rest).collect::<String>().replace('[', "")
+    }
+
     fn written(&self, document: &Document) -> Option<String> {
         let value = self.path.split('.').try_fold(document.root(), |entry, key| entry.get(key))?.json();
         Some(value.as_str().map_or_else(|| value.to_string(), String::from))
@@ -202,9 +236,9 @@ fn find(path: &str) -> Result<Setting, String> {
 fn saved(setting: &Setting) -> String {
     let when = match setting.section {
         Section::Turns | Section::Limits | Section::Check => "",
-        Section::Models | Section::Sandbox | Section::Screen => " It holds from the next session.",
+        Section::Models | Section::Sandbox | Section::Screen => " It takes effect in the next session.",
     };
-    format!("Saved {}.{when}", setting.path)
+    format!("Saved “{}”.{when}", setting.label())
 }
 
 #[cfg(test)]
@@ -213,6 +247,8 @@ mod tests {
     fn every_setting_is_a_key_of_the_config() {
         for setting in super::settings() {
             assert!(!setting.key.meaning.is_empty() && !setting.key.default.is_empty(), "{}", setting.path);
+            assert_ne!(setting.label(), setting.path, "Add a label to LABELS");
+            assert!(!setting.meaning().contains(".md"), "{}", setting.meaning());
         }
     }
 

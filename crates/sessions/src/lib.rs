@@ -10,10 +10,12 @@ mod export;
 mod format;
 mod index;
 mod log;
+mod overview;
 mod platform;
 mod sessions;
 mod stats;
 mod summary;
+mod title;
 mod undo;
 mod unfinished;
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use agent_core::text::printable;
+use agent_core::text::{count, printable};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
@@ -19,7 +19,7 @@ pub struct Summary {
     pub time: u64,
     /// Input and output tokens, its workers' included.
     pub tokens: u64,
-    /// The first line of the user's first message, safe to print.
+    /// What the user named it, or else the first line of their first message. Safe to print.
     pub title: String,
     /// Whether it is open, and how it ended.
     pub state: State,
@@ -69,6 +69,19 @@ pub(crate) fn minute(millis: u64) -> String {
     local(millis).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
+/// `just now`, `5 minutes ago`, `3 days ago`; after a month, the date.
+pub(crate) fn ago(millis: u64, now: u64) -> String {
+    const HOUR: u64 = 60;
+    const DAY: u64 = 24 * HOUR;
+    match now.saturating_sub(millis) / 60_000 {
+        0 => "just now".into(),
+        minutes @ ..HOUR => format!("{} ago", count(minutes, "minute")),
+        minutes @ ..DAY => format!("{} ago", count(minutes / HOUR, "hour")),
+        minutes if minutes < 31 * DAY => format!("{} ago", count(minutes / DAY, "day")),
+        _ => local(millis).strftime("%Y-%m-%d").to_string(),
+    }
+}
+
 /// `text` as one harmless line, which cannot break a row or a column.
 pub(crate) fn one_line(text: &str) -> String {
     printable(text).replace(['\t', '\n', '\u{2028}', '\u{2029}'], " ")
@@ -81,5 +94,16 @@ pub(crate) fn size(bytes: u64) -> String {
         1024..0x10_0000 => format!("{} KiB", bytes / 1024),
         0x10_0000..0x4000_0000 => format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20)),
         _ => format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_recent_time_is_relative() {
+        let now = 1_800_000_000_000;
+        let minutes_ago = [0, 1, 59, 60, 1500].map(|minutes| super::ago(now - minutes * 60_000, now));
+        assert_eq!(minutes_ago, ["just now", "1 minute ago", "59 minutes ago", "1 hour ago", "1 day ago"]);
+        assert!(super::ago(now - 100 * 86_400_000, now).starts_with("2026-10-"));
     }
 }

@@ -33,9 +33,13 @@ impl Sessions {
     /// The sessions whose process died during a turn, and that were neither resumed nor dismissed since.
     /// It reads no log.
     pub fn interrupted(&self) -> Vec<String> {
+        self.unfinished().filter(|id| self.log_path(id).is_file() && !self.is_open(id)).collect()
+    }
+
+    /// The sessions in the middle of a turn, whether or not their process lives.
+    pub(crate) fn unfinished(&self) -> impl Iterator<Item = String> {
         let marks = fs::read_dir(self.marks(Mark::Unfinished)).into_iter().flatten().flatten();
-        let ids = marks.filter_map(|mark| mark.file_name().into_string().ok());
-        ids.filter(|id| self.log_path(id).is_file() && !self.is_open(id)).collect()
+        marks.filter_map(|mark| mark.file_name().into_string().ok())
     }
 
     /// Whether a process has the session with this whole id open.

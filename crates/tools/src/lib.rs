@@ -90,6 +90,8 @@ pub fn equip(builder: SessionBuilder, options: Options) -> SessionBuilder {
         .extension(Arc::new(ask_user::AskUser))
         .extension(Arc::new(mentions::Mentions::new(options.spawner.clone())))
         .command(Arc::new(commands::Run))
+        .command(Arc::new(commands::Btw))
+        .command(Arc::new(commands::Review(options.spawner.clone())))
         .command(Arc::new(commands::Diff(options.spawner)))
         .command(Arc::new(commands::Tasks))
         .command(Arc::new(commands::Init))

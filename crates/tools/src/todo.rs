@@ -73,15 +73,20 @@ impl Tool for TodoWrite {
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {
         let todos = revised(call.agent().checklist(), arguments)?;
         let in_state = |status| todos.iter().find(|todo| todo.status == status);
-        let current = in_state(TodoStatus::InProgress).or_else(|| in_state(TodoStatus::Pending));
-        Ok(Intent::new("Todo", current.map_or("", |todo| &todo.text)))
+        let subject = match (in_state(TodoStatus::InProgress), in_state(TodoStatus::Pending)) {
+            (Some(todo), _) => format!("working on: {}", todo.text),
+            (None, Some(todo)) => format!("next: {}", todo.text),
+            (None, None) if todos.is_empty() => "empty".into(),
+            (None, None) => "all done".into(),
+        };
+        Ok(Intent::new("Todo", subject))
     }
 
     async fn run(&self, arguments: Value, call: &CallContext) -> Result<ToolOutput, ToolError> {
         let before = call.agent().checklist();
         let todos = revised(before.clone(), &arguments)?;
         let done = todos.iter().filter(|todo| todo.status == TodoStatus::Completed).count();
-        let output = ToolOutput::new(listing(&todos)).summary(format!("{done}/{}", todos.len()));
+        let output = ToolOutput::new(listing(&todos)).summary(format!("{done}/{} done", todos.len()));
         if todos != before {
             call.agent().set_checklist(todos);
         }

@@ -36,11 +36,11 @@ pub fn key_actions() -> &'static [KeyAction] {
 actions! {
     Send "send" "enter" "Send, queue during a turn, or choose";
     Newline "newline" "shift+enter alt+enter ctrl+j" "New line";
-    Stop "stop" "esc" "Stop the turn, or close what is open";
+    Stop "stop" "esc" "Stop the turn, or close what is open; twice to rewind";
     Interrupt "interrupt" "ctrl+c" "Clear the draft, or stop the turn; twice to quit";
     Complete "complete" "tab" "Complete, or unfold a paste";
     CycleMode "cycle-mode" "shift+tab" "Next permission mode";
-    OpenRows "open-rows" "ctrl+o" "Open or close all rows";
+    OpenRows "open-rows" "ctrl+o" "Expand or collapse all rows";
     Raise "raise" "alt+up shift+up ctrl+up" "Select rows of the transcript; move a list's item up";
     Lower "lower" "alt+down shift+down ctrl+down" "Move a list's item down";
     Back "back" "alt+left" "Previous step of a form";
@@ -48,8 +48,9 @@ actions! {
     Search "search" "ctrl+s" "Search the transcript";
     History "history" "ctrl+r" "Search the input history";
     Editor "editor" "ctrl+g" "Edit the draft in $EDITOR";
+    PasteImage "paste-image" "ctrl+v alt+v" "Attach the image on the clipboard";
     Copy "copy" "alt+c" "Copy the last reply";
-    DropNote "drop-note" "alt+n" "Drop the newest pending note";
+    DropNote "drop-note" "alt+n" "Discard the newest note that waits for your next message";
     PageUp "page-up" "pageup" "Scroll up";
     PageDown "page-down" "pagedown" "Scroll down";
     Top "top" "ctrl+home alt+<" "Scroll to the start";
@@ -65,7 +66,7 @@ actions! {
     Redraw "redraw" "ctrl+l" "Draw the screen again";
     Suspend "suspend" "ctrl+z" "Suspend to the shell";
     Quit "quit" "ctrl+q" "Quit";
-    Up "up" "up ctrl+p" "Line up, or earlier input";
+    Up "up" "up ctrl+p" "Line up, take back a queued message, or earlier input";
     Down "down" "down ctrl+n" "Line down, or later input";
     Left "left" "left" "Character left";
     Right "right" "right ctrl+f" "Character right";

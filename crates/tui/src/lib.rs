@@ -44,6 +44,8 @@ pub struct Options {
     pub theme: Option<String>,
     /// Actions, each with the keys that replace its usual ones. What [`check_key_binding`] refuses is left out.
     pub keys: Vec<(String, Vec<String>)>,
+    /// The draft is edited with Vim's keys and modes.
+    pub vim_keys: bool,
     /// Sent once the session's history is on screen.
     pub first_command: Option<Command>,
     /// A slash command, without its slash, that runs at the start although the user did not ask for it.
@@ -63,6 +65,7 @@ impl Options {
             data_folder,
             theme: None,
             keys: Vec::new(),
+            vim_keys: false,
             first_command: None,
             first_offer: None,
             notices: Vec::new(),

@@ -10,7 +10,7 @@ use cxagent_os::Spawner;
 use tokio::time::{Instant, sleep_until};
 
 use crate::app::{App, Request};
-use crate::terminal::{Signal, Signals, Terminal, programs, stop_until_continued};
+use crate::terminal::{Signal, Signals, Terminal, clipboard, programs, stop_until_continued};
 use crate::theme::Colours;
 use crate::{Exit, Options};
 
@@ -124,6 +124,7 @@ impl Window {
                 tokio::spawn(programs::copy(text, self.spawner.clone()));
             }
             Request::EditDraft(draft) => return self.edit_draft(&draft).await,
+            Request::PasteImage => self.app.attach_image(clipboard::save_image(&self.spawner).await),
             // The app opens files itself.
             Request::OpenFile { .. } => {}
             Request::View(path) => {
@@ -222,6 +223,7 @@ impl Window {
     }
 
     async fn close(mut self, code: u8) -> Exit {
+        self.app.end_review();
         self.app.keep_draft();
         self.connection.send(self.app.last_command());
         self.terminal.leave();

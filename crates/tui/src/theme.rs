@@ -1,4 +1,5 @@
-//! Colours by their role. The terminal's own text and background colours are never replaced.
+//! Colours by their role. Plain text keeps the terminal's own colours. Whatever sets a background sets a foreground
+//! too, so that a theme can be read on any terminal.
 
 use ratatui::style::{Color, Style};
 
@@ -78,6 +79,8 @@ pub(crate) struct Theme {
 type Shade = (u32, u8);
 
 struct Palette {
+    /// Text on any of the `grounds`.
+    text: Shade,
     /// Muted, faint, accent, good, bad, warning, code.
     inks: [Shade; 7],
     /// Surface, selected, added and its words, removed and its words.
@@ -88,6 +91,7 @@ struct Palette {
 
 #[rustfmt::skip]
 const DARK: Palette = Palette {
+    text: (0xd7dae0, 253),
     inks: [(0x8b93a3, 246), (0x474d5a, 239), (0x6cb6ff, 75), (0x7fcf8b, 114), (0xf47c7c, 210), (0xe5b863, 179), (0x9ecbf5, 153)],
     grounds: [(0x23272f, 235), (0x2f3b52, 238), (0x17301f, 22), (0x245c35, 28), (0x3a1d21, 52), (0x742c33, 88)],
     syntax: [(0x7f8898, 245), (0xa5d6a0, 151), (0xf0a875, 216), (0xc9a0f5, 183), (0x82b8f7, 111), (0x6fd0c8, 80)],
@@ -95,6 +99,7 @@ const DARK: Palette = Palette {
 
 #[rustfmt::skip]
 const LIGHT: Palette = Palette {
+    text: (0x1f2328, 235),
     inks: [(0x636b78, 242), (0xc2c7d0, 250), (0x0b62c4, 26), (0x1a7a35, 28), (0xc62a32, 160), (0x8f6200, 130), (0x1d4f91, 25)],
     grounds: [(0xeff1f5, 255), (0xd6e4f8, 153), (0xe0f6e4, 194), (0xabe7b8, 157), (0xfde7e7, 224), (0xf8bcbc, 217)],
     syntax: [(0x6e7683, 243), (0x24702f, 28), (0xa64b00, 130), (0x7d35c2, 91), (0x1559b7, 26), (0x0a7075, 30)],
@@ -149,7 +154,7 @@ impl Theme {
         let ink = |shade| Style::new().fg(colour(shade));
         let [muted, faint, accent, good, bad, warning, code] = palette.inks.map(ink);
         let [surface, selected, added, added_words, removed, removed_words] =
-            palette.grounds.map(|shade| Style::new().bg(colour(shade)));
+            palette.grounds.map(|shade| ink(palette.text).bg(colour(shade)));
         let (added, removed, syntax) = ([added, added_words], [removed, removed_words], palette.syntax.map(ink));
         Self {
             muted,
@@ -165,6 +170,20 @@ impl Theme {
             removed,
             syntax,
             ..Self::mono()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_background_has_a_foreground() {
+        for (name, depth) in THEMES.iter().flat_map(|name| [Depth::Sixteen, Depth::Indexed, Depth::Full].map(|depth| (name, depth))) {
+            let theme = Theme::new(name, Colours { depth, light: false });
+            let grounds = [[theme.surface, theme.selected], theme.added, theme.removed].concat();
+            assert!(grounds.iter().all(|style| style.bg.is_some() == style.fg.is_some()), "{name} {depth:?}");
         }
     }
 }

@@ -111,7 +111,7 @@ fn a_plan_is_sent_back_with_a_note_and_then_approved_into_a_mode() {
     has(editor.text(), "What should change?");
 
     let prompt = editor.prompt("Too long.");
-    editor.press("Approve, and go on in accept-edits");
+    editor.press("Approve, and edit files without asking");
     editor.ends(prompt, "end_turn");
     has(model.request(1).last_result(), "Their note: Too long.");
     let modes: Vec<_> = editor.of_kind("current_mode_update").iter().map(|it| it["currentModeId"].clone()).collect();

@@ -19,7 +19,7 @@ fn a_mentioned_file_is_completed_and_attached_and_an_edit_opens_to_its_diff() {
     app.press("fix @sexp").shows("@src/export.rs").press(TAB).enter("please");
     app.shows("It is fixed.").shows("+ src/export.rs").shows("1 file changed");
     assert!(model.request(0).text().contains("let end = len - 1;"));
-    app.click("Edit src/export.rs").shows("1 + let end = len;");
+    app.shows("1 + let end = len;").click("Edit src/export.rs").shows("↗ Open");
 }
 
 #[test]

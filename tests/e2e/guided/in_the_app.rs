@@ -6,11 +6,11 @@ use super::{asked, block, guided};
 fn the_status_bar_says_guided_and_a_plan_is_revised_approved_and_carried_out() {
     let (scratch, model) = guided([block("n = 2\n"), block("n = 7\n")], &[("a.ini", "n = 1\n")]);
     let app = Terminal::start(&scratch, &["--trust"]);
-    app.shows("scripted · guided").enter("/plan Raise n in a.ini").asks("Approve, and go on in accept-edits");
+    app.shows("scripted · guided").enter("/plan Raise n in a.ini").asks("Approve, and edit files without asking");
     app.press(keys::UP).paste("Take seven.").shows("Take seven.").press(keys::ESC);
     assert!(asked(&model, 1).ends_with("Raise n in a.ini Take seven."));
 
-    app.shows("sent back").asks("Approve, and go on in accept-edits");
+    app.shows("sent back").asks("Approve, and edit files without asking");
     assert_eq!(scratch.read("a.ini"), "n = 1\n");
     app.press(keys::ENTER).shows("I changed a.ini");
     assert_eq!(scratch.read("a.ini"), "n = 7\n");

@@ -31,7 +31,8 @@ fn consent_to_a_projects_servers_holds_until_they_change() {
     terminal.asks("Use this project's MCP servers?");
     assert!(server.processes().is_empty());
     terminal.press(DOWN).press(ENTER).shows("Ask anything").enter("go");
-    terminal.asks("Always allow mcp__s__echo").press(DOWN).press(ENTER).shows("Echoed.").press(CTRL_Q);
+    terminal.asks("Allow echo, from the s MCP server?").shows("3. Always allow this tool").hides("Would");
+    terminal.press("3").shows("Echoed.").press(CTRL_Q);
     assert_eq!(terminal.finish(), 0);
 
     scratch.run(&["-p", "go", "--trust"]).exits(0);

@@ -45,14 +45,14 @@ fn the_model_gets_the_plan_as_edited_and_its_steps_outlast_the_session() {
     let script = [plan(), plan(), write("a", "a"), say("Built."), call("todowrite", json!({})), say("Listed.")];
     let (scratch, model) = scripted(script, json!({}));
     let mut app = Terminal::start(&scratch, &["--trust"]);
-    app.shows("accept-edits").enter("/plan Fix it.").asks("Approve, and go on in accept-edits");
+    app.shows("accept-edits").enter("/plan Fix it.").asks("Approve, and edit files without asking");
     app.press(keys::UP).paste("Too long.").shows("Too long.").press(keys::ESC);
     has(&model.request(1).last_result(), "sent the plan back");
     has(&model.request(1).last_result(), "Their note: Too long.");
 
-    app.shows("sent back").asks("Approve, and go on in accept-edits");
+    app.shows("sent back").asks("Approve, and edit files without asking");
     app.press(&keys::UP.repeat(3)).shows("reword").press("x").hides("Ship it");
-    app.press(keys::TAB).hides("reword").click("Approve, and go on in accept-edits").press(keys::ENTER);
+    app.press(keys::TAB).hides("reword").click("Approve, and edit files without asking").press(keys::ENTER);
     app.shows("Built.").shows("approved · 2 steps").press(keys::CTRL_Q);
     app.finish();
     assert!(model.request(2).last_result().ends_with("A small fix.\n\n1. Read it\n   with care\n2. Mend it"));
@@ -78,8 +78,8 @@ fn a_compaction_keeps_the_model_aware_of_the_mode() {
 fn an_approved_plan_is_stored_in_version_1_and_outlives_a_summary() {
     let (scratch, model) = scripted([plan(), say("Begun."), say("A summary."), say("Going on.")], json!({}));
     let mut app = Terminal::start(&scratch, &["--trust"]);
-    app.shows("accept-edits").enter("/plan Fix it.").asks("Approve, and go on in accept-edits");
-    app.click("Approve, and go on in accept-edits").press(keys::ENTER).shows("Begun.").press(keys::CTRL_Q);
+    app.shows("accept-edits").enter("/plan Fix it.").asks("Approve, and edit files without asking");
+    app.click("Approve, and edit files without asking").press(keys::ENTER).shows("Begun.").press(keys::CTRL_Q);
     app.finish();
     let id = scratch.run(&["--sessions"]).stdout.split('\t').next().unwrap().to_owned();
     has(

@@ -37,8 +37,7 @@ impl Asker {
     pub(super) async fn permission(&mut self, asked: &Permission, call: Option<ToolCallUpdate>) -> Asked<Answer> {
         let mut options = vec![button("allow", "Allow once", Kind::AllowOnce)];
         options.extend(asked.always.iter().enumerate().map(|(index, rules)| {
-            let (lead, allowed) = permission::grant(rules);
-            button(&format!("always-{index}"), &format!("{lead} {}", allowed.join(", ")), Kind::AllowAlways)
+            button(&format!("always-{index}"), &permission::grant_sentence(rules), Kind::AllowAlways)
         }));
         options.push(button("reject", "Reject", Kind::RejectOnce));
 
@@ -85,7 +84,7 @@ impl Asker {
     }
 
     pub(super) async fn plan(&mut self, plan: Plan, modes: &[Mode]) -> Asked<Answer> {
-        let approve = |mode: &Mode| button(mode.name(), &format!("Approve, and go on in {mode}"), Kind::AllowOnce);
+        let approve = |mode: &Mode| button(mode.name(), &format!("Approve, and {}", cxagent_client::words::mode(*mode)), Kind::AllowOnce);
         let mut options: Vec<_> = modes.iter().map(approve).collect();
         options.push(button("reject", "Reject", Kind::RejectOnce));
         options.push(button("revise", "Send it back with a note", Kind::RejectOnce));

@@ -1,5 +1,6 @@
 //! An agent: a conversation and the loop that drives it. The main agent and workers are the same thing.
 
+mod aside;
 mod calls;
 mod compaction;
 mod instructions;
@@ -84,6 +85,8 @@ struct Live {
     learned_window: Option<u64>,
     /// The context's size after a compaction that could not get below the threshold.
     stuck_at: Option<u64>,
+    /// The turn counts on what is queued, so that can no longer be taken back.
+    is_delivering: bool,
 }
 
 impl AgentCore {
@@ -96,6 +99,7 @@ impl AgentCore {
             offer: Arc::default(),
             learned_window: None,
             stuck_at: None,
+            is_delivering: false,
         };
         let (live, locals) = (Mutex::new(live), Mutex::default());
         Self { worker: None, prompt, filter, max_steps: None, mode: None, read_only: false, live, locals }
@@ -245,6 +249,10 @@ impl Agent {
     pub fn result_limit(&self) -> usize {
         let quarter = self.model().conversation_window().map_or(LONGEST_RESULT, |window| bytes_for(window / 4));
         quarter.clamp(SHORTEST_RESULT_LIMIT, LONGEST_RESULT)
+    }
+
+    pub(crate) fn is_delivering(&self) -> bool {
+        self.live().is_delivering
     }
 
     pub(crate) fn send_calls_to_background(&self) {

@@ -182,7 +182,7 @@ fn longest_that_fits(sizes: &[usize], frame: usize, room: usize) -> usize {
 }
 
 /// The messages as plain text of at most `room` bytes. The longest items give way first.
-fn transcript(messages: &[Message], room: usize) -> String {
+pub(super) fn transcript(messages: &[Message], room: usize) -> String {
     let item = |role: Role, part: &Part| match part {
         Part::Text(text) if role == Role::User => Some(format!("User: {text}")),
         Part::Text(text) => Some(format!("Agent: {text}")),

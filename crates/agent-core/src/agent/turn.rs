@@ -42,9 +42,11 @@ impl Agent {
     /// Runs one turn on what is queued.
     pub(crate) async fn turn(&self, cancel: CancellationToken) -> TurnReport {
         self.live().cancel = cancel;
+        self.live().is_delivering = true;
         self.note_a_new_day();
         self.commit(Entry::TurnStarted);
         let ending = without_panic(self.steps()).await.unwrap_or_else(|panic| Err(End::failed(panic)));
+        self.live().is_delivering = false;
 
         let mut report = self.progress();
         if let Err(End { outcome, cause, reason }) = ending {
@@ -119,6 +121,7 @@ impl Agent {
             let reason = format!("Reached the limit of {}. The work so far is kept.", count(cap, "step"));
             return Err(End::new(Outcome::StepLimit, reason));
         }
+        self.live().is_delivering = true;
         while let Some(mut input) = self.state(|state| state.queue.front().cloned()) {
             for extension in self.extensions() {
                 self.follow(extension.before_input(self, &mut input).await)?;
@@ -126,6 +129,7 @@ impl Agent {
             self.session.redact_input(&mut input);
             self.commit(Entry::Input(input));
         }
+        self.live().is_delivering = false;
         for extension in self.extensions() {
             self.follow(extension.before_request(self).await)?;
         }

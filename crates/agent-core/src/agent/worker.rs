@@ -100,11 +100,26 @@ impl Worker {
     /// Announces it as the work of `call`. It begins when the future is first polled; to end it early use
     /// [`Agent::stop`] and keep polling, so that it can report what it has.
     pub fn start(self, call: &CallContext) -> (Agent, impl Future<Output = TurnReport> + Send + use<>) {
-        let (parent, session) = (call.agent(), call.session());
+        self.launch(call.agent(), call.id(), call.cancellation())
+    }
+
+    /// As [`start`](Self::start), for a worker that the user asked for and no call stands for.
+    pub fn start_for_user(mut self, session: &Session) -> (Agent, impl Future<Output = TurnReport> + Send + use<>) {
+        session.redact(&mut self.brief);
+        self.launch(&session.agent(), "", &session.closing())
+    }
+
+    fn launch(
+        self,
+        parent: &Agent,
+        call: &str,
+        stop: &crate::CancellationToken,
+    ) -> (Agent, impl Future<Output = TurnReport> + Send + use<>) {
+        let session = parent.session();
         let provider = self.provider.unwrap_or_else(|| parent.provider());
         let model = provider.info();
         let info = session.announce_worker(WorkerInfo {
-            call: call.id().into(),
+            call: call.into(),
             kind: self.kind,
             harness: HARNESS.into(),
             title: self.title,
@@ -127,7 +142,7 @@ impl Worker {
             ..AgentCore::new(provider, parent.folder(), prompt, self.tools)
         };
         let agent = Agent::new(session.clone(), Arc::new(core));
-        let cancel = if self.background { session.closing() } else { call.cancellation().child_token() };
+        let cancel = if self.background { session.closing() } else { stop.child_token() };
         agent.live().cancel = cancel.clone();
         if let Some(earlier) = self.earlier {
             agent.state(|state| {

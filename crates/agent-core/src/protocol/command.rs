@@ -55,7 +55,15 @@ pub enum Command {
     AwaitIdle(IdleRequest),
     /// Watches or types into a job's terminal. [`Event::Terminal`](crate::Event::Terminal) follows.
     Terminal(TerminalRequest),
+    /// Returns what is queued, as [`Event::Returned`](crate::Event::Returned), and lets the turn go on. It does nothing
+    /// once the turn has begun to deliver it.
+    TakeBack(TakeBackRequest),
 }
+
+/// A wish to have the queued messages back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TakeBackRequest {}
 
 /// A slash command to run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CallEnd, CallInfo, Compaction, Destination, Input, Ledger, Mode, ModelInfo, Note, Notification, Question,
+    CallEnd, CallInfo, Compaction, Destination, Input, Ledger, Mode, ModelInfo, Note, Notification, Overview, Question,
     SlashSpec, Spend, StopReason, Suggestion, TerminalScreen, Todo, ToolCall, TurnReport, View, WorkerEnd, WorkerInfo,
     is_default,
 };
@@ -209,6 +209,9 @@ pub struct Status {
     /// Why the end of the conversation is not in its log.
     #[serde(skip_serializing_if = "is_default")]
     pub unsaved: Option<String>,
+    /// The session's title, and what goes on around it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub overview: Overview,
 }
 
 /// What an agent is waiting for.

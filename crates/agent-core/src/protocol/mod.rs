@@ -6,6 +6,8 @@ mod call;
 mod command;
 mod event;
 mod evidence;
+mod expected;
+mod overview;
 mod question;
 mod terminal;
 mod turn;
@@ -13,11 +15,15 @@ mod view;
 mod window;
 
 pub use call::{CallEnd, CallInfo, CallState, Detail, Place, WorkerEnd, WorkerInfo};
-pub use command::{Attachment, Command, CompletionKind, IdleRequest, Input, Note, SlashRequest, Suggestion};
+pub use command::{
+    Attachment, Command, CompletionKind, IdleRequest, Input, Note, SlashRequest, Suggestion, TakeBackRequest,
+};
 pub use event::{Activity, Event, Idle, Level, Notice, ReplyInfo, SessionInfo, SlashEnd, Status};
 pub use evidence::{Evidence, Proof, TestChange, TestTotals, WeakenedTest};
+pub use expected::Expected;
+pub use overview::{OtherSession, Overview, RunningJob};
 pub use question::{
-    Answer, Choice, Field, FieldKind, Form, Item, Permission, Picker, Plan, PlanStep, Prompt, Question,
+    Answer, Choice, Field, FieldKind, Form, HunkChoice, Item, Permission, Picker, Plan, PlanStep, Prompt, Question,
 };
 pub use terminal::{TerminalAction, TerminalRequest, TerminalScreen, TerminalSize};
 pub use turn::{Compaction, Denial, EndCause, Outcome, Todo, TodoStatus, TurnReport, Verification};

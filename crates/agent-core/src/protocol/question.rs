@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Block, Detail, Effect, Mode, Origin, is_default};
+use crate::{Block, Detail, Effect, Expected, Mode, Origin, is_default};
 
 /// An open question.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -151,6 +151,9 @@ pub struct Field {
     pub free_text: bool,
     /// The text, or the labels, that it starts with.
     pub initial: Vec<String>,
+    /// What typed text must be like.
+    #[serde(skip_serializing_if = "is_default")]
+    pub expects: Expected,
 }
 
 impl Field {
@@ -168,6 +171,12 @@ impl Field {
     /// Adds a value to start with.
     pub fn initial(mut self, value: impl Into<String>) -> Self {
         self.initial.push(value.into());
+        self
+    }
+
+    /// Refuses a blank answer.
+    pub fn required(mut self) -> Self {
+        self.expects.required = true;
         self
     }
 }
@@ -214,6 +223,28 @@ pub struct Picker {
     pub items: Vec<Item>,
     /// The id of the item to start on.
     pub selected: Option<String>,
+    /// Its items are changed files, whose details are their diffs. A front end that can show it as a code review may
+    /// also answer with [`Answer::UndoHunk`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_review: bool,
+}
+
+/// One hunk in the diff of a review's [`Item`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct HunkChoice {
+    /// The item's id.
+    pub item: String,
+    /// Which of its hunks, from 0.
+    pub hunk: usize,
+}
+
+impl HunkChoice {
+    /// This hunk of this item.
+    pub fn new(item: impl Into<String>, hunk: usize) -> Self {
+        Self { item: item.into(), hunk }
+    }
 }
 
 impl Picker {
@@ -282,6 +313,8 @@ pub enum Answer {
     },
     /// The user would not answer, or nobody is there.
     Declined,
+    /// Take back one hunk of a [review](Picker::is_review).
+    UndoHunk(HunkChoice),
 }
 
 impl fmt::Debug for Answer {
@@ -294,6 +327,7 @@ impl fmt::Debug for Answer {
             Self::Picked { item, action } => write!(f, "Picked({item:?}, {action:?})"),
             Self::Plan { approved, .. } => write!(f, "Plan({approved:?})"),
             Self::Declined => f.write_str("Declined"),
+            Self::UndoHunk(choice) => write!(f, "UndoHunk({:?}, {})", choice.item, choice.hunk),
         }
     }
 }

@@ -142,6 +142,8 @@ impl SessionBuilder {
             mode: self.mode,
             modes: self.modes,
             badges: Vec::new(),
+            overview: Default::default(),
+            presence_changed: Arc::default(),
             driving: false,
             slash_cancel: CancellationToken::new(),
         };

@@ -84,6 +84,12 @@ impl Session {
                 self.journal().announce_idle();
             }
             Command::Terminal(request) => self.pass_on_terminal_request(request, sender),
+            Command::TakeBack(_) if self.agent().is_delivering() => {}
+            Command::TakeBack(_) => {
+                let caller = Caller { link: sender.clone(), give_up: CancellationToken::new() };
+                CALLER.sync_scope(caller, || self.journal().return_queue());
+                self.journal().announce_idle();
+            }
             Command::Stop => {
                 std::mem::take(&mut self.journal().slash_cancel).cancel();
                 CALLER.sync_scope(Caller { link: sender.clone(), give_up: CancellationToken::new() }, || self.stop());
@@ -99,7 +105,10 @@ impl Session {
                     sender.push(Event::Completions { id, items: session.complete(&kind, &text).await });
                 });
             }
-            Command::Presence(presence) => *lock(&sender.presence) = Some(presence),
+            Command::Presence(presence) => {
+                *lock(&sender.presence) = Some(presence);
+                self.journal().presence_changed.notify_waiters();
+            }
             Command::Leave => self.let_go(sender),
             Command::Reconnect => {}
             Command::Close => self.begin_closing(),
@@ -163,7 +172,8 @@ impl Session {
     pub async fn run_slash(&self, line: &str) -> Result<(), SlashError> {
         let line = line.trim();
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        if self.command(name).is_none() && !self.is_busy() {
+        let is_settled = || self.command(name).is_some_and(|command| !command.gives_way());
+        if !is_settled() && !self.is_busy() {
             // An extension may add it while the session opens.
             drop(self.0.busy.lock().await);
         }
@@ -171,6 +181,9 @@ impl Session {
             self.await_tools(Some(name)).await;
         }
         let Some(command) = self.command(name) else {
+            if let Some((command, first)) = self.aliased_command(name) {
+                return command.run(self, format!("{first} {}", arguments.trim()).trim()).await;
+            }
             let specs = self.commands();
             let hint = nearest(name, specs.iter().map(|spec| spec.name.as_str()))
                 .map_or("/help lists them.".into(), |near| format!("Did you mean /{near}?"));
@@ -180,14 +193,28 @@ impl Session {
     }
 
     fn command(&self, name: &str) -> Option<Arc<dyn SlashCommand>> {
-        lock(&self.0.commands).iter().find(|command| command.spec().name.eq_ignore_ascii_case(name)).cloned()
+        let commands = lock(&self.0.commands);
+        let named = commands.iter().filter(|command| command.spec().name.eq_ignore_ascii_case(name));
+        named.min_by_key(|command| command.gives_way()).cloned()
+    }
+
+    /// The command that another agent's name stands for, and its first arguments.
+    fn aliased_command(&self, name: &str) -> Option<(Arc<dyn SlashCommand>, &'static str)> {
+        let line = crate::slash_alias(name)?;
+        let (name, arguments) = line.split_once(' ').unwrap_or((line, ""));
+        Some((self.command(name)?, arguments))
+    }
+
+    /// Whether the command with this name [gives way](SlashCommand::gives_way) to one that is added.
+    pub fn command_gives_way(&self, name: &str) -> bool {
+        self.command(name).is_some_and(|command| command.gives_way())
     }
 
     async fn complete(&self, kind: &CompletionKind, text: &str) -> Vec<Suggestion> {
         let mut items = Vec::new();
         match kind {
             CompletionKind::Arguments(name) => {
-                if let Some(command) = self.command(name) {
+                if let Some(command) = self.command(name).or_else(|| Some(self.aliased_command(name)?.0)) {
                     items = command.complete(self, text).await;
                 }
             }

@@ -24,6 +24,8 @@ pub(crate) struct Journal {
     pub(crate) mode: Mode,
     pub(crate) modes: Vec<Mode>,
     pub(crate) badges: Vec<String>,
+    pub(super) overview: crate::Overview,
+    pub(super) presence_changed: Arc<tokio::sync::Notify>,
     /// A task is taking the queue through turns.
     pub(super) driving: bool,
     /// How many slash commands are running.

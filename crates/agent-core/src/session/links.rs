@@ -174,7 +174,14 @@ impl Journal {
     /// Adds the session's own figures to an agent's.
     pub(crate) fn complete(&self, status: Status) -> Box<Status> {
         let (modes, badges, ledger) = (self.modes.clone(), self.badges.clone(), self.state.ledger.clone());
-        Box::new(Status { modes, badges, ledger, unsaved: self.store_fault.clone(), ..status })
+        Box::new(Status {
+            modes,
+            badges,
+            ledger,
+            unsaved: self.store_fault.clone(),
+            overview: self.overview.clone(),
+            ..status
+        })
     }
 
     fn repair(&mut self) {

@@ -113,6 +113,23 @@ impl Session {
         self.journal().badges.iter().any(|shown| shown == badge)
     }
 
+    /// Its title, and what goes on around it.
+    pub fn overview(&self) -> crate::Overview {
+        self.journal().overview.clone()
+    }
+
+    /// Changes the overview, and tells the front ends if that made a difference. `change` must not use the session.
+    pub fn update_overview(&self, change: impl FnOnce(&mut crate::Overview)) {
+        let mut journal = self.journal();
+        let before = journal.overview.clone();
+        change(&mut journal.overview);
+        let has_changed = journal.overview != before;
+        drop(journal);
+        if has_changed {
+            self.agent().announce_status();
+        }
+    }
+
     /// The loop's settings.
     pub fn settings(&self) -> Settings {
         *lock(&self.0.settings)
@@ -164,7 +181,13 @@ impl Session {
 
     /// Every slash command.
     pub fn commands(&self) -> Vec<SlashSpec> {
-        lock(&self.0.commands).iter().map(|command| command.spec()).collect()
+        let all: Vec<_> = lock(&self.0.commands).iter().map(|command| (command.spec(), command.gives_way())).collect();
+        let is_hidden =
+            |name: &str| all.iter().any(|(other, gives_way)| !gives_way && other.name.eq_ignore_ascii_case(name));
+        all.iter()
+            .filter(|(spec, gives_way)| !(*gives_way && is_hidden(&spec.name)))
+            .map(|(spec, _)| spec.clone())
+            .collect()
     }
 
     /// Adds a slash command, in place of any with its name.
@@ -172,15 +195,16 @@ impl Session {
         let name = command.spec().name;
         {
             let mut commands = lock(&self.0.commands);
-            commands.retain(|old| old.spec().name != name);
+            commands.retain(|old| old.spec().name != name || old.gives_way() != command.gives_way());
             commands.push(command);
         }
         self.emit(Event::Commands(self.commands()));
     }
 
-    /// Removes the slash command with this name.
+    /// Removes the slash command with this name. One that gave way to it comes back.
     pub fn remove_command(&self, name: &str) {
-        lock(&self.0.commands).retain(|command| command.spec().name != name);
+        let gives_way = self.command_gives_way(name);
+        lock(&self.0.commands).retain(|command| command.spec().name != name || command.gives_way() != gives_way);
         self.emit(Event::Commands(self.commands()));
     }
 

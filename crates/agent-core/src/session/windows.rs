@@ -49,6 +49,18 @@ impl Session {
         self.journal().attached().all(|link| matches!(link.presence(), Some(Presence::Away | Presence::Suspended)))
     }
 
+    /// Resolves at once if a window says that its user is there, and otherwise when one does.
+    pub async fn user_is_present(&self) {
+        let changed = self.journal().presence_changed.clone();
+        loop {
+            let next_change = changed.notified();
+            if self.journal().attached().any(|link| link.presence() == Some(Presence::Present)) {
+                return;
+            }
+            next_change.await;
+        }
+    }
+
     /// Whether closing would cut something short: a turn, a worker or a slash command. A session with no message
     /// cannot be found again, so its slash commands count only while a front end is attached.
     pub fn is_working(&self) -> bool {

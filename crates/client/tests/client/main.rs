@@ -4,4 +4,5 @@
 mod diff;
 mod folds;
 mod input;
+mod permission;
 mod verdict;

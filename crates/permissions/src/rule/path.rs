@@ -182,7 +182,14 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let folder = root.path().canonicalize().unwrap();
         let own = ["config", "data"].map(|name| folder.join(name));
-        let places = Places { folder: folder.clone(), project: folder.clone(), home: None, own, readable: Vec::new() };
+        let places = Places {
+            folder: folder.clone(),
+            project: folder.clone(),
+            home: None,
+            own,
+            readable: Vec::new(),
+            added: Vec::new(),
+        };
         let disk = Disk::folding_case_in(&folder);
         for (pattern, path, is_restricted) in [
             ("private/**", "PRIVATE/a", true),

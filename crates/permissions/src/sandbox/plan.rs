@@ -60,7 +60,8 @@ impl Plan {
     ) -> io::Result<Self> {
         let (places, mut plan) = (&situation.places, Self::default());
         let is_real = |path: &&PathBuf| situation.surroundings.real(path) == **path;
-        let writable: Vec<_> = config.writable.iter().chain([&places.folder]).filter(is_real).collect();
+        let writable: Vec<_> =
+            config.writable.iter().chain([&places.folder]).chain(&places.added).filter(is_real).collect();
         writable.iter().for_each(|path| plan.add(path, Layer::Writable));
         plan.add(&scratch.join(TEMPORARY), Layer::Writable);
         let is_denied = |path: &&PathBuf| {
@@ -85,6 +86,7 @@ impl Plan {
         }
         let mut roots = BTreeSet::from([places.folder.clone(), places.project.clone()]);
         roots.extend(plan.apply_rules(situation));
+        roots.extend(places.added.iter().cloned());
         for root in roots {
             plan.search(situation, &root, scans.entry(root.clone()).or_default())?;
         }

@@ -231,7 +231,7 @@ impl<'a> PartJudge<'a> {
             resolved,
             &format!("it writes to {}", situation.places.show(&resolved.real)),
         );
-        let weight = if situation.places.is_inside(&resolved.real) { Weight::Confined } else { Weight::Ordinary };
+        let weight = if situation.places.is_writable(&resolved.real) { Weight::Confined } else { Weight::Ordinary };
         Finding::Ask(Doubt { weight, ..doubt })
     }
 }

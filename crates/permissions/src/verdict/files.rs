@@ -90,7 +90,7 @@ pub(super) fn guard(situation: &Situation, access: Access, resolved: &ResolvedPa
 pub(super) fn is_within(situation: &Situation, access: Access, resolved: &ResolvedPath) -> bool {
     match access {
         Access::Read => situation.places.is_readable(&resolved.real),
-        Access::Write => situation.places.is_inside(&resolved.real),
+        Access::Write => situation.places.is_writable(&resolved.real),
     }
 }
 

@@ -15,9 +15,10 @@ const MOST_TOKENS: u64 = 1_000_000_000_000;
 table! { Top {
     default_provider: ProviderName = key("defaultProvider", "the first", "The model that a new session starts with").in_settings(Section::Models),
     classifier: ProviderName = key("classifier", "none", "The model that may pass commands in auto mode").in_settings(Section::Models),
-    theme: Text = key("theme", "auto", "The colours; /theme shows the choices").in_settings(Section::Screen),
+    theme: Text = key("theme", "auto", "The colours. /theme previews them").in_settings(Section::Screen),
+    vim_keys: Flag = key("vimKeys", "false", "Edit your message with Vim's keys and modes").in_settings(Section::Screen),
     keys: Members = key("keys", "", "Actions, each with a key or a list of [keys](reference-keys.md)"),
-    notifications: Flag = key("notifications", "true", "Whether to [call you back](background.md#notifications) when a turn ends or asks while you are away").in_settings(Section::Screen),
+    notifications: Flag = key("notifications", "true", "[Notify you](background.md#notifications) when a turn ends or has a question while you are away").in_settings(Section::Screen),
     pass_env: Texts = key("passEnv", "none", "Key variables that commands may see"),
     plugin_paths: Texts = key("pluginPaths", "none", "Folders to search first for plugins; a relative one starts at the project"),
     mcp_servers: Custom = key("mcpServers", "", "The same as `mcp`, as other programs name it"),
@@ -69,15 +70,15 @@ table! { Price {
 } }
 
 table! { Orchestrator {
-    max_turns: Whole<0> = key("maxTurns", "300", "The most steps in a turn; 0 is no cap").in_settings(Section::Turns),
-    context_compress_threshold: Custom = key("contextCompressThreshold", "80%", "Where compaction starts: tokens, or a share of the window").in_settings(Section::Turns),
+    max_turns: Whole<0> = key("maxTurns", "300", "The most model requests in one turn. 0 means no limit").in_settings(Section::Turns),
+    context_compress_threshold: Custom = key("contextCompressThreshold", "80%", "When to summarise the conversation: a number of tokens, or a percentage of the context window").in_settings(Section::Turns),
 } }
 
 table! { Limits {
     tool_calls: Whole<1, 500> = key("toolCalls", "500", "The most tool calls in a turn, 1 to 500").in_settings(Section::Limits),
     tool_minutes: Whole<1, 60> = key("toolMinutes", "60", "The most minutes that a turn's tools may run, 1 to 60").in_settings(Section::Limits),
-    soft_tokens: Whole<0, MOST_TOKENS> = key("softTokens", "none", "A turn's tokens at which to ask, or wrap up").in_settings(Section::Limits),
-    hard_tokens: Whole<0, MOST_TOKENS> = key("hardTokens", "none", "A turn's tokens at which to stop").in_settings(Section::Limits),
+    soft_tokens: Whole<0, MOST_TOKENS> = key("softTokens", "none", "After this many tokens in one turn, ask whether to go on. With nobody there, the model wraps up").in_settings(Section::Limits),
+    hard_tokens: Whole<0, MOST_TOKENS> = key("hardTokens", "none", "Stop a turn after this many tokens").in_settings(Section::Limits),
 } }
 
 table! { Permissions {

@@ -1,4 +1,4 @@
-//! `cxagent doctor`: tries all that a session depends on, and says how to mend what fails.
+//! `cxagent doctor`: tries all that a session depends on, and says how to fix what fails.
 //!
 //! It changes nothing, downloads nothing, and runs nothing that a session would have to ask about.
 
@@ -12,6 +12,7 @@ mod model;
 #[cfg(feature = "plugins")]
 mod plugins;
 mod secrets;
+mod slash;
 mod terminal;
 mod trial;
 
@@ -22,6 +23,7 @@ use agent_core::text::duration;
 use tokio::task::JoinHandle;
 
 pub use finding::{Finding, Status};
+pub(crate) use slash::DoctorCommand;
 
 use self::secrets::Secrets;
 use crate::start::real_folder;

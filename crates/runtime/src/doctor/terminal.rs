@@ -8,7 +8,7 @@ use rustix::termios::tcgetwinsize;
 
 use super::Finding;
 
-const AREA: &str = "Terminal";
+pub(super) const AREA: &str = "Terminal";
 const SMALLEST: (u16, u16) = (60, 15);
 
 fn variable(name: &str) -> Option<String> {

@@ -1,8 +1,11 @@
 //! The slash commands about sessions.
 
 mod export;
+mod fork;
 mod interrupted;
 mod picker;
+mod preview;
+mod rename;
 mod stats;
 
 use std::path::{Path, PathBuf};
@@ -27,7 +30,7 @@ pub trait Switch: Send + Sync {
 }
 
 impl Sessions {
-    /// Adds `/sessions`, `/resume`, `/new`, `/interrupted`, `/export` and `/stats`.
+    /// Adds `/sessions`, `/resume`, `/new`, `/fork`, `/rename`, `/interrupted`, `/export` and `/stats`.
     pub fn equip(&self, builder: SessionBuilder, switch: Arc<dyn Switch>) -> SessionBuilder {
         let picker = |name| Arc::new(picker::SessionsCommand { name, sessions: self.clone(), switch: switch.clone() });
         builder
@@ -35,6 +38,9 @@ impl Sessions {
             .command(picker("resume"))
             .command(Arc::new(NewCommand(switch.clone())))
             .command(Arc::new(interrupted::InterruptedCommand(self.clone(), switch.clone())))
+            .command(Arc::new(fork::ForkCommand(self.clone(), switch.clone())))
+            .command(Arc::new(rename::RenameCommand))
+            .extension(Arc::new(crate::overview::OverviewKeeper(self.clone())))
             .command(Arc::new(export::ExportCommand))
             .command(Arc::new(stats::StatsCommand(self.clone())))
     }
@@ -60,7 +66,20 @@ async fn go_to(switch: &dyn Switch, session: &Session, to: Option<String>) -> Re
     if !switch.leaves_it_running() {
         require_idle(session)?;
     }
+    if !may_end_jobs(session).await {
+        return Ok(());
+    }
     switch.switch(session, to).await
+}
+
+/// Background jobs end with their session, so leaving it asks first.
+async fn may_end_jobs(session: &Session) -> bool {
+    let jobs: Vec<_> = session.overview().jobs.into_iter().map(|job| job.command).collect();
+    let question = format!("Leaving this session stops its background jobs: {}", jobs.join(", "));
+    jobs.is_empty()
+        || session.is_busy()
+        || !session.is_attended()
+        || confirm(session, "Background jobs", question, "Stop them").await
 }
 
 pub(crate) fn require_idle(session: &Session) -> Result<(), SlashError> {

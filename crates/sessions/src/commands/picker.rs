@@ -5,8 +5,8 @@ use std::sync::Arc;
 use agent_core::text::{count, headline};
 use agent_core::{Item, Picker, Session, SlashCommand, SlashError, SlashSpec, Suggestion, View, async_trait, now};
 
-use super::{Switch, confirm, go_to};
-use crate::summary::{minute, one_line, size};
+use super::{Switch, confirm, go_to, preview};
+use crate::summary::{ago, one_line, size};
 use crate::{Error, Sessions, State, Summary, blocking};
 
 /// No session has this id, since ids are in upper case.
@@ -14,6 +14,8 @@ const DELETE: &str = "delete";
 const AGES_IN_DAYS: [u64; 3] = [30, 90, 365];
 const DAY_MILLIS: u64 = 24 * 60 * 60 * 1000;
 const MOST_COMPLETIONS: usize = 20;
+/// Each takes reading the end of a log.
+const MOST_PREVIEWS: usize = 100;
 
 pub(super) struct SessionsCommand {
     pub(super) name: &'static str,
@@ -48,7 +50,15 @@ impl SlashCommand for SessionsCommand {
             session.show(View::text(found.iter().map(Summary::row).collect::<Vec<_>>().join("\n")));
             return Ok(());
         }
-        let mut picker = Picker::new("Sessions", items(session, &found));
+        let (sessions, summaries, mut listed) = (self.sessions.clone(), found.clone(), items(session, &found));
+        let with_previews = blocking(move || {
+            for item in listed.iter_mut().take(MOST_PREVIEWS) {
+                let summary = summaries.iter().find(|summary| summary.id == item.id);
+                item.details.splice(..0, summary.into_iter().flat_map(|it| preview::last_exchange(&sessions, it)));
+            }
+            listed
+        });
+        let mut picker = Picker::new("Sessions", with_previews.await);
         picker.selected = picker.items.iter().map(|item| item.id.clone()).find(|id| *id != session.id());
         let mut delete = Item::new(DELETE, "Delete sessions…", amount(&found.iter().collect::<Vec<_>>()));
         delete.section = "Clean up".into();
@@ -159,10 +169,11 @@ fn items(session: &Session, summaries: &[Summary]) -> Vec<Item> {
     let current = session.id();
     let (here, elsewhere): (Vec<_>, Vec<_>) = summaries.iter().partition(|it| it.folder == session.folder());
     let item = |summary: &Summary| {
-        let about = format!("{} · {} · {}", summary.id, minute(summary.time), count(summary.tokens, "token"));
-        let mut item = Item::new(&summary.id, &summary.title, about);
+        let mut item = Item::new(&summary.id, &summary.title, format!("{} · {}", ago(summary.time, now()), summary.id));
+        item.details = vec![preview::facts(summary)];
         item.badge = match summary.state {
             _ if summary.id == current => "current".into(),
+            State::Done => String::new(),
             state => state.to_string(),
         };
         item.section = "This folder".into();

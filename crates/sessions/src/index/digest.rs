@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use agent_core::text::headline;
 use agent_core::{CallState, Entry, Ground, Input, Outcome, Record, ReplyRecord, Spend};
 use rusqlite::{Connection, params};
 
@@ -13,11 +12,9 @@ use super::{signed, unsigned};
 use crate::format::{Line, parse_line};
 use crate::platform::{path_bytes, path_from};
 use crate::sessions::LogFile;
-use crate::summary::one_line;
 use crate::{GateCounts, ToolStats};
 
 const SLOT_MILLIS: u64 = 15 * 60 * 1000;
-const LONGEST_TITLE: usize = 80;
 /// How much of a message or an answer can be searched.
 const SEARCHED_BYTES: usize = 2000;
 
@@ -153,7 +150,12 @@ impl Digest {
                 self.unfinished = report.outcome == Outcome::Interrupted;
                 self.keep_text(&report.answer);
             }
-            _ => {}
+            other => {
+                if let Some(title) = crate::title::in_entry(other) {
+                    self.keep_text(&title);
+                    self.title = Some(title);
+                }
+            }
         }
     }
 
@@ -210,5 +212,5 @@ impl Digest {
 
 fn title_of(input: &Input) -> String {
     let attached = input.attachments.first().filter(|_| input.text.trim().is_empty());
-    one_line(&headline(attached.map_or(&input.text, |attachment| &attachment.name), LONGEST_TITLE))
+    crate::title::tidy(attached.map_or(&input.text, |attachment| &attachment.name))
 }

@@ -11,7 +11,7 @@ const MOST_TOOLS: usize = 15;
 const LONGEST_LABEL: usize = 36;
 
 impl Stats {
-    /// Bar charts of tokens and cost by model and day, the cache, the workers and the tools, and the gate's line.
+    /// Bar charts of tokens and cost by model and day, the cache, the workers and the tools, and a line on permissions.
     pub fn view(&self) -> View {
         let title = format!("Usage: {}", self.scope);
         let since = self.cleared_at.map(|at| format!(" since the statistics were cleared on {}", minute(at)));
@@ -62,7 +62,9 @@ impl Stats {
 
         let [asked, by_rule, denied] = [self.gate.asked, self.gate.by_rule, self.gate.denied].map(thousands);
         let judged = count(self.gate.decisions, "call");
-        blocks.push(Block::Text(format!("Gate: {judged} · {asked} asked · {by_rule} by rule · {denied} denied")));
+        blocks.push(Block::Text(format!(
+            "Permissions: of {judged}, {asked} asked, {by_rule} allowed by a rule, {denied} denied"
+        )));
         View::new(title, blocks)
     }
 }

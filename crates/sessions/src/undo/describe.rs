@@ -96,7 +96,7 @@ pub(super) fn diff<'a>(store: &Store, changes: impl IntoIterator<Item = &'a Chan
     (!lines.is_empty()).then(|| Block::Diff(lines.concat())).into_iter().chain(note).collect()
 }
 
-fn file_diff(store: &Store, change: &Change) -> String {
+pub(super) fn file_diff(store: &Store, change: &Change) -> String {
     let (name, Change { before, after, .. }) = (name(change), change);
     let name = name.trim_start_matches('/');
     let mut out = format!("diff --git a/{name} b/{name}\n");

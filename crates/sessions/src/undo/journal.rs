@@ -56,6 +56,8 @@ pub(super) enum Entry {
     Wrote(Place, Version),
     /// Some of the turn's changes cannot be undone, for this reason.
     Gap(String),
+    /// The turn is the user's own: it takes back one hunk of an earlier turn.
+    UndoesHunk,
     Ended(Vec<Change>),
     Moved(Move),
 }
@@ -123,6 +125,7 @@ pub(super) struct Turn {
     pub(super) folder: PathBuf,
     pub(super) record: Option<u64>,
     pub(super) removed_folder: bool,
+    pub(super) undoes_hunk: bool,
     pub(super) commits: Vec<Commit>,
     pub(super) gaps: Vec<String>,
     /// Ordered by path.
@@ -245,6 +248,7 @@ impl Journal {
             (Entry::Named(named), Some(Turn { open: Some(open), .. })) => open.named.push(named),
             (Entry::UnknownMove, Some(Turn { open: Some(open), .. })) => open.moves_unknown = true,
             (Entry::Committed(commits), Some(turn)) => turn.commits = commits,
+            (Entry::UndoesHunk, Some(turn)) => turn.undoes_hunk = true,
             (Entry::FolderRemoved, Some(turn)) => turn.removed_folder = true,
             (Entry::FolderMoved(Place(new)), Some(turn)) => {
                 let old = turn.folder.clone();

@@ -16,6 +16,7 @@ mod extension;
 mod fault_tests;
 mod from_git;
 mod git;
+mod hunk;
 mod journal;
 mod originals;
 mod origins;

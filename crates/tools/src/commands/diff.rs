@@ -22,7 +22,7 @@ const SETTINGS: [(&str, &str); 4] = [
     ("core.quotePath", "false"),
 ];
 /// A submodule has a config of its own, so git must not look inside one.
-const DIFF: [&str; 8] = [
+pub(super) const DIFF: [&str; 8] = [
     "diff",
     "--no-ext-diff",
     "--no-textconv",
@@ -35,7 +35,7 @@ const DIFF: [&str; 8] = [
 
 pub(crate) struct Diff(pub(crate) Spawner);
 
-struct Git<'a> {
+pub(super) struct Git<'a> {
     spawner: &'a Spawner,
     folder: PathBuf,
     settings: Vec<(String, String)>,
@@ -87,12 +87,12 @@ pub(crate) async fn git_output(
 }
 
 impl<'a> Git<'a> {
-    fn new(spawner: &'a Spawner, folder: PathBuf) -> Self {
+    pub(super) fn new(spawner: &'a Spawner, folder: PathBuf) -> Self {
         Self { spawner, folder, settings: SETTINGS.map(|(key, value)| (key.to_owned(), value.to_owned())).into() }
     }
 
     /// No flag turns filters off, so each that the repository defines is emptied. The user's own, such as LFS, stay.
-    async fn disable_filters(&mut self) -> Result<(), SlashError> {
+    pub(super) async fn disable_filters(&mut self) -> Result<(), SlashError> {
         let listed = self.run(&["config", "--list", "--name-only", "--show-scope", "-z"]).await?;
         let listed = String::from_utf8(listed.stdout).ok().filter(|_| listed.dropped == 0);
         let listed = listed.ok_or("The repository's git config cannot be checked, so git was not run on its files.")?;
@@ -108,7 +108,7 @@ impl<'a> Git<'a> {
         Ok(())
     }
 
-    async fn run(&self, arguments: &[&str]) -> Result<Finished, SlashError> {
+    pub(super) async fn run(&self, arguments: &[&str]) -> Result<Finished, SlashError> {
         match self.attempt(arguments).await? {
             finished if finished.success() => Ok(finished),
             finished if finished.timed_out() => Err("git did not finish within a minute.".into()),
@@ -118,7 +118,7 @@ impl<'a> Git<'a> {
         }
     }
 
-    async fn attempt(&self, arguments: &[&str]) -> Result<Finished, SlashError> {
+    pub(super) async fn attempt(&self, arguments: &[&str]) -> Result<Finished, SlashError> {
         let mut command = Command::new("git");
         command.args(["--no-pager", "--no-optional-locks"]).args(arguments).current_dir(&self.folder);
         // A partial clone would fetch what it lacks, through whatever transport its config names.
@@ -131,7 +131,9 @@ impl<'a> Git<'a> {
             command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         self.spawner.run(command, RunOptions::new(PATIENCE)).await.map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound if self.folder.is_dir() => "/diff needs git, which is not on the PATH.".into(),
+            io::ErrorKind::NotFound if self.folder.is_dir() => {
+                "This command needs git, which is not on the PATH.".into()
+            }
             _ => format!("Cannot run git in {}: {error}", self.folder.display()).into(),
         })
     }

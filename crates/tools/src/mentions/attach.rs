@@ -1,12 +1,12 @@
 //! Attaching the files, folders and images that a message mentions.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use agent_core::text::headline;
-use agent_core::{Agent, Attachment, Input, Level};
+use agent_core::{Agent, Attachment, Block, Effect, Field, FieldKind, Form, Input, Level};
 use cxagent_os::Spawner;
 
-use crate::files::read::{Extent, read};
+use crate::files::read::{Extent, image_type, read};
 use crate::paths::{self, LONGEST_PATH};
 use crate::support::{body_limit, is_freely_readable, shown};
 
@@ -17,8 +17,21 @@ const LEAST_USEFUL_ROOM: usize = 200;
 /// A pasted log can hold thousands of `@` signs, and each costs a look at the disk.
 const MOST_EXAMINED: usize = 200;
 const MOST_WARNINGS: usize = 3;
+const IMAGE_ENDINGS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
+const ATTACH: &str = "Attach it";
+const LEAVE_OUT: &str = "Send without it";
+const EDIT: &str = "Edit the message";
 
-pub(super) async fn attach(agent: &Agent, input: &mut Input, spawner: &Spawner) {
+/// The user wants the message back, in place of sending it without one of its attachments.
+pub(super) struct TakenBack;
+
+/// `can_ask` says that the user typed this text and is there. Otherwise what cannot be attached is only a warning.
+pub(super) async fn attach(
+    agent: &Agent,
+    input: &mut Input,
+    spawner: &Spawner,
+    can_ask: bool,
+) -> Result<(), TakenBack> {
     let mut paths: Vec<PathBuf> = Vec::new();
     let mut missing = Vec::new();
     for (mention, line) in mentions_with_their_lines(&input.text).take(MOST_EXAMINED) {
@@ -29,30 +42,73 @@ pub(super) async fn attach(agent: &Agent, input: &mut Input, spawner: &Spawner) 
             None => {}
         }
     }
-    for mention in missing.into_iter().take(MOST_WARNINGS) {
-        agent.notice(Level::Warning, format!("{} was not attached: there is no such file.", headline(mention, 200)));
-    }
+    let no_file = |mention: &&str| (headline(mention, 200), "there is no such file.".to_owned());
+    let mut left_out: Vec<_> = missing.iter().take(MOST_WARNINGS).map(no_file).collect();
+    let mut declined = Vec::new();
     let mut room = RESULTS_OF_ROOM * body_limit(agent);
     for path in paths {
         let name = shown(agent, &path);
         if input.attachments.iter().any(|attachment| attachment.name == name) {
             continue;
         }
+        let most_bytes = room.min(body_limit(agent));
         let attachment = if input.attachments.len() >= MOST_ATTACHMENTS || room < LEAST_USEFUL_ROOM {
             Err("the message has no room for more. The model can still read it.".to_owned())
         } else if is_freely_readable(agent, &path).await {
-            attachment(agent, path, room.min(body_limit(agent)), spawner).await
+            attachment(agent, path, most_bytes, spawner).await
+        } else if !can_ask || !agent.might_allow("read_file", &[Effect::Read(path.clone())]).await {
+            Err(if can_ask { "your permission settings forbid reading it." } else { "reading it needs permission." }
+                .into())
+        } else if is_image(&path) || may_attach(agent, &name).await? {
+            attachment(agent, path, most_bytes, spawner).await
         } else {
-            Err("reading it needs permission.".to_owned())
+            declined.push((name, "you left it out.".to_owned()));
+            continue;
         };
         match attachment {
             Ok(attachment) => {
                 room = room.saturating_sub(attachment.text.len());
                 input.attachments.push(attachment);
             }
-            Err(why) => agent.notice(Level::Warning, format!("{name} was not attached: {}", headline(&why, 200))),
+            Err(why) => left_out.push((name, headline(&why, 200))),
         }
     }
+    if can_ask && !left_out.is_empty() {
+        confirm_leaving_out(agent, &left_out).await?;
+    }
+    for (name, why) in left_out.into_iter().chain(declined) {
+        agent.notice(Level::Warning, format!("{name} was not attached: {why}"));
+    }
+    Ok(())
+}
+
+/// By its content, so that no link or name can pass another file off as a screenshot.
+fn is_image(path: &Path) -> bool {
+    cxagent_os::read_start(path, 16).is_ok_and(|start| image_type(&start).is_some())
+}
+
+async fn may_attach(agent: &Agent, name: &str) -> Result<bool, TakenBack> {
+    let field = Field::new(FieldKind::Single, "Attach", format!("Reading {name} needs your permission. Attach it?"))
+        .option(ATTACH, "The model gets its content")
+        .option(LEAVE_OUT, "")
+        .option(EDIT, "");
+    match choose(agent, Form::new("Attach a file", vec![field])).await.as_str() {
+        ATTACH => Ok(true),
+        LEAVE_OUT => Ok(false),
+        _ => Err(TakenBack),
+    }
+}
+
+async fn confirm_leaving_out(agent: &Agent, left_out: &[(String, String)]) -> Result<(), TakenBack> {
+    let lines: String = left_out.iter().map(|(name, why)| format!("{name} cannot be attached: {why}\n")).collect();
+    let field =
+        Field::new(FieldKind::Single, "Send", "Send the message anyway?").option(EDIT, "").option(LEAVE_OUT, "");
+    let form = Form::new("Missing attachment", vec![field]).intro(Block::Text(lines));
+    if choose(agent, form).await == LEAVE_OUT { Ok(()) } else { Err(TakenBack) }
+}
+
+async fn choose(agent: &Agent, form: Form) -> String {
+    agent.session().form(form).await.unwrap_or_default().concat().concat()
 }
 
 async fn attachment(agent: &Agent, path: PathBuf, most_bytes: usize, spawner: &Spawner) -> Result<Attachment, String> {
@@ -109,7 +165,9 @@ fn with_more_words(agent: &Agent, mention: &str, line: &str) -> Option<PathBuf> 
 /// A decorator, a person or a package's scope also follows an `@`, and is worth no warning.
 fn is_meant_as_a_path(agent: &Agent, mention: &str) -> bool {
     let has_its_folder = mention.split_once('/').is_some_and(|(first, _)| paths::absolute(agent, first).is_dir());
-    has_its_folder || mention.contains("\\ ") || mention.starts_with("file://")
+    let ending = mention.trim_end_matches(|c: char| c.is_ascii_punctuation()).rsplit_once('.');
+    let names_image = ending.is_some_and(|(_, ending)| IMAGE_ENDINGS.iter().any(|it| ending.eq_ignore_ascii_case(it)));
+    has_its_folder || names_image || mention.contains("\\ ") || mention.starts_with("file://")
 }
 
 /// The longest start of `mention` that names something and is followed by punctuation, as in `a.rs,` or `a.rs:12`.

@@ -37,6 +37,9 @@ impl Index {
         if query.len() > LONGEST_QUERY {
             return Vec::new();
         }
+        if ["/", "~/", "../"].iter().any(|start| query.starts_with(start)) {
+            return blocking(move |_| Ok(outside(&agent, &query))).await.unwrap_or_default();
+        }
         // Held throughout, so that quick typing starts one walk.
         let mut cached = self.0.lock().await;
         let usable = cached.clone().filter(|paths| paths.folder == agent.folder() && Instant::now() < paths.good_until);
@@ -63,6 +66,27 @@ impl Paths {
         let names = entries.filter_map(|(path, kind)| name(&path, kind.is_dir())).collect();
         Self { folder, names, good_until: Instant::now() + (started.elapsed() * REUSE).min(LONGEST_REUSE) }
     }
+}
+
+/// Outside the project nothing is indexed, so one folder's names are completed, as a shell does it.
+fn outside(agent: &Agent, query: &str) -> Vec<Suggestion> {
+    const MOST_ENTRIES: usize = 20_000;
+    let (typed_folder, start) = query.split_at(query.rfind('/').map_or(0, |at| at + 1));
+    let folder = crate::paths::absolute(agent, typed_folder);
+    let fits = |name: &String| {
+        name.to_lowercase().starts_with(&start.to_lowercase())
+            && (!name.starts_with('.') || start.starts_with('.'))
+            && !name.contains(char::is_control)
+    };
+    let entries = folder.read_dir().into_iter().flatten().flatten().take(MOST_ENTRIES);
+    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(fits).collect();
+    names.sort();
+    let visible = names.iter().filter(|name| agent.may_reveal(&folder, &folder.join(name)));
+    let suggestion = |name: &String| {
+        let slash = if folder.join(name).is_dir() { "/" } else { "" };
+        Suggestion::new(as_typed(&format!("{typed_folder}{name}{slash}")), "")
+    };
+    visible.take(MOST_SUGGESTIONS).map(suggestion).collect()
 }
 
 /// A name with spaces needs quotes. A folder's stays open, so that typing can go on inside it.

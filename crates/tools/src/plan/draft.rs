@@ -42,11 +42,16 @@ fn split_markdown(markdown: &str) -> (String, Vec<PlanStep>) {
     let marker = if markdown.lines().any(|line| numbered(line).is_some()) { numbered } else { bulleted };
     let (mut prose, mut items) = (Vec::new(), Vec::<String>::new());
     let (mut in_item, mut in_code) = (false, false);
+    let mut heading = None;
     for line in markdown.lines() {
         in_code ^= line.starts_with("```");
         in_item &= line.is_empty() || line.starts_with([' ', '\t']);
         match (marker(line).filter(|_| !in_code), items.last_mut()) {
             (Some(item), _) => {
+                if items.is_empty() {
+                    let above = prose.iter().rposition(|line: &&str| !line.trim().is_empty());
+                    heading = above.filter(|at| *at > 0 && prose[*at].starts_with('#')).map(|at| prose.remove(at));
+                }
                 items.push(item.trim_start_matches("[ ] ").into());
                 in_item = true;
             }
@@ -54,6 +59,8 @@ fn split_markdown(markdown: &str) -> (String, Vec<PlanStep>) {
             _ => prose.push(line),
         }
     }
+    // The steps are shown after all the prose, so their heading goes last.
+    prose.extend(heading.into_iter().flat_map(|heading| ["", heading]));
     (prose.join("\n").trim().into(), items.into_iter().filter_map(|item| step(&item.into())).collect())
 }
 
@@ -89,6 +96,12 @@ mod tests {
         assert_eq!(plan.steps, [PlanStep::new("Read it", "with care"), PlanStep::new("Mend it", "")]);
         assert_eq!(plan.summary, "# Fix\n- a remark\n\n```\n3. code\n```");
         assert_eq!(markdown(&read(&json!({"plan": "- [ ] one\n* two"})).unwrap()), "1. one\n2. two");
+    }
+
+    #[test]
+    fn the_heading_of_the_steps_stays_with_them() {
+        let plan = read(&json!({"plan": "# Fix\n## Steps\n1. Read it\n## Risks\nFew."})).unwrap();
+        assert_eq!(markdown(&plan), "# Fix\n## Risks\nFew.\n\n## Steps\n\n1. Read it");
     }
 
     #[test]

@@ -242,6 +242,7 @@ fn with_state(
     notes.extend(job.running.explain(&output.text));
     output.text = with_notes(output.text, &notes);
     output.facts.exit_code = end.and_then(JobEnd::exit_code);
+    output.facts.running_job = end.is_none().then(|| job.id().into());
     output.polling = end.is_none();
     output.data = json!({"taskId": job.id(), "exitCode": end.and_then(|end| end.exit_code())});
     output

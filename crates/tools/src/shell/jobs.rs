@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use agent_core::text::{duration, headline};
-use agent_core::{Agent, Note, Session, ToolError, lock};
+use agent_core::{Agent, Note, RunningJob, Session, ToolError, lock};
 use serde_json::json;
 
 use super::checks::report;
@@ -98,6 +98,8 @@ impl Jobs {
         let worker = owner.worker().map(|worker| worker.id.clone());
         let job = Job { id, command: command.into(), running, worker, reporters: Arc::default() };
         jobs.push(job.clone());
+        let shown = RunningJob::new(&job.id, headline(command, 200));
+        owner.session().update_overview(|overview| overview.jobs.push(shown));
         tokio::spawn(owner.session().closing().run_until_cancelled_owned(job.clone().note_its_end(owner.clone())));
         job
     }
@@ -172,6 +174,7 @@ impl Job {
 
     async fn note_its_end(self, owner: Agent) {
         let end = self.ended().await;
+        owner.session().update_overview(|overview| overview.jobs.retain(|job| job.id != self.id));
         if self.reporters.load(Ordering::Relaxed) > 0 {
             return;
         }

@@ -181,6 +181,7 @@ impl Tool for RunShell {
                     let id = adopt();
                     notes
                         .push(format!("It left processes running, now background job {id}. {}", job_tools::usage(&id)));
+                    output.facts.running_job = Some(id.clone());
                     output.data["taskId"] = id.into();
                 }
             }
@@ -195,6 +196,7 @@ impl Tool for RunShell {
                 let id = adopt();
                 notes.push(format!("{lead} background job {id}. {}", job_tools::usage(&id)));
                 (output.summary, output.data) = (format!("background {id}"), json!({"taskId": id}));
+                output.facts.running_job = Some(id);
             }
         }
         notes.extend(running.explain(&output.text));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use agent_core::text::headline;
-use agent_core::{Agent, Attachment, Authority, Extension, Input, Session, SlashSpec};
+use agent_core::{Agent, Attachment, Authority, Input, Session, SlashSpec};
 use serde_json::json;
 
 use super::template::{Piece, Values, fill};
@@ -106,7 +106,7 @@ impl PromptFile {
     /// The prompt goes as an attachment, where nothing looks for mentions. The message itself only shows what was typed.
     pub(crate) async fn send(&self, session: &Session, arguments: &str, prompt: String) {
         let mut own_mentions = Input::new(&self.body);
-        Mentions::default().before_input(&session.agent(), &mut own_mentions).await;
+        Mentions::attach_without_asking(&session.agent(), &mut own_mentions).await;
         let shown = headline(arguments, LONGEST_SHOWN_ARGUMENTS).replace('@', "＠");
         let mut input = Input::new(format!("/{} {shown}", self.name).trim_end());
         input.attachments.push(Attachment::prompt(format!("what /{} asks for", self.name), prompt));

@@ -63,7 +63,8 @@ impl Registry {
         let mut ours: HashMap<_, _> = offered.drain(..).map(|named| (named.spec.name.clone(), named)).collect();
         ours.retain(|name, named| present.get(name) == Some(&named.spec));
         present.retain(|name, _| !ours.contains_key(name));
-        let mut taken: HashSet<_> = present.keys().map(|name| name.to_lowercase()).collect();
+        let mut taken: HashSet<_> =
+            present.keys().filter(|name| !session.command_gives_way(name)).map(|name| name.to_lowercase()).collect();
         taken.extend(APP_COMMANDS.map(String::from));
 
         let mut claim = |name: &str, (file, command): &(Arc<PromptFile>, Arc<dyn SlashCommand>)| {

@@ -90,7 +90,7 @@ impl AgentsCommand {
             return Ok(!wizard::run(&self.0, session).await?);
         }
         if id == DESCRIBE {
-            let field = Field::new(FieldKind::Text, "Agent", "What should the agent do, and when?");
+            let field = Field::new(FieldKind::Text, "Agent", "What should the agent do, and when?").required();
             let Some(answers) = session.form(Form::new("Describe an agent", vec![field])).await else {
                 return Ok(true);
             };

@@ -74,10 +74,12 @@ fn form(catalog: &Catalog, session: &Session) -> Form {
         Field::new(FieldKind::Multiple, "Tools", "Which kinds of tool does it get?").initial(CATEGORIES[1].0);
     let singles = Field::new(FieldKind::Multiple, "More tools", "Any single tools besides?").option(NO_MORE, "");
     let model = Field::new(FieldKind::Single, "Model", "Which model does it use?").option("inherit", "the session's");
+    let mut name = Field::new(FieldKind::Text, "Identifier", "Its name, in letters, digits, _ and -").required();
+    name.expects.taken = catalog.agents().into_iter().map(|agent| agent.name).collect();
     let fields = vec![
         location,
-        Field::new(FieldKind::Text, "Identifier", "Its name, in letters, digits, _ and -"),
-        Field::new(FieldKind::Text, "Prompt", "Its system prompt: its job, and what it should report"),
+        name,
+        Field::new(FieldKind::Text, "Prompt", "Its system prompt: its job, and what it should report").required(),
         Field::new(FieldKind::Text, "Description", "When should work be handed to it?"),
         CATEGORIES.iter().fold(categories, |field, (label, tools)| field.option(*label, *tools)),
         grantable(session).fold(singles, |field, spec| field.option(&spec.name, headline(&spec.description, 60))),

@@ -1,13 +1,14 @@
 //! What Enter does with the draft, and the slash commands that are only about the screen.
 
-use agent_core::{Block, Command, Item, Level, Picker, SlashSpec, Suggestion, View};
+use agent_core::{Block, Command, Item, Level, Mode, Picker, SlashSpec, Suggestion, slash_alias};
 use cxagent_client::input::{SlashLine, shell_command};
+use cxagent_client::words;
 
 use super::{App, Request, Running};
 use crate::THEMES;
 use crate::draw::markdown;
-use crate::keys::{ACTIONS, Action};
-use crate::layers::{Owner, Pager, PickerLayer, Search};
+use crate::edit::Vim;
+use crate::layers::{Owner, PickerLayer, Search};
 use crate::theme;
 
 struct Own {
@@ -24,18 +25,18 @@ const OWN: &[Own] = &[
         summary: "Copy the last reply, its code, or the conversation",
         run: App::copy,
     },
-    Own { name: "detach", arguments: "", summary: "Quit, and let the running turn go on", run: App::detach },
-    Own { name: "help", arguments: "", summary: "Commands and keys", run: App::help },
     Own {
-        name: "mouse",
+        name: "detach",
         arguments: "",
-        summary: "Leave the mouse to the terminal, or take it back",
-        run: App::toggle_mouse,
+        summary: "Quit, and let the agent keep working in the background",
+        run: App::detach,
     },
+    Own { name: "help", arguments: "[words]", summary: "Search the commands and keys", run: App::help },
+    Own { name: "mouse", arguments: "", summary: "Turn mouse support off or on", run: App::toggle_mouse },
     Own {
         name: "notes",
         arguments: "",
-        summary: "Read or drop what waits for your next message",
+        summary: "Read or discard the notes that go with your next message",
         run: App::list_notes,
     },
     Own { name: "open", arguments: "[path[:line]]", summary: "Edit a file in a tab", run: App::open_typed },
@@ -48,12 +49,22 @@ const OWN: &[Own] = &[
 ];
 
 /// These came after the first release, so a command of the user's that has such a name keeps it.
-const YIELDING: &[Own] = &[Own {
-    name: "watch",
-    arguments: "[job]",
-    summary: "Watch a job's terminal, or take it over",
-    run: App::watch_job,
-}];
+const YIELDING: &[Own] = &[
+    Own {
+        name: "mode",
+        arguments: "[name]",
+        summary: "Choose what the agent may do without asking",
+        run: App::change_mode,
+    },
+    Own { name: "vim", arguments: "", summary: "Turn Vim keys on or off", run: App::toggle_vim },
+    Own { name: "watch", arguments: "[job]", summary: "Watch a job's terminal, or take it over", run: App::watch_job },
+    Own {
+        name: "workers",
+        arguments: "",
+        summary: "List all workers and other agents' runs, and open one",
+        run: App::list_workers,
+    },
+];
 
 /// The slash commands that the app answers itself, so that a session's of the same name is never reached.
 pub fn command_names() -> impl Iterator<Item = &'static str> {
@@ -101,6 +112,7 @@ impl App {
         let typed = self.composer.take();
         self.remember(&typed);
         self.guard.note_sent();
+        self.transcript.leave_worker();
         self.transcript.follow();
         let text = typed.trim_end();
         match (shell_command(text), SlashLine::read(text)) {
@@ -127,7 +139,9 @@ impl App {
             // Behind a `!command` the user goes on typing.
             is_awaited: name != "run",
         });
-        match own(name).or_else(|| yielding(&self.session.commands).find(|own| own.name.eq_ignore_ascii_case(name))) {
+        let aliased = || own(slash_alias(name).filter(|_| !self.session.has_command(name))?);
+        let yielded = || yielding(&self.session.commands).find(|own| own.name.eq_ignore_ascii_case(name));
+        match own(name).or_else(yielded).or_else(aliased) {
             Some(own) => {
                 let error = (own.run)(self, arguments.trim()).err();
                 self.end_slash(line, error);
@@ -184,32 +198,34 @@ impl App {
         Ok(())
     }
 
-    fn help(&mut self, _: &str) -> Result<(), String> {
-        let table = |rows: Vec<Vec<String>>| Block::Table { header: Vec::new(), rows };
-        let command =
-            |spec: SlashSpec| vec![format!("/{}", spec.name), format!("{}  {}", spec.summary, spec.arguments)];
-        let keys = |editing: bool| {
-            let start = ACTIONS.iter().position(|known| known.action == Action::Up).unwrap_or(0);
-            let known = if editing { &ACTIONS[start..] } else { &ACTIONS[..start] }.iter();
-            let names = |action| self.look.keys.names(action).collect::<Vec<_>>().join(", ");
-            table(known.map(|known| vec![names(known.action), known.summary.into(), known.name.into()]).collect())
-        };
-        let signs = [
-            ["/", "Run a command"],
-            ["@", "Attach a file or an image"],
-            ["!", "Run a shell command, and leave its output for the model"],
-            ["Click, drag", "Open a row; copy text"],
-        ];
-        let blocks = vec![
-            table(signs.map(|row| row.map(String::from).to_vec()).to_vec()),
-            Block::Heading("Commands".into()),
-            table(all(&self.look.commands).into_iter().map(command).collect()),
-            Block::Heading("Keys, with their names for \"keys\" in config.json".into()),
-            keys(false),
-            Block::Heading("Editing".into()),
-            keys(true),
-        ];
-        self.open_layer(Owner::Screen, |_| Pager::new(View::new("Help", blocks)));
+    fn change_mode(&mut self, name: &str) -> Result<(), String> {
+        let status = &self.session.status;
+        if name.is_empty() {
+            let item = |mode: &Mode| {
+                let mut item = Item::new(mode.name(), mode.name(), words::mode(*mode));
+                item.badge = if *mode == status.mode { "current" } else { "" }.into();
+                item
+            };
+            let mut picker = Picker::new("Permission mode", status.modes.iter().map(item).collect());
+            picker.selected = Some(status.mode.name().into());
+            self.open_layer(Owner::Mode, |_| PickerLayer::new(picker));
+            return Ok(());
+        }
+        let mode: Mode = name.parse()?;
+        if mode == Mode::Bypass && !status.modes.contains(&mode) {
+            return Err("The bypass mode needs a flag: start cxagent with --dangerously-skip-permissions.".into());
+        }
+        self.send(Command::SetMode(mode));
+        Ok(())
+    }
+
+    fn toggle_vim(&mut self, _: &str) -> Result<(), String> {
+        let is_on = self.composer.vim.take().is_none();
+        self.composer.vim = is_on.then(Vim::default);
+        self.flash(if is_on { "Vim keys are on" } else { "Vim keys are off" });
+        if self.look.has_command("settings") {
+            self.run_command(&format!("settings vimKeys {is_on}"), None);
+        }
         Ok(())
     }
 
@@ -236,7 +252,11 @@ impl App {
     fn toggle_mouse(&mut self, _: &str) -> Result<(), String> {
         self.has_mouse = !self.has_mouse;
         self.requests.push_back(Request::CaptureMouse(self.has_mouse));
-        self.flash(if self.has_mouse { "The app has the mouse" } else { "The terminal has the mouse" });
+        self.flash(if self.has_mouse {
+            "Mouse support is on"
+        } else {
+            "Mouse support is off: your terminal selects text"
+        });
         Ok(())
     }
 

@@ -1,11 +1,13 @@
 //! What the session's events do to the app.
 
-use agent_core::{Answer, Command, Event, Level, Question, SessionInfo};
+use std::collections::HashSet;
+
+use agent_core::{Answer, Command, Event, Level, Picker, Prompt, Question, SessionInfo};
 
 use super::{App, Request};
 use crate::drafts::DraftStore;
 use crate::keys::Action;
-use crate::layers::{Gesture, Owner, Slot, Stack};
+use crate::layers::{Gesture, Owner, Review, Slot, Stack};
 use crate::transcript::Transcript;
 
 impl App {
@@ -21,6 +23,23 @@ impl App {
                 self.look.commands = commands;
                 self.look.edition += 1;
                 self.composer.completion.refresh_commands(|| super::commands::all(&self.look.commands));
+            }
+            Event::Status(status) => {
+                let jobs: Vec<_> = status.overview.jobs.into_iter().map(|job| job.id).collect();
+                if jobs != self.look.jobs {
+                    self.look.jobs = jobs;
+                    self.look.edition += 1;
+                }
+            }
+            Event::TurnEnded(ref report) => {
+                let changed: HashSet<_> = report.changed.iter().collect();
+                self.changed_files.retain(|path| !changed.contains(path));
+                self.changed_files.splice(..0, report.changed.iter().cloned());
+                self.transcript.apply(event);
+            }
+            Event::View(_) => {
+                self.transcript.leave_worker();
+                self.transcript.apply(event);
             }
             Event::Returned(text) => {
                 self.composer.field.prepend(&text);
@@ -56,6 +75,8 @@ impl App {
 
     fn open(&mut self, info: &SessionInfo) {
         self.transcript = Transcript::new(self.options.data_folder.clone());
+        self.changed_files.clear();
+        self.end_review();
         self.layers = Stack::default();
         self.close_job();
         // The command that led to another session may never report its end.
@@ -91,6 +112,9 @@ impl App {
     }
 
     pub(super) fn end_slash(&mut self, line: &str, error: Option<String>) {
+        if line.split_whitespace().next().is_some_and(|name| name.eq_ignore_ascii_case("changes")) {
+            self.end_review();
+        }
         let ended = self.running.iter().position(|running| running.line == line);
         let typed = ended.and_then(|index| self.running.remove(index).typed);
         self.session.activity.take_if(|_| self.session.turn.is_none() && self.running.is_empty());
@@ -107,6 +131,11 @@ impl App {
         let id = question.id;
         let is_expected =
             self.running.last().is_some_and(|running| running.is_awaited) && !self.guard.was_typing(self.look.now);
+        if let Prompt::Picker(picker @ Picker { is_review: true, .. }) = question.prompt {
+            self.layers.close_review();
+            let slot = Slot::new(Review::new(id, picker, self.review.clone()), Owner::Review(id));
+            return self.layers.open(Slot { is_unrequested: !is_expected, ..slot });
+        }
         match Slot::asking(question, is_expected) {
             Some(slot) => self.layers.open(slot),
             None => {

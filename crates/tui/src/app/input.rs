@@ -1,10 +1,11 @@
 //! Where a key goes: to the top layer, then to the keys that always work, then to the composer.
 
-use agent_core::{Answer, Command, Item, Picker};
+use agent_core::{Answer, Command, Item, Level, Picker, Prompt, TakeBackRequest};
+use cxagent_client::permission;
 use ratatui::layout::Position;
 
 use super::{App, Request};
-use crate::composer::Accepted;
+use crate::composer::{Accepted, dropped};
 use crate::editor::locate;
 use crate::keys::Action;
 use crate::layers::{Browse, Context, Gesture, Layer, Owner, PickerLayer, Response, Slot};
@@ -46,8 +47,14 @@ impl App {
             }
             Input::Attributes => return,
         };
-        self.flash.take_if(|flash| flash.quits.is_some_and(|action| gesture != Gesture::Do(action)));
+        self.flash.take_if(|flash| flash.awaits.is_some_and(|action| gesture != Gesture::Do(action)));
         self.route(gesture);
+    }
+
+    /// The top layer came while a message was half written, and the user has not turned to it.
+    pub(super) fn waits_for_focus(&self) -> bool {
+        let is_drafting = self.guard.is_drafting && !self.composer.field.is_empty();
+        is_drafting && self.layers.top().is_some_and(|top| top.is_unrequested && !top.layer.takes_secret())
     }
 
     /// Keys are being held back from the top layer.
@@ -61,6 +68,17 @@ impl App {
         if self.is_guarded() && !matches!(gesture, Gesture::Scroll(..) | Gesture::Do(Action::PageUp | Action::PageDown))
         {
             return self.hold_back(gesture);
+        }
+        if self.waits_for_focus() {
+            match gesture {
+                Gesture::Do(Action::Complete | Action::Up | Action::Down) => return self.guard.is_drafting = false,
+                Gesture::Click(_) => self.guard.is_drafting = false,
+                Gesture::Scroll(..) | Gesture::Do(Action::PageUp | Action::PageDown) => {}
+                // Esc refuses, which does no harm. For Vim's users it is a key of the draft.
+                Gesture::Do(Action::Stop) if self.composer.vim.is_none() => {}
+                Gesture::Do(Action::Interrupt) => return self.interrupt(),
+                _ => return self.hold_back(gesture),
+            }
         }
         match self.offer(gesture) {
             Some(Response::Ignored) if self.anywhere(gesture) => {}
@@ -95,8 +113,7 @@ impl App {
     /// Gives the gesture to the top layer, if there is one, and acts on the layer's end.
     pub(super) fn offer(&mut self, gesture: Gesture<'_>) -> Option<Response> {
         let top = self.layers.top_mut()?;
-        let has_draft = !self.composer.field.is_empty();
-        let mut context = Context { transcript: &mut self.transcript, requests: &mut self.requests, has_draft };
+        let mut context = Context { transcript: &mut self.transcript, requests: &mut self.requests };
         let (owner, response) = (top.owner, top.layer.handle(gesture, &mut context));
         match &response {
             Response::Close(answer) => self.close_layer(owner, answer.clone()),
@@ -112,7 +129,18 @@ impl App {
     fn close_layer(&mut self, owner: Owner, answer: Answer) {
         self.layers.close(owner);
         match (owner, answer) {
-            (Owner::Question(id), answer) => self.send(Command::Answer { id, answer }),
+            (Owner::Question(id) | Owner::Review(id), answer) => {
+                self.announce_rule(id, &answer);
+                self.send(Command::Answer { id, answer });
+            }
+            (Owner::Help, Answer::Picked { item, .. }) if !item.is_empty() => {
+                self.clear_draft();
+                self.replace_draft(&item);
+            }
+            (Owner::Workers, Answer::Picked { item, .. }) => self.transcript.show_worker(&item),
+            (Owner::Mode, Answer::Picked { item, .. }) => {
+                self.requests.extend(item.parse().map(|mode| Request::Send(Command::SetMode(mode))));
+            }
             (Owner::Theme, Answer::Picked { item, .. }) => self.choose_theme(&item),
             (Owner::History, Answer::Picked { item, .. }) => {
                 self.clear_draft();
@@ -127,12 +155,22 @@ impl App {
                 let (path, line) = locate(&item, &self.look.folder);
                 self.requests.push_back(Request::OpenFile { path, line });
             }
-            (Owner::Quit | Owner::Unsaved | Owner::Resume, answer) => self.follow_quit_choice(&answer),
+            (Owner::Quit | Owner::Jobs | Owner::Unsaved | Owner::Resume, answer) => self.follow_quit_choice(&answer),
             (Owner::Screen, _) => {
                 self.transcript.chosen = None;
                 self.transcript.end_search();
             }
             _ => {}
+        }
+    }
+
+    /// Says what an answer of "always" has added, and how to remove it.
+    fn announce_rule(&mut self, id: u64, answer: &Answer) {
+        let asked = self.session.questions.iter().find(|question| question.id == id).map(|question| &question.prompt);
+        if let (Some(Prompt::Permission(asked)), Answer::Always(index)) = (asked, answer)
+            && let Some(text) = asked.always.get(*index).and_then(|rules| permission::saved_rule(rules))
+        {
+            self.notice(Level::Info, text);
         }
     }
 
@@ -171,6 +209,9 @@ impl App {
             Action::Background if self.transcript.open_call().is_some() => self.send(Command::Background),
             Action::Search => self.run_command("search", None),
             Action::Copy => self.run_command("copy", None),
+            Action::Help if self.layers.top().is_some_and(|top| top.owner == Owner::Help) => {
+                self.layers.close(Owner::Help)
+            }
             Action::Help => self.run_command("help", None),
             Action::Panel => self.run_command("panel", None),
             Action::Plugins => self.open_once("plugins"),
@@ -213,14 +254,18 @@ impl App {
     }
 
     fn compose(&mut self, gesture: Gesture<'_>) {
+        let gesture = self.composer.vim.as_ref().map_or(gesture, |vim| vim.translate(gesture));
         let Gesture::Do(action) = gesture else {
             self.edit(gesture);
             return;
         };
         match action {
             Action::Send => self.submit(),
+            Action::Stop if self.edit(gesture) || self.transcript.leave_worker() => {}
             Action::Stop if self.is_busy() || !self.session.queue.is_empty() => self.stop(),
+            Action::Stop if self.may_rewind() => self.rewind_if_repeated(),
             Action::Stop => self.transcript.follow(),
+            Action::PasteImage => self.requests.push_back(Request::PasteImage),
             Action::DeleteOrQuit if self.composer.field.is_empty() => self.quit_if_repeated(action),
             Action::Complete => drop(self.composer.field.unfold()),
             Action::Editor => self.requests.push_back(Request::EditDraft(self.composer.field.text())),
@@ -233,6 +278,7 @@ impl App {
                 Browse
             }),
             _ if self.edit(gesture) => {}
+            Action::Up if !self.session.queue.is_empty() => self.send(Command::TakeBack(TakeBackRequest::default())),
             Action::Up | Action::Down => {
                 self.composer
                     .recall(action == Action::Up, || self.drafts.iter().flat_map(|drafts| drafts.history()).collect());
@@ -243,7 +289,18 @@ impl App {
     }
 
     fn edit(&mut self, gesture: Gesture<'_>) -> bool {
-        let was_used = self.composer.field.handle(gesture);
+        let before = self.composer.field.before_caret();
+        if let Gesture::Paste(text) = gesture
+            && !before.starts_with(['!', '/'])
+            && !before.ends_with(['@', '"', '\'', '`', '('])
+            && let Some(mentions) = dropped::as_mentions(text, &self.look.folder)
+        {
+            self.insert_mentions(&mentions);
+            return true;
+        }
+        let field = &mut self.composer.field;
+        let was_used =
+            self.composer.vim.as_mut().is_some_and(|vim| vim.handle(gesture, field)) || field.handle(gesture);
         if was_used && !self.composer.field.is_empty() {
             self.guard.note_typing(self.look.now);
         }
@@ -280,11 +337,30 @@ impl App {
     }
 
     fn quit_if_repeated(&mut self, action: Action) {
-        if self.flash.as_ref().is_some_and(|flash| flash.quits == Some(action)) {
-            return self.requests.push_back(Request::Quit);
+        if self.is_repeated(action, "quit") {
+            self.requests.push_back(Request::Quit);
         }
-        self.flash(format!("{} again to quit", self.look.keys.name(action)));
-        self.flash.iter_mut().for_each(|flash| flash.quits = Some(action));
+    }
+
+    fn may_rewind(&self) -> bool {
+        let has_history = self.session.has_input && self.look.has_command("rewind");
+        has_history && self.composer.field.is_empty() && self.transcript.is_following()
+    }
+
+    fn rewind_if_repeated(&mut self) {
+        if self.is_repeated(Action::Stop, "rewind") {
+            self.open_once("rewind");
+        }
+    }
+
+    /// Whether this is the second press. The first says what the second would do.
+    fn is_repeated(&mut self, action: Action, what: &str) -> bool {
+        if self.flash.take_if(|flash| flash.awaits == Some(action)).is_some() {
+            return true;
+        }
+        self.flash(format!("{} again to {what}", self.look.keys.name(action)));
+        self.flash.iter_mut().for_each(|flash| flash.awaits = Some(action));
+        false
     }
 
     fn cycle_mode(&mut self) {

@@ -2,6 +2,7 @@
 
 mod commands;
 mod events;
+mod help;
 mod input;
 mod panel;
 mod quitting;
@@ -9,6 +10,7 @@ mod screen;
 mod status;
 mod tabs;
 mod tray;
+mod workers;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -20,11 +22,11 @@ use ratatui::layout::Rect;
 
 pub use self::commands::command_names;
 use crate::Options;
-use crate::composer::Composer;
+use crate::composer::{Composer, dropped};
 use crate::drafts::DraftStore;
 use crate::draw::{Highlighter, Look, TICK_MILLIS};
 use crate::keys::{Action, Keymap};
-use crate::layers::{Guard, Owner, Stack};
+use crate::layers::{Guard, Owner, ReviewNotes, Stack};
 use crate::terminal::programs::is_for_a_viewer;
 use crate::theme::{self, Colours, Theme};
 use crate::transcript::Transcript;
@@ -40,6 +42,8 @@ pub(crate) enum Request {
     Send(Command),
     Copy(String),
     EditDraft(String),
+    /// Reads an image from the desktop's clipboard.
+    PasteImage,
     OpenFile {
         path: PathBuf,
         line: Option<u64>,
@@ -71,8 +75,8 @@ struct Running {
 struct Flash {
     text: String,
     until: u64,
-    /// While it shows, this action quits.
-    quits: Option<Action>,
+    /// It asks for this action again, and any other ends it.
+    awaits: Option<Action>,
 }
 
 pub(crate) struct App {
@@ -88,6 +92,9 @@ pub(crate) struct App {
     layers: Stack,
     tabs: tabs::Tabs,
     guard: Guard,
+    review: ReviewNotes,
+    /// The files that this session's turns have changed, the latest first.
+    changed_files: Vec<PathBuf>,
     requests: VecDeque<Request>,
     running: Vec<Running>,
     flash: Option<Flash>,
@@ -104,6 +111,8 @@ pub(crate) struct App {
     work_on_quit: quitting::WorkOnQuit,
     /// The user has agreed to quit although the conversation is not saved.
     quits_unsaved: bool,
+    /// The user has agreed to quit although that stops background jobs.
+    quits_with_jobs: bool,
     /// What the last frame showed, for keys and clicks that depend on it.
     shows_panel: bool,
     note_buttons: Vec<(Rect, u64)>,
@@ -118,22 +127,25 @@ impl App {
             highlighter: Highlighter::default(),
             folder: PathBuf::new(),
             commands: Vec::new(),
+            jobs: Vec::new(),
             now,
             is_still: false,
             edition: 0,
         };
         Self {
             look,
+            composer: Composer::new(options.vim_keys),
             options,
             colours,
             theme,
             session: SessionState::default(),
             is_stopping: false,
             transcript: Transcript::default(),
-            composer: Composer::default(),
             layers: Stack::default(),
             tabs: tabs::Tabs::default(),
             guard: Guard::default(),
+            review: ReviewNotes::default(),
+            changed_files: Vec::new(),
             requests: VecDeque::new(),
             running: Vec::new(),
             flash: None,
@@ -147,6 +159,7 @@ impl App {
             last_input: now,
             work_on_quit: quitting::WorkOnQuit::default(),
             quits_unsaved: false,
+            quits_with_jobs: false,
             shows_panel: false,
             note_buttons: Vec::new(),
         }
@@ -193,7 +206,9 @@ impl App {
                 }
                 return self.next_request();
             }
-            Request::Quit if !self.may_leave_work() || !self.may_leave_unsaved() || !self.may_quit() => {
+            Request::Quit
+                if !self.may_leave_work() || !self.may_stop_jobs() || !self.may_leave_unsaved() || !self.may_quit() =>
+            {
                 return self.next_request();
             }
             other => other,
@@ -230,6 +245,31 @@ impl App {
         self.composer.field.set_text(text);
         self.draft_changed();
         self.keep_draft();
+    }
+
+    /// `saved` is the file with the clipboard's image, or why there is none.
+    pub(crate) fn attach_image(&mut self, saved: Result<PathBuf, String>) {
+        let unusable = || "The temporary folder's name cannot be used in a message. Set $TMPDIR to another.".to_owned();
+        match saved.and_then(|path| dropped::mention(&path, &self.look.folder).ok_or_else(unusable)) {
+            Ok(mention) => self.insert_mentions(&mention),
+            Err(problem) => self.notice(Level::Warning, problem),
+        }
+    }
+
+    fn insert_mentions(&mut self, mentions: &str) {
+        let follows_word = self.composer.field.before_caret().ends_with(|c: char| !c.is_whitespace());
+        self.composer.field.replace_typed(0, &format!("{}{mentions}", if follows_word { " " } else { "" }));
+        self.guard.note_typing(self.look.now);
+        self.draft_changed();
+    }
+
+    /// Closes a review. Comments that were not sent go to the draft.
+    pub(crate) fn end_review(&mut self) {
+        self.layers.close_review();
+        if let Some(comments) = self.review.take_message() {
+            self.composer.field.prepend(&comments);
+            self.keep_draft();
+        }
     }
 
     /// Writes the draft to disk, unless it is there.
@@ -279,7 +319,7 @@ impl App {
     }
 
     fn flash(&mut self, text: impl Into<String>) {
-        self.flash = Some(Flash { text: text.into(), until: self.look.now + FLASH_MILLIS, quits: None });
+        self.flash = Some(Flash { text: text.into(), until: self.look.now + FLASH_MILLIS, awaits: None });
     }
 
     /// Uses the chosen theme, or the one that its picker is on.

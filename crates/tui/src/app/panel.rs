@@ -1,4 +1,4 @@
-//! The side panel: the session, its context, what it has spent, its workers and the checklist.
+//! The side panel: the session, its context, what it has spent, its workers, the checklist and changed files.
 
 use agent_core::TodoStatus;
 use agent_core::text::{count, thousands};
@@ -9,8 +9,20 @@ use crate::draw::{Canvas, Row, dotted, hang, paragraph};
 use crate::transcript::worker;
 
 const MOST_WORKERS: usize = 4;
+const FROM_COLUMNS: u16 = 100;
+/// From here on the transcript does not miss the room.
+const SPARE_FROM_COLUMNS: u16 = 160;
 
 impl App {
+    /// The figures alone are not worth it, since the status bar has the main ones.
+    pub(super) fn panel_earns_its_width(&self, columns: u16) -> bool {
+        let todos = &self.session.checklist;
+        let has_open_items = todos.iter().any(|todo| todo.status != TodoStatus::Completed);
+        let is_needed = has_open_items || self.transcript.running_workers().nth(1).is_some();
+        let has_content = !todos.is_empty() || !self.changed_files.is_empty() || !self.transcript.workers().is_empty();
+        (columns >= FROM_COLUMNS && is_needed) || (columns >= SPARE_FROM_COLUMNS && has_content)
+    }
+
     pub(super) fn draw_panel(&self, canvas: &mut Canvas, area: Rect) {
         if !self.session.is_live {
             return;
@@ -24,7 +36,16 @@ impl App {
             rows.extend(section.into_iter().map(|row| row.cut(width)).chain(gap.clone()));
         }
         rows.extend(self.about_checklist(width, height.saturating_sub(rows.len())));
+        rows.extend(gap.filter(|_| !self.session.checklist.is_empty()));
+        rows.extend(self.about_files(width, height.saturating_sub(rows.len())));
         canvas.rows(area, &rows);
+    }
+
+    fn about_files(&self, width: usize, height: usize) -> Vec<Row> {
+        let (theme, files) = (&self.look.theme, &self.changed_files);
+        let heading = Row::of("Changed files ", theme.strong).with(thousands(files.len() as u64), theme.muted);
+        let names = files.iter().take(height).map(|path| Row::of(self.look.path(path), theme.text).cut(width));
+        (!files.is_empty() && height > 1).then_some(heading).into_iter().chain(names.filter(|_| height > 1)).collect()
     }
 
     fn about_session(&self) -> Vec<Row> {
@@ -66,7 +87,7 @@ impl App {
         let figure = |name: &str, value: String| Row::of(name, theme.muted).spread(Row::of(value, theme.text), width);
         let mut rows =
             vec![Row::of("Tokens", theme.strong), figure("this agent", thousands(ledger.agent.usage.total()))];
-        if self.transcript.worker_count() > 0 || ledger.workers.usage.total() > 0 {
+        if !self.transcript.workers().is_empty() || ledger.workers.usage.total() > 0 {
             rows.push(figure("workers", thousands(ledger.workers.usage.total())));
         }
         let cost = ledger.total().cost;
@@ -75,7 +96,7 @@ impl App {
     }
 
     fn about_workers(&self) -> Vec<Row> {
-        let (theme, all) = (&self.look.theme, self.transcript.worker_count());
+        let (theme, all) = (&self.look.theme, self.transcript.workers().len());
         let running: Vec<_> = self.transcript.running_workers().collect();
         let ended = all.saturating_sub(running.len());
         let heading =

@@ -1,5 +1,6 @@
 //! The window leaves its session: the user quits or detaches, or the session's process dies.
 
+use agent_core::text::{count, headline};
 use agent_core::{Answer, Command, Field, FieldKind, Form, Level, Prompt, Question};
 
 use super::{App, Request};
@@ -11,7 +12,8 @@ const RESUME: &str = "Resume";
 const QUIT: &str = "Quit";
 const STAY: &str = "Stay";
 const QUIT_UNSAVED: &str = "Quit anyway";
-const NOT_KEPT: &str = "A session with no message cannot go on without its window.";
+const STOP_JOBS: &str = "Stop them and quit";
+const NOT_KEPT: &str = "A session with no message yet cannot keep running in the background.";
 
 /// What becomes of running work when the window goes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -30,7 +32,7 @@ impl App {
 
     pub(super) fn detach(&mut self, _: &str) -> Result<(), String> {
         if !self.options.can_detach {
-            return Err("This session runs in the window's own process, and cannot go on without it.".into());
+            return Err("This session runs inside this program, so it cannot keep running after you quit.".into());
         }
         if self.is_working() && self.session_to_resume().is_none() {
             return Err(format!("{NOT_KEPT} Send one first, or stop the command."));
@@ -52,6 +54,24 @@ impl App {
             None => Field::new(FieldKind::Single, "Quit", "A command is still running.").option(STOP_IT, NOT_KEPT),
         };
         self.offer_choice(Owner::Quit, field, true);
+        false
+    }
+
+    /// Background jobs end with the session, so it asks first. Work that goes on keeps them until its own end.
+    pub(super) fn may_stop_jobs(&mut self) -> bool {
+        let jobs = &self.session.status.overview.jobs;
+        let goes_on = self.options.can_detach && self.is_working() && self.work_on_quit == WorkOnQuit::KeepRunning;
+        if jobs.is_empty() || goes_on || self.quits_with_jobs || self.session.is_disconnected {
+            return true;
+        }
+        let commands: Vec<_> = jobs.iter().map(|job| headline(&job.command, 60)).collect();
+        let question =
+            format!("Quitting stops {}: {}", count(jobs.len() as u64, "background job"), commands.join(", "));
+        self.offer_choice(
+            Owner::Jobs,
+            Field::new(FieldKind::Single, "Quit", question).option(STAY, "").option(STOP_JOBS, ""),
+            true,
+        );
         false
     }
 
@@ -85,6 +105,10 @@ impl App {
     pub(super) fn lose_session(&mut self, was_lost: bool) {
         self.running.clear();
         self.close_job();
+        self.end_review();
+        self.session.status.overview.jobs.clear();
+        self.look.jobs.clear();
+        self.look.edition += 1;
         self.layers = Stack::default();
         self.refresh_theme();
         self.keep_draft();
@@ -109,9 +133,16 @@ impl App {
                 self.quits_unsaved = true;
                 self.work_on_quit
             }
+            STOP_JOBS => {
+                self.quits_with_jobs = true;
+                self.work_on_quit
+            }
             STOP_IT => WorkOnQuit::Stop,
             KEEP_RUNNING | QUIT => WorkOnQuit::KeepRunning,
-            _ => return self.work_on_quit = WorkOnQuit::Undecided,
+            _ => {
+                self.quits_with_jobs = false;
+                return self.work_on_quit = WorkOnQuit::Undecided;
+            }
         };
         self.requests.push_back(Request::Quit);
     }

@@ -6,9 +6,9 @@ use super::App;
 use crate::draw::{Canvas, Row, inset, line, paragraph};
 use crate::keys::Action;
 use crate::layers::Owner;
+use crate::transcript::worker;
 
 const PANEL_WIDTH: u16 = 32;
-const PANEL_FROM_COLUMNS: u16 = 100;
 /// Narrower than this, a panel that was asked for takes the transcript's place.
 const BOTH_FROM_COLUMNS: u16 = 64;
 /// A lower window has no header and no spare rows.
@@ -51,8 +51,11 @@ impl App {
             None => self.draw_composer(canvas, &mut rest),
         };
         let mut chat = self.draw_panel_beside(canvas, rest, docked.is_none().then_some(dock));
-        if is_roomy && chat.height > 6 && names == 0 {
-            self.draw_header(canvas, chat);
+        if self.transcript.shown_worker().is_some() && chat.height > 3 {
+            self.draw_worker_header(canvas, chat);
+            (chat.y, chat.height) = (chat.y + 3, chat.height - 3);
+        } else if is_roomy && chat.height > 6 && names == 0 {
+            self.draw_header(canvas, inset(chat, 1));
             (chat.y, chat.height) = (chat.y + 2, chat.height - 2);
         }
         self.draw_chat(canvas, inset(chat, 1), is_roomy);
@@ -69,7 +72,7 @@ impl App {
                 &self.look,
             ),
         }
-        if self.is_guarded() && docked.is_some() {
+        if (self.is_guarded() || self.waits_for_focus()) && docked.is_some() {
             canvas.buffer.set_style(dock, self.look.theme.text.dim());
         }
         self.draw_status(canvas, inset(status, 1));
@@ -81,7 +84,9 @@ impl App {
         let area = cut_bottom(rest, layout.rows.len().min(usize::from(rest.height * 2 / 5).max(1)));
         let keys = &self.look.keys;
         let placeholder = match self.session.turn {
-            Some(_) => "Add to this turn; it is delivered at the next step".into(),
+            _ if self.transcript.shown_worker().is_some() => "Send a message to the main agent".into(),
+            Some(_) if !self.session.queue.is_empty() => format!("{} edits the queued message", keys.name(Action::Up)),
+            Some(_) => "Type to add a message; the agent reads it at its next step".into(),
             None if self.session.can_continue => {
                 format!("{} to continue, or say what to do next", keys.name(Action::Send))
             }
@@ -95,7 +100,7 @@ impl App {
 
     /// Gives what is left of `area`. The panel's border joins the `rule` below it.
     fn draw_panel_beside(&mut self, canvas: &mut Canvas, area: Rect, rule: Option<Rect>) -> Rect {
-        self.shows_panel = self.panel.unwrap_or(area.width >= PANEL_FROM_COLUMNS);
+        self.shows_panel = self.panel.unwrap_or_else(|| self.panel_earns_its_width(area.width));
         if !self.shows_panel {
             return area;
         }
@@ -112,16 +117,31 @@ impl App {
         Rect { width: area.width - PANEL_WIDTH, ..area }
     }
 
-    fn draw_header(&self, canvas: &mut Canvas, area: Rect) {
-        let (theme, area) = (&self.look.theme, inset(area, 1));
+    /// The session's title at the left; its folder and branch at the right.
+    pub(super) fn draw_header(&self, canvas: &mut Canvas, area: Rect) {
+        let (theme, width) = (&self.look.theme, usize::from(area.width));
+        let title = Some(self.session.title()).filter(|title| !title.is_empty()).unwrap_or("New session");
+        let title = Row::of(title, theme.accent.bold());
+        let branch = self.session.status.overview.branch.as_ref().map(|branch| format!(" ({branch})"));
+        let branch = Row::of(branch.unwrap_or_default(), theme.text).cut(width / 3);
         let folder = &self.session.info.folder;
         let in_home =
             std::env::home_dir().and_then(|home| Some(std::path::Path::new("~").join(folder.strip_prefix(home).ok()?)));
         let folder = in_home.as_ref().unwrap_or(folder).display().to_string();
-        let room = usize::from(area.width.saturating_sub(8));
+        let room = width.saturating_sub(title.width().min(width / 2) + branch.width() + 3);
         let start = folder.ceil_char_boundary(folder.len().saturating_sub(room));
         let folder = format!("{}{}", if start > 0 { "…" } else { "" }, &folder[start..]);
-        canvas.row(area, &Row::of("Chat", theme.accent.bold()).spread(Row::of(folder, theme.muted), area.width.into()));
+        canvas.row(area, &title.spread(Row::of(folder, theme.muted).then(branch), width));
+    }
+
+    fn draw_worker_header(&self, canvas: &mut Canvas, area: Rect) {
+        let Some(shown) = self.transcript.shown_worker() else { return };
+        let (look, text) = (&self.look, inset(area, 1));
+        let width = usize::from(text.width);
+        canvas.row(text, &worker::head(shown, false, width, look));
+        let back = look.hints(&[look.hint(Action::Stop, "back")], width);
+        canvas.row(line(text, 1), &Row::of(worker::figures(shown), look.theme.muted).spread(back, width));
+        canvas.fill(line(area, 2), "─", look.theme.faint);
     }
 
     fn draw_chat(&mut self, canvas: &mut Canvas, mut area: Rect, is_roomy: bool) {
@@ -154,8 +174,8 @@ impl App {
             ("/".into(), "commands"),
             ("@".into(), "attach a file"),
             ("!".into(), "run a shell command"),
-            (keys.name(Action::CycleMode), "change what asks first"),
-            (keys.name(Action::Help), "all keys"),
+            (keys.name(Action::CycleMode), "change the permission mode"),
+            (keys.name(Action::Help), "all commands and keys"),
         ];
         let mut rows = vec![name];
         rows.extend(paragraph("Say what you want done in this folder.", theme.text, area.width.into()));

@@ -19,6 +19,9 @@ impl App {
         let room = width.saturating_sub(if urgent.is_empty() { 0 } else { urgent.width() + 2 });
         let left = match self.layers.top() {
             Some(_) if self.is_guarded() => self.held_keys(),
+            Some(_) if self.waits_for_focus() => {
+                self.draft_end(&format!("{} to answer. ", look.keys.name(Action::Complete)))
+            }
             Some(top) => look.hints(&top.layer.hints(look), room),
             None => self.figures(room),
         };
@@ -36,14 +39,17 @@ impl App {
     }
 
     fn held_keys(&self) -> Row {
-        let (theme, typed) = (&self.look.theme, self.composer.field.before_caret());
         if !self.guard.was_typing(self.look.now) {
-            return Row::of("One moment…", theme.muted);
+            return Row::of("One moment…", self.look.theme.muted);
         }
+        self.draft_end(&format!("Pause, then {} to answer. ", self.look.keys.name(Action::Complete)))
+    }
+
+    /// Where the keys go, while a question covers the draft.
+    fn draft_end(&self, advice: &str) -> Row {
+        let (theme, typed) = (&self.look.theme, self.composer.field.before_caret());
         let end = &typed[typed.ceil_char_boundary(typed.len().saturating_sub(24))..];
-        Row::of("Pause typing to answer. ", theme.warning)
-            .with("Draft: ", theme.muted)
-            .with(headline(end, 24), theme.text)
+        Row::of(advice, theme.warning).with("Draft: ", theme.muted).with(headline(end, 24), theme.text)
     }
 
     /// Where room is short, the least needed go first.
@@ -67,7 +73,10 @@ impl App {
             (false, true) => window,
             (false, false) => format!("{}{window}", thousands(status.context)),
         };
+        let cost = Some(status.ledger.total().cost).filter(|cost| *cost >= 0.005).map(|cost| format!("${cost:.2}"));
+        let vim = self.composer.vim.as_ref().map_or("", |vim| if vim.is_normal { "NORMAL" } else { "INSERT" });
         let parts = [
+            (0, " · ", vim.to_owned(), theme.strong),
             (0, " · ", status.mode.to_string(), mode),
             (1, " · ", status.badges.join(" · "), theme.warning),
             (5, " · ", name.to_owned(), theme.muted),
@@ -75,6 +84,7 @@ impl App {
             (3, " ", model.thinking.clone().unwrap_or_default(), theme.muted),
             (1, " · ", if model.guided { "guided" } else { "" }.to_owned(), theme.accent),
             (2, " · ", context, self.context_style(theme.muted)),
+            (3, " · ", cost.unwrap_or_default(), theme.muted),
             (4, " · ", speed, theme.muted),
         ];
         let up_to = |most: u8| {

@@ -253,6 +253,7 @@ impl App {
             self.tabs.places.push((Rect { width, ..place }, tab));
             (place.x, place.width) = (place.x + width, place.width - width);
         }
+        self.draw_header(canvas, inset(place, 1));
     }
 
     fn tab_name(&self, tab: Tab) -> Row {
@@ -289,6 +290,7 @@ impl App {
         if std::mem::take(&mut self.tabs.is_quitting) {
             self.work_on_quit = super::quitting::WorkOnQuit::Undecided;
             self.quits_unsaved = false;
+            self.quits_with_jobs = false;
         }
     }
 

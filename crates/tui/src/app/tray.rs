@@ -1,4 +1,4 @@
-//! The rows above the composer: what the agent is doing, running workers, queued text and pending notes.
+//! The rows above the composer: what the agent is doing, running jobs, workers and sessions, queued text and pending notes.
 
 use agent_core::text::{count, headline, thousands};
 use agent_core::{Activity, TodoStatus, ToolKind};
@@ -33,9 +33,27 @@ impl App {
             let key = if Some(note) == session.notes.last() { look.keys.name(Action::DropNote) } else { "✕".into() };
             (row.spread(look.hints(&[(key, "drop")], width), width), Some(note.id))
         });
+        let overview = &session.status.overview;
+        let jobs = overview.jobs.iter().map(|job| {
+            let row = Row::of(format!("▶ {}  ", job.id), theme.accent).with(&job.command, theme.text);
+            (row.spread(look.hints(&[look.hint(Action::Tasks, "jobs")], width), width), None)
+        });
+        let mut others: Vec<_> = overview.other_sessions.iter().collect();
+        others.sort_by_key(|other| other.is_waiting);
+        let others = others.into_iter().map(|other| {
+            let (state, style) = if other.is_waiting {
+                ("? Waiting for you  ", theme.warning)
+            } else {
+                ("● Working elsewhere  ", theme.muted)
+            };
+            let row = Row::of(state, style).with(&other.title, theme.text);
+            (row.spread(Row::of(format!("/resume {}", other.id), theme.muted), width), None)
+        });
         let mut rows: Vec<_> = self.doing(width).map(|row| (row, None)).into_iter().collect();
         for (mut kind, noun) in [
-            (workers.collect::<Vec<_>>(), "more worker"),
+            (others.collect::<Vec<_>>(), "more session"),
+            (jobs.collect(), "more job"),
+            (workers.collect(), "more worker"),
             (queued.collect(), "more message"),
             (notes.collect(), "more note"),
         ] {

@@ -1,12 +1,13 @@
 //! Completing what is before the caret: a command's name, its arguments, or a path after `@`.
 
-use agent_core::{Command, CompletionKind, SlashSpec, Suggestion};
+use agent_core::{Command, CompletionKind, SLASH_ALIASES, SlashSpec, Suggestion};
 use ratatui::layout::{Position, Rect};
 
 use crate::draw::{Canvas, Look, Row, cells, line, window};
 use crate::edit::Field;
 
-const MOST_ROWS: usize = 8;
+/// A tall window shows more.
+const USUAL_ROWS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]
 enum Subject {
@@ -29,6 +30,19 @@ fn subject(before_caret: &str) -> Option<(Subject, &str)> {
         Some((name, typed)) => (Subject::Session(CompletionKind::Arguments(name.into())), typed),
         None => (Subject::Command, line),
     })
+}
+
+/// Other agents' names that begin with `typed`, for those of `commands` that they stand for.
+fn aliases(typed: &str, commands: &[SlashSpec]) -> Vec<SlashSpec> {
+    let has = |name: &str| commands.iter().any(|command| command.name == name);
+    let fits = |(alias, line): &&(&str, &str)| {
+        typed.len() > 1 && alias.starts_with(typed) && !has(alias) && has(line.split(' ').next().unwrap_or(line))
+    };
+    SLASH_ALIASES
+        .iter()
+        .filter(fits)
+        .map(|(alias, line)| SlashSpec::new(*alias, "", format!("The same as /{line}")))
+        .collect()
 }
 
 /// What Enter came to.
@@ -157,7 +171,7 @@ impl Completion {
     /// Draws over the bottom of `room`.
     pub(crate) fn draw(&mut self, canvas: &mut Canvas, room: Rect, look: &Look) {
         let (theme, width) = (&look.theme, usize::from(room.width));
-        let height = self.items.len().min(MOST_ROWS).min(room.height.into());
+        let height = self.items.len().min(USUAL_ROWS.max(usize::from(room.height / 3))).min(room.height.into());
         self.area = Rect { y: room.bottom() - height as u16, height: height as u16, ..room };
         let focus = self.chosen.unwrap_or(0);
         self.top = window(self.top, focus..focus + 1, height, self.items.len());
@@ -183,8 +197,11 @@ impl Completion {
     /// Only a name that begins with the text is run by Enter; one that merely contains it is listed.
     fn list_commands(&mut self, typed: &str, mut commands: Vec<SlashSpec>) {
         let typed = typed.to_lowercase();
+        let aliases = aliases(&typed, &commands);
         commands.retain(|command| command.name.contains(&typed));
-        commands.sort_by_key(|command| (!command.name.starts_with(&typed), command.name.clone()));
+        commands.sort_by(|a, b| a.name.cmp(&b.name));
+        commands.extend(aliases);
+        commands.sort_by_key(|command| (command.name != typed, !command.name.starts_with(&typed)));
         self.chosen = commands.first().filter(|first| !typed.is_empty() && first.name.starts_with(&typed)).map(|_| 0);
         let is_required = |command: &&SlashSpec| !command.arguments.is_empty() && !command.arguments.starts_with('[');
         self.need_arguments = commands.iter().filter(is_required).map(|command| command.name.clone()).collect();

@@ -1,13 +1,14 @@
 //! Where the user types: the draft, the input history and completion.
 
 mod completion;
+pub(crate) mod dropped;
 
 use ratatui::layout::{Position, Rect};
 
 pub(crate) use completion::{Accepted, Completion};
 
 use crate::draw::{Canvas, Look, Row, hang, window};
-use crate::edit::{Field, Layout};
+use crate::edit::{Field, Layout, Vim};
 
 const PROMPT_CELLS: u16 = 2;
 
@@ -15,6 +16,8 @@ const PROMPT_CELLS: u16 = 2;
 pub(crate) struct Composer {
     pub(crate) field: Field,
     pub(crate) completion: Completion,
+    /// `None` unless the user wants Vim's keys.
+    pub(crate) vim: Option<Vim>,
     recall: Option<Recall>,
     /// Where the last frame drew the text, and its first row there.
     area: Rect,
@@ -29,6 +32,10 @@ struct Recall {
 }
 
 impl Composer {
+    pub(crate) fn new(vim_keys: bool) -> Self {
+        Self { vim: vim_keys.then(Vim::default), ..Self::default() }
+    }
+
     /// What is to be kept of the user's own typing.
     pub(crate) fn draft(&self) -> String {
         let shown = self.field.text();
@@ -47,6 +54,7 @@ impl Composer {
         let aside =
             self.recall.take().and_then(|mut recall| recall.texts.pop().filter(|_| recall.at < recall.texts.len()));
         self.field.set_text(&aside.unwrap_or_default());
+        self.vim.iter_mut().for_each(Vim::begin_message);
         text
     }
 

@@ -31,7 +31,7 @@ pub(crate) fn block(language: &str, code: &str, width: usize, look: &Look) -> Ve
     let theme = &look.theme;
     let gutter = if theme.has_grounds() { "  " } else { "│ " };
     let wrapped =
-        lines(language, code, look).into_iter().flat_map(|row| row.wrap(width.saturating_sub(3), Break::Anywhere));
+        lines(language, code, look).into_iter().flat_map(|row| row.wrap(width.saturating_sub(3), Break::Words));
     wrapped.map(|row| row.behind(gutter, theme.faint).padded(width).on(theme.surface)).collect()
 }
 
@@ -41,7 +41,7 @@ pub(crate) fn language_of(path: &Path) -> &str {
 
 /// What a program printed, a row or more for each line.
 pub(crate) fn output(text: &str, style: Style, width: usize) -> Vec<Row> {
-    text.trim_end().lines().flat_map(|line| Row::of(as_seen(line), style).wrap(width, Break::Anywhere)).collect()
+    text.trim_end().lines().flat_map(|line| Row::of(as_seen(line), style).wrap(width, Break::Words)).collect()
 }
 
 /// A line of output without its colour codes and without what a progress bar wrote over. It can hide words, so it is

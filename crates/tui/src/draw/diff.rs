@@ -17,7 +17,7 @@ pub(crate) fn rows(text: &str, path: Option<&Path>, width: usize, look: &Look) -
         match &part {
             Part::Hunk(hunk) => {
                 rows.extend(follows_hunk.then(|| Row::default().behind("   ⋮", theme.muted)));
-                rows.extend(hunk_rows(hunk, language, width, look));
+                rows.extend(hunk_lines(hunk, language, width, look).into_iter().flat_map(|(_, rows)| rows));
             }
             Part::File(name) if path.is_none() => {
                 language = code::language_of(Path::new(*name));
@@ -32,7 +32,8 @@ pub(crate) fn rows(text: &str, path: Option<&Path>, width: usize, look: &Look) -
     rows
 }
 
-fn hunk_rows(hunk: &Hunk<'_>, language: &str, width: usize, look: &Look) -> Vec<Row> {
+/// For each line of the hunk, its number and its rows. A removed line has its number in the old file.
+pub(crate) fn hunk_lines(hunk: &Hunk<'_>, language: &str, width: usize, look: &Look) -> Vec<(Option<u64>, Vec<Row>)> {
     let theme = &look.theme;
     let language = if theme.has_grounds() { language } else { "" };
     let numbered = |start: u32, has: fn(LineKind) -> bool| {
@@ -43,12 +44,12 @@ fn hunk_rows(hunk: &Hunk<'_>, language: &str, width: usize, look: &Look) -> Vec<
     let mut old = numbered(hunk.old_start, LineKind::is_old);
     let mut new = numbered(hunk.new_start, LineKind::is_new);
     let digits = (hunk.old_start.max(hunk.new_start) as usize + hunk.lines.len()).to_string().len().max(3);
-    let mut rows = Vec::new();
+    let mut lines = Vec::new();
     for (line, partner) in hunk.lines.iter().zip(partners(&hunk.lines)) {
         let before = line.kind.is_old().then(|| old.next()).flatten();
         let after = line.kind.is_new().then(|| new.next()).flatten();
         let Some((number, mut row)) = after.or(before) else {
-            rows.push(Row::default().behind(format!("{:digits$}  {}", "", line.text), theme.muted));
+            lines.push((None, vec![Row::default().behind(format!("{:digits$}  {}", "", line.text), theme.muted)]));
             continue;
         };
         let (sign, ink, [ground, words]) = match line.kind {
@@ -60,12 +61,14 @@ fn hunk_rows(hunk: &Hunk<'_>, language: &str, width: usize, look: &Look) -> Vec<
             row = row.marked(range, words);
         }
         let ground = if theme.has_grounds() || sign == ' ' { ground } else { ink };
-        for row in row.wrap(width.saturating_sub(digits + 3), Break::Anywhere) {
+        let with_gutter = |row: Row| {
             let number = if row.continues { String::new() } else { number.to_string() };
-            rows.push(row.behind(format!("{number:>digits$} {sign} "), ink).padded(width).on(ground));
-        }
+            row.behind(format!("{number:>digits$} {sign} "), ink).padded(width).on(ground)
+        };
+        let wrapped = row.wrap(width.saturating_sub(digits + 3), Break::Words);
+        lines.push((Some(number), wrapped.into_iter().map(with_gutter).collect()));
     }
-    rows
+    lines
 }
 
 /// For each line, the one that it replaces or that replaces it, where as many were added as removed.

@@ -36,6 +36,8 @@ pub(crate) struct Look {
     pub(crate) folder: PathBuf,
     /// The session's slash commands, so that nothing offers one that is not there.
     pub(crate) commands: Vec<SlashSpec>,
+    /// The ids of the background jobs that are running.
+    pub(crate) jobs: Vec<String>,
     pub(crate) now: u64,
     /// A question is open, and nothing moves until it is answered.
     pub(crate) is_still: bool,

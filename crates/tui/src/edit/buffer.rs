@@ -22,7 +22,7 @@ struct Change {
     caret_before: usize,
 }
 
-fn is_word(grapheme: &str) -> bool {
+pub(super) fn is_word(grapheme: &str) -> bool {
     grapheme.chars().next().is_some_and(|c| c.is_alphanumeric() || c == '_')
 }
 
@@ -109,8 +109,12 @@ impl TextBuffer {
 
     /// The caret's line, without its line feed.
     pub(crate) fn line(&self) -> Range<usize> {
-        let start = self.text[..self.caret].rfind('\n').map_or(0, |end| end + 1);
-        start..self.text[self.caret..].find('\n').map_or(self.text.len(), |end| self.caret + end)
+        self.line_at(self.caret)
+    }
+
+    pub(super) fn line_at(&self, offset: usize) -> Range<usize> {
+        let start = self.text[..offset].rfind('\n').map_or(0, |end| end + 1);
+        start..self.text[offset..].find('\n').map_or(self.text.len(), |end| offset + end)
     }
 
     fn splice(&mut self, range: Range<usize>, text: &str) {

@@ -27,7 +27,7 @@ enum Kind {
 
 #[derive(Default)]
 pub(crate) struct Field {
-    buffer: TextBuffer,
+    pub(super) buffer: TextBuffer,
     kind: Kind,
     /// Each folded paste's label and text.
     folds: Vec<(String, String)>,

@@ -2,5 +2,8 @@
 
 mod buffer;
 mod field;
+mod motions;
+mod vim;
 
 pub(crate) use field::{Field, Layout};
+pub(crate) use vim::Vim;

@@ -62,7 +62,14 @@ impl FilePicker {
 
 impl Layer for FilePicker {
     fn draw(&mut self, canvas: &mut Canvas, room: Rect, look: &Look) {
-        let (theme, inner) = (&look.theme, canvas.frame(centred(room, 100, 20), "Open a file", look));
+        let (theme, inner) = (
+            &look.theme,
+            canvas.frame(
+                centred(room, (room.width / 3 * 2).max(100), (room.height / 3 * 2).max(20)),
+                "Open a file",
+                look,
+            ),
+        );
         draw_query(canvas, line(inner, 0), &mut self.query, "Type part of a path", Row::default(), look);
         canvas.fill(line(inner, 1), "─", theme.faint);
         let list = Rect { y: inner.y + 2, height: inner.height.saturating_sub(2), ..inner };

@@ -3,12 +3,14 @@
 
 use std::ops::Range;
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 
 use super::{Context, Gesture, Layer, Response};
 use crate::draw::{Break, Cached, Canvas, Hint, Look, Row, cells, hang, inset, line, paragraph, window};
 use crate::edit::Field;
 use crate::keys::Action;
+
+const LEAST_BODY_ROWS: usize = 6;
 
 pub(super) trait Dialog {
     fn title(&self) -> String;
@@ -42,11 +44,25 @@ struct Built {
     column: Option<usize>,
     focus: Range<usize>,
     caret: Option<(usize, usize)>,
+    /// So many of the rows scroll with the body. The others stay in view.
+    scrolling: usize,
 }
 
 impl Controls<'_> {
     pub(super) fn text(&mut self, rows: impl IntoIterator<Item = Row>) {
         self.built.rows.extend(rows.into_iter().map(|row| (row, None)));
+    }
+
+    /// The rows so far scroll with the body, as one text.
+    pub(super) fn end_scrolling_part(&mut self) {
+        self.built.scrolling = self.built.rows.len();
+    }
+
+    /// Says what is wrong with the control above.
+    pub(super) fn complaint(&mut self, text: &str) {
+        let style = self.look.theme.bad;
+        self.text(hang(paragraph(text, style, self.width.saturating_sub(4)), "  ✗ ", style));
+        self.built.focus.end = self.built.rows.len();
     }
 
     /// Puts the descriptions of these options in a column beside their labels, if they all fit. Otherwise each goes
@@ -83,11 +99,11 @@ impl Controls<'_> {
         }
     }
 
-    fn room(&self, mark: &str) -> usize {
+    pub(super) fn room(&self, mark: &str) -> usize {
         self.width.saturating_sub(2 + cells(mark))
     }
 
-    fn control(&mut self, index: usize, mark: &str, rows: Vec<Row>) {
+    pub(super) fn control(&mut self, index: usize, mark: &str, rows: Vec<Row>) {
         let (theme, start) = (&self.look.theme, self.built.rows.len());
         let (pointer, style) = if index == self.current { ("❯", theme.accent.bold()) } else { (" ", theme.muted) };
         self.built
@@ -108,16 +124,31 @@ pub(super) struct Card<D> {
     /// Where the last frame drew the body and the controls, and their first rows there.
     body_place: (Rect, usize),
     controls_place: (Rect, usize),
+    /// The rows that had the keyboard then. The body follows it only when it moves.
+    last_focus: Option<Range<usize>>,
 }
 
 impl<D: Dialog> Card<D> {
     pub(super) fn new(dialog: D, asker: Option<String>) -> Self {
         let (body, controls, body_place, controls_place) = Default::default();
-        Self { dialog, asker, body, controls, body_place, controls_place }
+        Self { dialog, asker, body, controls, body_place, controls_place, last_focus: None }
+    }
+
+    /// The rows that scroll: the body's, and then some of the controls'.
+    fn body_length(&self) -> usize {
+        self.body.rows.len() + self.controls.scrolling
+    }
+
+    /// The index of the control at this cell.
+    fn control_at(&self, at: Position) -> Option<usize> {
+        let row_in = |(place, top): (Rect, usize)| place.contains(at).then(|| top + usize::from(at.y - place.y));
+        let pinned = row_in(self.controls_place).map(|row| row + self.controls.scrolling);
+        let row = pinned.or_else(|| row_in(self.body_place)?.checked_sub(self.body.rows.len()))?;
+        self.controls.rows.get(row)?.1
     }
 
     fn body_overflows(&self) -> bool {
-        self.body.rows.len() > self.body_place.0.height.into()
+        self.body_length() > self.body_place.0.height.into()
     }
 
     fn draw_title(&self, canvas: &mut Canvas, area: Rect, look: &Look) {
@@ -125,7 +156,7 @@ impl<D: Dialog> Card<D> {
         let asker = self.asker.as_ref().map(|name| format!("worker {name} ")).unwrap_or_default();
         let title = Row::of(format!(" {} ", self.dialog.title()), theme.accent.bold()).with(asker, theme.warning);
         let (place, top) = self.body_place;
-        let extent = format!(" {}–{} of {} ─", top + 1, top + usize::from(place.height), self.body.rows.len());
+        let extent = format!(" {}–{} of {} ─", top + 1, top + usize::from(place.height), self.body_length());
         let extent = Row::of(if self.body_overflows() { extent } else { String::new() }, theme.warning);
         let title = title.led_by("─", theme.accent).cut(width.saturating_sub(extent.width()));
         let rule = "─".repeat(width.saturating_sub(title.width() + extent.width()));
@@ -140,13 +171,16 @@ impl<D: Dialog> Layer for Card<D> {
         let mut controls = Controls { width, look, current: 0, built: Built::default() };
         self.dialog.controls(&mut controls);
         self.controls = controls.built;
-        Some((2 + body + usize::from(body > 0) + self.controls.rows.len()).min(most.into()) as u16)
+        Some((2 + body + usize::from(self.body_length() > 0) + self.controls.rows.len()).min(most.into()) as u16)
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect, look: &Look) {
-        let (body, controls) = (self.body.rows.len(), self.controls.rows.len());
+        let (scrolling, pinned) = self.controls.rows.split_at(self.controls.scrolling);
+        let (body, controls) = (self.body_length(), pinned.len());
         let room = usize::from(area.height.saturating_sub(1));
-        let controls_height = controls.min(room - body.min(room * 2 / 5));
+        // The controls give way only where too little would be left to read.
+        let controls_height =
+            if controls + LEAST_BODY_ROWS <= room { controls } else { controls.min(room - body.min(room * 2 / 5)) };
         let gap = usize::from(body > 0 && (room > body + controls || room > 10));
         let body_height = body.min((room - controls_height).saturating_sub(gap));
         let part = |start: usize, height: usize| Rect {
@@ -154,24 +188,30 @@ impl<D: Dialog> Layer for Card<D> {
             height: height as u16,
             ..inset(area, 1)
         };
+        let focus = self.controls.focus.clone();
+        let is_in_body = focus.start < scrolling.len();
+        let has_moved = self.last_focus.replace(focus.clone()).is_some_and(|last| last != focus);
 
-        let (place, top) = (part(0, body_height), self.body_place.1.min(body - body_height));
-        canvas.rows(place, &self.body.rows[top..]);
+        let (place, mut top) = (part(0, body_height), self.body_place.1.min(body - body_height));
+        let start = self.body.rows.len();
+        if is_in_body && has_moved {
+            top = window(top, start + focus.start..start + focus.end, body_height, body);
+        }
+        canvas.rows(place, self.body.rows.iter().chain(scrolling.iter().map(|(row, _)| row)).skip(top));
         canvas.scrollbar(place, top, body, look);
+        if let Some((column, row)) = self.controls.caret.filter(|(_, row)| is_in_body && start + row >= top) {
+            canvas.put_cursor(place, column, start + row - top);
+        }
         self.body_place = (place, top);
 
         let place = part(body_height + gap, controls_height).intersection(area);
-        let is_first = self.controls.rows[..self.controls.focus.start].iter().all(|(_, control)| control.is_none());
-        let top = window(
-            if is_first { 0 } else { self.controls_place.1 },
-            self.controls.focus.clone(),
-            controls_height,
-            controls,
-        );
-        canvas.rows(place, self.controls.rows[top..].iter().map(|(row, _)| row));
+        let focus = focus.start.saturating_sub(scrolling.len())..focus.end.saturating_sub(scrolling.len());
+        let is_first = pinned[..focus.start].iter().all(|(_, control)| control.is_none());
+        let top = window(if is_first { 0 } else { self.controls_place.1 }, focus, controls_height, controls);
+        canvas.rows(place, pinned[top..].iter().map(|(row, _)| row));
         canvas.scrollbar(place, top, controls, look);
-        if let Some((column, row)) = self.controls.caret {
-            canvas.put_cursor(place, column, row.saturating_sub(top));
+        if let Some((column, row)) = self.controls.caret.filter(|_| !is_in_body) {
+            canvas.put_cursor(place, column, row.saturating_sub(scrolling.len() + top));
         }
         self.controls_place = (place, top);
         self.draw_title(canvas, line(area, 0), look);
@@ -189,16 +229,14 @@ impl<D: Dialog> Layer for Card<D> {
         let (place, top) = self.body_place;
         let page = (place.height as isize - 1).max(1);
         let rows = match gesture {
-            Gesture::Click(at) if self.controls_place.0.contains(at) => {
-                let row = self.controls.rows.get(self.controls_place.1 + usize::from(at.y - self.controls_place.0.y));
-                return row.and_then(|(_, control)| *control).map_or(Response::Taken, |index| self.dialog.click(index));
-            }
+            Gesture::Click(at) if let Some(index) = self.control_at(at) => return self.dialog.click(index),
+            Gesture::Click(at) if self.controls_place.0.contains(at) => return Response::Taken,
             _ if !self.body_overflows() => return self.dialog.handle(gesture, context),
             Gesture::Scroll(rows, at) if at.y >= place.y => rows,
             Gesture::Do(Action::PageUp) => -page,
             Gesture::Do(Action::PageDown) => page,
             Gesture::Do(Action::Top) => isize::MIN,
-            Gesture::Do(Action::Bottom) => self.body.rows.len() as isize,
+            Gesture::Do(Action::Bottom) => self.body_length() as isize,
             _ => return self.dialog.handle(gesture, context),
         };
         self.body_place.1 = top.saturating_add_signed(rows);

@@ -27,6 +27,8 @@ pub(super) struct Step {
     /// The item of an ordering moves with the arrows.
     is_carrying: bool,
     text: Option<Field>,
+    /// What is wrong with the text that was last confirmed.
+    problem: Option<String>,
 }
 
 impl Step {
@@ -49,7 +51,7 @@ impl Step {
             _ if typed.is_some() && text.is_some() => ticked.len(),
             _ => ticked.iter().position(|ticked| *ticked).unwrap_or(0),
         };
-        Self { has_ticked: !field.initial.is_empty(), field, at, ticked, is_carrying: false, text }
+        Self { has_ticked: !field.initial.is_empty(), field, at, ticked, is_carrying: false, text, problem: None }
     }
 
     pub(super) fn answer(&self) -> Vec<String> {
@@ -87,6 +89,9 @@ impl Step {
             0 => controls.field(0, "", text, "Type your answer"),
             _ => controls.field(index, &mark(index, !text.is_empty()), text, "Or type your own answer…"),
         }
+        if let Some(problem) = &self.problem {
+            controls.complaint(problem);
+        }
     }
 
     pub(super) fn hint(&self, look: &Look) -> Option<Hint> {
@@ -104,6 +109,7 @@ impl Step {
         let (kind, options) = (self.field.kind, self.ticked.len());
         let rows = options + usize::from(self.text.is_some());
         if self.is_in_text() && self.text.as_mut().is_some_and(|text| text.handle(gesture)) {
+            self.problem = None;
             return Used::Yes;
         }
         if let Some(index) = numbered(gesture, rows) {
@@ -144,7 +150,8 @@ impl Step {
             FieldKind::Single | FieldKind::Order if is_blank && self.is_in_text() && self.at > 0 => return Used::Yes,
             _ => {}
         }
-        Used::Answered
+        self.problem = self.field.expects.problem(&self.answer().concat()).filter(|_| self.is_in_text());
+        if self.problem.is_some() { Used::Yes } else { Used::Answered }
     }
 
     fn is_in_text(&self) -> bool {

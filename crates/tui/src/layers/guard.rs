@@ -1,5 +1,6 @@
 //! Keys that were on their way when a question appeared must not answer it. A question takes keys only once the
-//! keyboard has been still for a moment, and for longer if the user was in the middle of a sentence.
+//! keyboard has been still for a moment, and for longer if the user was in the middle of a sentence. While a message is
+//! half written, it takes none until the user turns to it.
 
 /// About as long as it takes to notice that the screen has changed.
 const REACTION_MILLIS: u64 = 300;
@@ -10,6 +11,8 @@ const TYPING_PAUSE_MILLIS: u64 = 1000;
 pub(crate) struct Guard {
     until: u64,
     last_typed: u64,
+    /// The user has typed in the draft, and has neither sent it nor turned to a question since.
+    pub(crate) is_drafting: bool,
 }
 
 impl Guard {
@@ -26,11 +29,13 @@ impl Guard {
     /// The draft was typed in, and has text.
     pub(crate) fn note_typing(&mut self, now: u64) {
         self.last_typed = now;
+        self.is_drafting = true;
     }
 
     /// The draft was sent, so the sentence is over.
     pub(crate) fn note_sent(&mut self) {
         self.last_typed = 0;
+        self.is_drafting = false;
     }
 
     /// A question has appeared, or a key was held back from it.

@@ -6,10 +6,10 @@ mod card;
 mod form;
 mod form_step;
 mod guard;
-mod pager;
 mod permission;
 mod picker;
 mod plan;
+mod review;
 mod search;
 
 use std::collections::VecDeque;
@@ -20,8 +20,8 @@ use ratatui::layout::{Position, Rect};
 pub(crate) use browse::Browse;
 use card::Card;
 pub(crate) use guard::Guard;
-pub(crate) use pager::{Pager, centred};
 pub(crate) use picker::PickerLayer;
+pub(crate) use review::{Review, ReviewNotes};
 pub(crate) use search::{Search, draw_query};
 
 use crate::app::Request;
@@ -53,7 +53,6 @@ pub(crate) enum Response {
 pub(crate) struct Context<'a> {
     pub(crate) transcript: &'a mut Transcript,
     pub(crate) requests: &'a mut VecDeque<Request>,
-    pub(crate) has_draft: bool,
 }
 
 pub(crate) trait Layer {
@@ -91,6 +90,12 @@ pub(crate) trait Layer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Owner {
     Question(u64),
+    /// A question that stays on screen from one answer to the next, until its command ends.
+    Review(u64),
+    Help,
+    Workers,
+    Mode,
+    Jobs,
     Theme,
     History,
     Notes,
@@ -159,6 +164,10 @@ impl Stack {
         self.0.retain(|slot| slot.owner != owner);
     }
 
+    pub(crate) fn close_review(&mut self) {
+        self.0.retain(|slot| !matches!(slot.owner, Owner::Review(_)));
+    }
+
     pub(crate) fn questions(&self) -> usize {
         self.0.iter().filter(|slot| matches!(slot.owner, Owner::Question(_))).count()
     }
@@ -167,6 +176,13 @@ impl Stack {
     pub(crate) fn waiting(&self) -> usize {
         self.questions() - usize::from(self.top().is_some_and(|top| matches!(top.owner, Owner::Question(_))))
     }
+}
+
+/// A window of up to this size. It leaves a margin where there is room for one.
+pub(crate) fn centred(room: Rect, width: u16, height: u16) -> Rect {
+    let width = width.min(if room.width >= 70 { room.width - 6 } else { room.width });
+    let height = height.min(if room.height >= 20 { room.height - 4 } else { room.height });
+    Rect::new(room.x + (room.width - width) / 2, room.y + (room.height - height) * 2 / 5, width, height)
 }
 
 /// The option that a digit key stands for.

@@ -1,16 +1,21 @@
 //! May this call run? Everything that the gate gives is shown, and nothing is cut.
 
-use agent_core::{Answer, Detail, Effect, Permission};
+use agent_core::{Answer, Detail, Effect, Origin, Permission};
 use cxagent_client::diff::patch_of_question;
 use cxagent_client::permission::{self, ObjectKind};
+use serde_json::{Map, Value};
 
 use super::card::{Controls, Dialog};
 use super::{Context, Gesture, Response, numbered, stepped, taken_if};
-use crate::draw::{Hint, Look, Row, blocks, code, diff, hang, paragraph};
+use crate::draw::{Hint, Look, Row, blocks, cells, code, diff, hang, paragraph};
 use crate::edit::Field;
 use crate::keys::Action;
 
-/// Its controls are Yes, each way to say Always, No, and a message.
+/// Yes and No come first, so that their digits are the same in every question.
+const YES: usize = 0;
+const NO: usize = 1;
+
+/// Its controls are Yes, No, each way to say Always, and No with a message.
 pub(super) struct PermissionDialog {
     asked: Permission,
     at: usize,
@@ -19,23 +24,29 @@ pub(super) struct PermissionDialog {
 
 impl PermissionDialog {
     pub(super) fn new(asked: Permission) -> Self {
-        Self { asked, at: 0, message: Field::default() }
+        Self { asked, at: YES, message: Field::default() }
     }
 
-    fn no(&self) -> usize {
-        self.asked.always.len() + 1
+    fn last(&self) -> usize {
+        NO + self.asked.always.len() + 1
     }
 
     fn is_in_message(&self) -> bool {
-        self.at > self.no()
+        self.at == self.last()
     }
 
     fn answer(&self, index: usize) -> Response {
         Response::Close(match index {
-            0 => Answer::Once,
-            _ if index < self.no() => Answer::Always(index - 1),
-            _ => Answer::Deny(self.message.text().trim().into()),
+            YES => Answer::Once,
+            _ if index == NO || index == self.last() => Answer::Deny(self.message.text().trim().into()),
+            _ => Answer::Always(index - NO - 1),
         })
+    }
+
+    /// The arguments of an MCP server's or a plugin's tool, in full. Its subject is only their start.
+    fn arguments(&self) -> Option<Map<String, Value>> {
+        let Some(Detail::Text(json)) = &self.asked.preview else { return None };
+        serde_json::from_str(json).ok().filter(|_| self.asked.origin != Origin::BuiltIn)
     }
 
     /// What it would do, where the subject does not say so already.
@@ -50,6 +61,16 @@ impl PermissionDialog {
     }
 }
 
+fn argument(name: &str, value: &Value, width: usize, look: &Look) -> Vec<Row> {
+    let text = value.as_str().filter(|text| !text.trim().is_empty()).map_or_else(|| value.to_string(), String::from);
+    let mark = format!("{name}: ");
+    if cells(&mark) > width / 2 {
+        let value = paragraph(&text, look.theme.strong, width.saturating_sub(2)).into_iter().map(|row| row.indented(2));
+        return paragraph(&mark, look.theme.muted, width).into_iter().chain(value).collect();
+    }
+    hang(paragraph(&text, look.theme.strong, width - cells(&mark)), &mark, look.theme.muted)
+}
+
 impl Dialog for PermissionDialog {
     fn title(&self) -> String {
         permission::title(&self.asked)
@@ -59,43 +80,37 @@ impl Dialog for PermissionDialog {
         let (asked, theme) = (&self.asked, &look.theme);
         let is_command =
             asked.effects.iter().any(|effect| matches!(effect, Effect::Run(_) | Effect::RunUnsandboxed(_)));
-        let mut rows = match is_command {
-            true => code::block("bash", &format!("{}\n", asked.subject.trim_end_matches('\n')), width, look),
-            false => paragraph(&asked.subject, theme.strong, width),
+        let arguments = self.arguments();
+        let mut rows = match &arguments {
+            _ if is_command => code::block("bash", &format!("{}\n", asked.subject.trim_end_matches('\n')), width, look),
+            Some(arguments) => arguments.iter().flat_map(|(name, value)| argument(name, value, width, look)).collect(),
+            None => paragraph(&asked.subject, theme.strong, width),
         };
         for fact in self.facts(look) {
             rows.extend(hang(paragraph(&fact, theme.text, width.saturating_sub(2)), "• ", theme.muted));
         }
         rows.extend(permission::reason(asked).iter().flat_map(|reason| paragraph(reason, theme.muted, width)));
-        rows.extend(asked.preview.iter().flat_map(|preview| match preview {
-            _ if let Some(patch) = patch_of_question(asked) => diff::rows(patch, None, width, look),
-            Detail::Text(text) => paragraph(text.trim_end(), theme.text, width),
-            other => blocks::detail(other, width, look),
-        }));
+        rows.extend(asked.preview.iter().filter(|_| is_command || arguments.is_none()).flat_map(
+            |preview| match preview {
+                _ if let Some(patch) = patch_of_question(asked) => diff::rows(patch, None, width, look),
+                Detail::Text(text) => paragraph(text.trim_end(), theme.text, width),
+                other => blocks::detail(other, width, look),
+            },
+        ));
         rows
     }
 
     fn controls(&mut self, controls: &mut Controls<'_>) {
         let theme = &controls.look.theme;
         controls.current = self.at;
-        let always = self
-            .asked
-            .always
-            .iter()
-            .map(|rules| permission::grant(rules))
-            .map(|(lead, allowed)| Row::of(format!("{lead} "), theme.text).with(allowed.join("  "), theme.code));
         // With nothing to set it against, "once" would misdescribe such things as a repeating job.
         let yes = if self.asked.always.is_empty() { "Yes" } else { "Yes, once" };
-        let labels = [Row::of(yes, theme.text)].into_iter().chain(always).chain([Row::of("No", theme.text)]);
-        for (index, label) in labels.enumerate() {
-            controls.option(index, &format!("{}. ", index + 1), label, "");
+        let always = self.asked.always.iter().map(|rules| permission::grant_sentence(rules));
+        for (index, label) in [yes.to_owned(), "No".to_owned()].into_iter().chain(always).enumerate() {
+            controls.option(index, &format!("{}. ", index + 1), Row::of(label, theme.text), "");
         }
-        controls.field(
-            self.no() + 1,
-            &format!("{}. ", self.no() + 2),
-            &mut self.message,
-            "No, and say what to do instead…",
-        );
+        let last = self.last();
+        controls.field(last, &format!("{}. ", last + 1), &mut self.message, "No, and say what to do instead…");
     }
 
     fn hints(&self, look: &Look) -> Vec<Hint> {
@@ -107,20 +122,19 @@ impl Dialog for PermissionDialog {
         ]
     }
 
-    fn handle(&mut self, gesture: Gesture<'_>, context: &mut Context<'_>) -> Response {
+    fn handle(&mut self, gesture: Gesture<'_>, _: &mut Context<'_>) -> Response {
         if self.is_in_message() && self.message.handle(gesture) {
             return Response::Taken;
         }
-        if let Some(index) = numbered(gesture, self.no() + 2) {
+        if let Some(index) = numbered(gesture, self.last() + 1) {
             return self.click(index);
         }
         match gesture {
             Gesture::Do(Action::Send) => self.answer(self.at),
             Gesture::Do(Action::Stop) => Response::Close(Answer::Deny(String::new())),
-            // With a sentence half written, a letter is more likely the rest of it.
-            Gesture::Type('y') if !context.has_draft => self.answer(0),
-            Gesture::Type('n') if !context.has_draft => self.answer(self.no()),
-            _ => taken_if(stepped(gesture, self.at, self.no() + 2).map(|at| self.at = at).is_some()),
+            Gesture::Type('y') => self.answer(YES),
+            Gesture::Type('n') => self.answer(NO),
+            _ => taken_if(stepped(gesture, self.at, self.last() + 1).map(|at| self.at = at).is_some()),
         }
     }
 

@@ -1,21 +1,22 @@
 //! A list to search and choose from, with sections, badges, a details pane and actions.
 
-use agent_core::{Answer, Item, Picker};
+use agent_core::{Answer, Block, Item, Picker};
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 use ratatui::layout::{Position, Rect};
 
-use super::{Context, Gesture, Layer, Response, numbered, stepped, taken_if};
+use super::{Context, Gesture, Layer, Response, centred, numbered, stepped, taken_if};
 use crate::draw::{Cached, Canvas, Hint, Look, Row, blocks, cells, line, paragraph, window};
 use crate::edit::Field;
 use crate::keys::Action;
 
-const WIDEST: u16 = 116;
-const WIDEST_WITH_DETAILS: u16 = 140;
+/// A list without details takes this many columns, or three quarters of a wider window.
+const USUAL_WIDTH: u16 = 116;
 /// Narrower than this, the details go under the list.
 const SIDE_BY_SIDE: u16 = 90;
 /// So much of a label is searched and shown.
 const LABEL_BYTES: usize = 600;
+const MOST_MEASURED: usize = 50;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Line {
@@ -43,11 +44,32 @@ fn start(text: &str) -> &str {
     &text[..text.floor_char_boundary(LABEL_BYTES)]
 }
 
+/// About how many rows an item's details take.
+fn rough_height(item: &Item, width: usize) -> usize {
+    let rows = |block: &Block| match block {
+        Block::Heading(_) => 1,
+        Block::Text(text) if text.len() < LABEL_BYTES => {
+            text.lines().map(|line| line.len() / width.max(1) + 1).sum::<usize>() + 1
+        }
+        _ => usize::from(u16::MAX),
+    };
+    item.details.iter().map(rows).sum::<usize>().saturating_sub(1)
+}
+
 impl PickerLayer {
     pub(crate) fn new(picker: Picker) -> Self {
         let at = picker.items.iter().position(|item| Some(&item.id) == picker.selected.as_ref()).unwrap_or(0);
         let (matches, (details, list_place, details_place)) = ((0..picker.items.len()).collect(), Default::default());
         Self { picker, query: Field::one_line(), matches, at, action: None, details, list_place, details_place }
+    }
+
+    /// Starts with this typed in, if it is not empty.
+    pub(crate) fn searching(mut self, query: &str) -> Self {
+        if !query.is_empty() {
+            self.query.set_text(query);
+            self.search();
+        }
+        self
     }
 
     fn item(&self) -> Option<&Item> {
@@ -69,6 +91,17 @@ impl PickerLayer {
             let label = start(&item.label);
             let all = score(&[label, start(&item.description), &item.badge, &item.section].join(" "));
             scored.extend(all.map(|all| (std::cmp::Reverse((score(label), all)), index)));
+        }
+        // Letters that are merely scattered over a long description match nearly anything.
+        let words = self.query.text().to_lowercase();
+        let has_words = |(_, index): &(_, usize)| {
+            let item = &self.picker.items[*index];
+            let text =
+                [start(&item.label), start(&item.description), &item.badge, &item.section].join(" ").to_lowercase();
+            words.split_whitespace().all(|word| text.contains(word))
+        };
+        if scored.iter().any(has_words) {
+            scored.retain(has_words);
         }
         scored.sort();
         self.matches = scored.into_iter().map(|(_, index)| index).collect();
@@ -173,15 +206,16 @@ impl Layer for PickerLayer {
     fn draw(&mut self, canvas: &mut Canvas, room: Rect, look: &Look) {
         let (theme, items) = (&look.theme, &self.picker.items);
         let has_details = room.height >= 12 && items.iter().any(|item| !item.details.is_empty());
-        let width = if has_details { WIDEST_WITH_DETAILS } else { WIDEST };
-        let inner_width = usize::from(super::pager::centred(room, width, 0).width.saturating_sub(4));
+        let width = if has_details { room.width } else { USUAL_WIDTH.max(room.width / 4 * 3) };
+        let inner_width = usize::from(centred(room, width, 0).width.saturating_sub(4));
         let mut hint = paragraph(&self.picker.hint, theme.muted, inner_width);
         hint.truncate(usize::from(room.height / 5));
         // Its size is that of the whole list, so that it holds still while the user types.
         let sections = items.chunk_by(|a, b| a.section == b.section).filter(|run| !run[0].section.is_empty()).count();
         let actions = items.iter().map(|item| item.actions.len()).max().unwrap_or(0);
-        let wanted = (items.len() + sections + actions).clamp(if has_details { 18 } else { 1 }, 28) + hint.len() + 4;
-        let inner = canvas.frame(super::pager::centred(room, width, wanted as u16), &self.picker.title, look);
+        let least = if has_details { usize::from(room.height * 2 / 3).max(18) } else { 1 };
+        let wanted = ((items.len() + sections + actions).max(least) + hint.len() + 4).min(room.height.into());
+        let inner = canvas.frame(centred(room, width, wanted as u16), &self.picker.title, look);
 
         canvas.rows(inner, &hint);
         let count = Row::of(format!("{}/{}", self.matches.len(), items.len()), theme.muted);
@@ -195,7 +229,10 @@ impl Layer for PickerLayer {
             self.draw_details(canvas, Rect { x: list.right() + 3, width: whole - list.width - 3, ..list }, look);
         } else if has_details && list.height > 2 {
             let whole = list.height;
-            list.height = whole / 2;
+            // The list gets what short details leave.
+            let width = list.width.into();
+            let tallest = items.iter().take(MOST_MEASURED).map(|item| rough_height(item, width)).max().unwrap_or(0);
+            list.height = (whole / 2).max(whole.saturating_sub(tallest.min(whole.into()) as u16 + 1));
             canvas.fill(Rect { y: list.bottom(), height: 1, ..list }, "─", theme.faint);
             self.draw_details(canvas, Rect { y: list.bottom() + 1, height: whole - list.height - 1, ..list }, look);
         }

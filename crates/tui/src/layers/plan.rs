@@ -1,15 +1,13 @@
 //! The plan card: edit the steps, attach a note, then approve the plan or send it back.
 
 use agent_core::{Answer, Mode, Plan, PlanStep};
+use cxagent_client::words;
 
 use super::card::{Controls, Dialog};
 use super::{Context, Gesture, Response, stepped, taken_if};
 use crate::draw::{Hint, Look, Row, markdown};
 use crate::edit::Field;
 use crate::keys::Action;
-
-/// A longer plan starts on its first step, so that it is read from the top.
-const SHORT_PLAN: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Control {
@@ -39,7 +37,7 @@ pub(super) struct PlanDialog {
 impl PlanDialog {
     pub(super) fn new(plan: Plan, modes: Vec<Mode>) -> Self {
         let modes = if modes.is_empty() { vec![Mode::AlwaysAsk] } else { modes };
-        let at = if plan.steps.len() <= SHORT_PLAN { plan.steps.len() + 2 } else { 0 };
+        let at = plan.steps.len() + 2;
         Self { plan, earlier: Vec::new(), note: Field::default(), modes, at, editing: None }
     }
 
@@ -112,7 +110,9 @@ impl Dialog for PlanDialog {
     }
 
     fn body(&self, width: usize, look: &Look) -> Vec<Row> {
-        markdown::rows(&self.plan.summary, width, look)
+        let mut rows = markdown::rows(&self.plan.summary, width, look);
+        rows.extend((!rows.is_empty()).then(Row::default));
+        rows
     }
 
     fn controls(&mut self, controls: &mut Controls<'_>) {
@@ -132,15 +132,26 @@ impl Dialog for PlanDialog {
                 }
                 (Control::Step(_), None) => {
                     let step = &self.plan.steps[index];
-                    controls.option(index, &number, Row::of(&step.text, theme.text), &step.description);
+                    let (room, look) = (controls.room(&number), controls.look);
+                    // By itself, a line such as "# 1" would be taken for a heading.
+                    let text = if step.text.starts_with(['#', '>', '-', '+']) {
+                        format!("\\{}", step.text)
+                    } else {
+                        step.text.clone()
+                    };
+                    let style = if index == self.at { theme.accent.bold() } else { theme.text };
+                    let text = markdown::rows(&text, room, look).into_iter().map(|row| row.on(style));
+                    let description =
+                        markdown::rows(&step.description, room, look).into_iter().map(|row| row.on(theme.muted));
+                    controls.control(index, &number, text.chain(description).collect());
                 }
-                (Control::Add, _) => controls.option(index, "+  ", Row::of("Add a step", theme.text), ""),
-                (Control::Note, _) => {
-                    controls.field(index, "✎  ", &mut self.note, "A note for the model…");
-                    controls.text([Row::default()]);
+                (Control::Add, _) => {
+                    controls.option(index, "+  ", Row::of("Add a step", theme.text), "");
+                    controls.end_scrolling_part();
                 }
+                (Control::Note, _) => controls.field(index, "✎  ", &mut self.note, "A note for the model…"),
                 (Control::Approve(mode), _) => {
-                    controls.option(index, "", Row::of(format!("Approve, and go on in {mode}"), theme.text), "")
+                    controls.option(index, "", Row::of(format!("Approve, and {}", words::mode(mode)), theme.text), "")
                 }
                 (Control::SendBack, _) => {
                     controls.option(index, "", Row::of("Send it back, with your edits and note", theme.text), "")
@@ -162,7 +173,12 @@ impl Dialog for PlanDialog {
                 letter("u", "undo"),
                 look.hint(Action::Complete, "to approve"),
             ],
-            _ => vec![look.hint(Action::Send, "choose"), letter("↑↓", "move"), look.hint(Action::Stop, "send back")],
+            _ => vec![
+                look.hint(Action::Send, "choose"),
+                look.hint(Action::Complete, "edit the steps"),
+                look.hint(Action::Stop, "send back"),
+                letter("↑↓", "move"),
+            ],
         }
     }
 

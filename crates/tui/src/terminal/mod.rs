@@ -1,5 +1,6 @@
 //! The terminal itself: its modes, its input and its screen. However the app ends, the modes are put back.
 
+pub(crate) mod clipboard;
 mod decode;
 mod notify;
 mod paint;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use cxagent_os::Spawner;
 
-fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 

@@ -24,10 +24,9 @@ pub(super) struct Archive {
     folder: PathBuf,
     file: Option<File>,
     length: u64,
-    /// By the index of the call's item.
-    stored: HashMap<usize, Range<u64>>,
+    stored: HashMap<ItemId, Range<u64>>,
     /// The ended calls that are still in memory, oldest first, with their sizes.
-    kept: VecDeque<(usize, usize)>,
+    kept: VecDeque<(ItemId, usize)>,
     kept_bytes: usize,
 }
 
@@ -37,16 +36,16 @@ impl Archive {
     }
 
     /// Takes note of a call that has ended, and moves older ones out of memory.
-    pub(super) fn add(&mut self, index: usize, items: &mut Transcript) {
-        let size = items.main().call(index).and_then(|call| encode(call).ok()).map_or(0, |json| json.len());
-        self.kept.push_back((index, size));
+    pub(super) fn add(&mut self, at: ItemId, items: &mut Transcript) {
+        let size = items.call(at).and_then(|call| encode(call).ok()).map_or(0, |json| json.len());
+        self.kept.push_back((at, size));
         self.kept_bytes += size;
         while self.kept_bytes > KEPT_BYTES
             && self.kept.len() > 1
             && let Some((oldest, size)) = self.kept.pop_front()
         {
             self.kept_bytes -= size;
-            if let Some(Item::Call(call)) = items.item_mut(ItemId::main(oldest)) {
+            if let Some(Item::Call(call)) = items.item_mut(oldest) {
                 // On a full disk it simply stays in memory.
                 let _ = self.store(oldest, call);
             }
@@ -54,8 +53,8 @@ impl Archive {
     }
 
     /// The call with all its content.
-    pub(super) fn whole<'a>(&self, index: usize, call: &'a Call) -> Cow<'a, Call> {
-        let (Some(file), Some(range)) = (&self.file, self.stored.get(&index)) else { return Cow::Borrowed(call) };
+    pub(super) fn whole<'a>(&self, at: ItemId, call: &'a Call) -> Cow<'a, Call> {
+        let (Some(file), Some(range)) = (&self.file, self.stored.get(&at)) else { return Cow::Borrowed(call) };
         let content = read(file, range).unwrap_or_else(|error| {
             (Value::Null, format!("This could not be read back: {error}. /export has it."), None)
         });
@@ -64,7 +63,7 @@ impl Archive {
         Cow::Owned(call)
     }
 
-    fn store(&mut self, index: usize, call: &mut Call) -> io::Result<()> {
+    fn store(&mut self, at: ItemId, call: &mut Call) -> io::Result<()> {
         let json = encode(call)?;
         // The session's log needs the room more.
         if cxagent_os::free_space(&self.folder)? < cxagent_os::DISK_RESERVE + json.len() as u64 {
@@ -76,7 +75,7 @@ impl Archive {
         };
         file.write_all_at(&json, self.length)?;
         let end = self.length + json.len() as u64;
-        self.stored.insert(index, self.length..end);
+        self.stored.insert(at, self.length..end);
         self.length = end;
         put(Content::default(), call);
         Ok(())

@@ -7,11 +7,12 @@ use cxagent_client::{Call, words};
 use ratatui::style::Style;
 
 use super::entry::under_head;
+use super::preview;
 use crate::draw::{Break, Look, Row, blocks, cells, code, diff, dotted};
 
-/// The rows of a running call's output that a closed row shows.
-const GLIMPSE_ROWS: usize = 3;
+const LONG_OUTPUT_ROWS: usize = 20;
 pub(super) const INDENT: usize = 4;
+pub(super) const COLLAPSE: &str = "▴ Collapse";
 
 pub(super) fn shows_edit(call: &Call) -> bool {
     let has_diff = call.end.as_ref().is_some_and(|end| matches!(end.detail, Some(Detail::Diff { .. })));
@@ -33,7 +34,10 @@ pub(super) fn source(call: &Call) -> String {
 
 pub(super) fn rows(call: &Call, open: bool, width: usize, look: &Look) -> Vec<Row> {
     let inner = width.saturating_sub(if shows_file(call) { INDENT + 2 } else { INDENT });
-    let mut body = if open { opened(call, false, inner, look) } else { glimpse(call, inner, look) };
+    let mut body = if open { opened(call, false, inner, look) } else { preview::rows(call, inner, look) };
+    if open && is_long_output(call, body.len()) {
+        body.push(Row::default().behind(COLLAPSE, look.theme.accent));
+    }
     // A click on the last row opens it.
     let has_link = (open && shows_edit(call)) || shows_file(call);
     body.extend(has_link.then(|| Row::default().behind("↗ Open", look.theme.accent)));
@@ -54,7 +58,7 @@ pub(super) fn head(call: &Call, width: usize, look: &Look) -> Row {
         }
         (Some(end), since) => {
             let (mark, style) = match end.state {
-                CallState::Done => ("✓", theme.good),
+                CallState::Done => caveat(call, end, look).unwrap_or(("✓", theme.good)),
                 CallState::Denied => ("⊘", theme.warning),
                 CallState::Stopped => ("■", theme.muted),
                 CallState::Unknown => ("?", theme.warning),
@@ -65,30 +69,53 @@ pub(super) fn head(call: &Call, width: usize, look: &Look) -> Row {
             (mark, style, dotted([state, &call.summary(), &took]))
         }
     };
-    let label = if call.info.label.is_empty() { &call.info.tool } else { &call.info.label };
-    heading(Heading { mark, style, label, subject: &headline(&call.info.subject, 400), facts: &facts }, width, look)
+    let (label, subject) = words::call_title(&call.info);
+    heading(Heading { mark, style, label, subject: &headline(subject, 400), facts: &facts }, width, look)
 }
 
-/// Under a closed row: the newest output while it runs, a file that it made, and why it failed if its row cannot say.
-fn glimpse(call: &Call, width: usize, look: &Look) -> Vec<Row> {
-    let row = |line: &str| Row::of(code::as_seen(line), look.theme.muted).cut(width);
-    match &call.end {
-        Some(end) if end.state == CallState::Failed && end.summary.is_empty() => {
-            vec![row(&headline(&end.result.text, 400))]
-        }
-        Some(end) if let Some(file @ Detail::File { .. }) = &end.detail => blocks::detail(file, width, look),
-        Some(_) => Vec::new(),
-        None => {
-            let newest: Vec<_> = call.output.trim_end().lines().rev().take(GLIMPSE_ROWS).collect();
-            newest.into_iter().rev().map(row).collect()
+/// It worked, but a green mark would claim too much.
+fn caveat(call: &Call, end: &CallEnd, look: &Look) -> Option<(&'static str, Style)> {
+    let (facts, theme) = (&end.result.facts, &look.theme);
+    Some(match &facts.running_job {
+        _ if facts.syntax_error.is_some() || facts.exit_code.is_some_and(|code| code != 0) => ("!", theme.warning),
+        Some(job) if look.jobs.contains(job) => ("▶", theme.accent),
+        Some(_) => ("•", theme.muted),
+        None if has_unknown_result(call) => ("•", theme.muted),
+        None if call.info.kind == ToolKind::Plan => ("≡", theme.muted),
+        None => return None,
+    })
+}
+
+/// A pipeline's exit code is that of its last command. Only a check in it is followed on its own, and has a summary.
+pub(super) fn has_unknown_result(call: &Call) -> bool {
+    let has_no_verdict = call.end.as_ref().is_some_and(|end| end.summary.is_empty());
+    call.info.kind == ToolKind::Run && call.is_done() && has_no_verdict && has_pipe(&call.info.subject)
+}
+
+fn has_pipe(command: &str) -> bool {
+    let mut quote = None;
+    let mut characters = command.chars().peekable();
+    while let Some(character) = characters.next() {
+        match (character, quote) {
+            ('\\', None | Some('"')) => drop(characters.next()),
+            ('"' | '\'', None) => quote = Some(character),
+            ('|', None) if characters.next_if_eq(&'|').is_none() => return !command.contains("pipefail"),
+            _ if quote == Some(character) => quote = None,
+            _ => {}
         }
     }
+    false
+}
+
+/// Its open rows are so many that the first is likely out of sight, so the last closes it too.
+fn is_long_output(call: &Call, rows: usize) -> bool {
+    call.worker.is_none() && call.info.kind == ToolKind::Run && call.end.is_some() && rows > LONG_OUTPUT_ROWS
 }
 
 /// `repeats_subject` shows the subject even where a head would have room for it.
 pub(super) fn opened(call: &Call, repeats_subject: bool, width: usize, look: &Look) -> Vec<Row> {
     let info = &call.info;
-    let subject = info.subject.trim();
+    let subject = words::call_title(info).1.trim();
     let is_cut = repeats_subject || subject.contains('\n') || cells(subject) + info.label.len() > width / 2;
     let mut rows = if is_cut { code::block("", subject, width, look) } else { Vec::new() };
     let file_read = info.place.as_ref().filter(|_| info.kind == ToolKind::Read && call.is_done());
@@ -97,7 +124,7 @@ pub(super) fn opened(call: &Call, repeats_subject: bool, width: usize, look: &Lo
         (Some(CallEnd { detail: Some(detail), .. }), _) => blocks::detail(detail, width, look),
         (Some(end), Some(file)) => {
             let lines = code::lines(code::language_of(&file.path), &format!("{}\n", end.result.text.trim_end()), look);
-            lines.into_iter().flat_map(|row| row.wrap(width, Break::Anywhere)).collect()
+            lines.into_iter().flat_map(|row| row.wrap(width, Break::Words)).collect()
         }
         (Some(end), None) => code::output(&end.result.text, look.theme.muted, width),
         (None, _) => code::output(&call.output, look.theme.muted, width),

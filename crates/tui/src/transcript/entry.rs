@@ -8,6 +8,7 @@ use cxagent_client::{Call, Item, ItemId, Transcript, Worker};
 
 use super::archive::Archive;
 use super::call::{self, INDENT};
+use super::folds::{self, Folds};
 use super::{footer, worker};
 use crate::draw::markdown::{self, Seam};
 use crate::draw::{Look, Row, Stamp, TICK_MILLIS, blocks, hang, paragraph};
@@ -16,33 +17,44 @@ use crate::draw::{Look, Row, Stamp, TICK_MILLIS, blocks, hang, paragraph};
 const USER_LINES: usize = 12;
 const USER_BYTES: usize = 2000;
 
-/// An item of the main conversation, with all that it takes to draw it.
+/// An item of a conversation, with all that it takes to draw it.
 #[derive(Clone, Copy)]
 pub(super) struct ItemView<'a> {
     pub(super) items: &'a Transcript,
     pub(super) archive: &'a Archive,
+    pub(super) folds: &'a Folds,
+    /// The worker in whose conversation it is.
+    pub(super) owner: Option<usize>,
     pub(super) index: usize,
 }
 
 impl<'a> ItemView<'a> {
+    fn id(self) -> ItemId {
+        item_id(self.owner, self.index)
+    }
+
     pub(super) fn item(self) -> &'a Item {
-        self.items.item(ItemId::main(self.index))
+        self.items.item(self.id())
     }
 
     pub(super) fn worker(self) -> Option<&'a Worker> {
-        self.items.worker_at(ItemId::main(self.index))
+        self.items.worker_at(self.id())
     }
 
     /// The call that it is, or that started its worker.
     pub(super) fn call(self) -> Option<Cow<'a, Call>> {
         match self.item() {
-            Item::Call(call) => Some(self.archive.whole(self.index, call)),
+            Item::Call(call) => Some(self.archive.whole(self.id(), call)),
             _ => self.items.call(self.worker()?.call?).map(Cow::Borrowed),
         }
     }
 
     /// It has no rows.
     pub(super) fn is_blank(self) -> bool {
+        self.has_no_content() || self.folds.hides(self.index)
+    }
+
+    pub(super) fn has_no_content(self) -> bool {
         match self.item() {
             Item::Reasoning { text, .. } | Item::Reply(text) => text.trim_start().is_empty(),
             Item::TurnEnd(report) => footer::is_blank(report),
@@ -72,7 +84,7 @@ impl<'a> ItemView<'a> {
             _ if let Some(worker) = self.worker() => worker::source(worker, self.call().as_deref()),
             Item::User(Input { text, .. }) | Item::Notice(Notice { text, .. }) => text.clone(),
             Item::Reasoning { text, .. } | Item::Reply(text) => text.clone(),
-            Item::Call(call) => call::source(&self.archive.whole(self.index, call)),
+            Item::Call(call) => call::source(&self.archive.whole(self.id(), call)),
             Item::View(view) => view.to_string(),
             Item::Compacted(compaction) => compacted(compaction),
             Item::TurnEnd(report) => footer::source(report),
@@ -84,8 +96,15 @@ impl<'a> ItemView<'a> {
         matches!(self.item(), Item::Call(_) | Item::Worker(_) | Item::Reasoning { .. })
     }
 
+    /// The calls that its row stands for, if it is that of a folded run.
+    fn folded_calls(self) -> Option<Vec<&'a Call>> {
+        let hidden = self.folds.led_by(self.index)?.filter(|index| !self.folds.is_exception(*index));
+        Some(hidden.filter_map(|index| self.items.call(item_id(self.owner, index))).collect())
+    }
+
     fn moves(self) -> bool {
         match self.item() {
+            _ if let Some(calls) = self.folded_calls() => calls.iter().any(|call| call.end.is_none()),
             _ if self.worker().is_some_and(|worker| worker.end.is_none()) => true,
             Item::Reasoning { is_live, .. } => *is_live,
             Item::Call(call) => call.end.is_none(),
@@ -102,7 +121,14 @@ impl<'a> ItemView<'a> {
             Item::User(input) => user(input, open, width, look),
             Item::Reasoning { text, is_live } => reasoning(text.trim(), *is_live, open, width, look),
             Item::Reply(text) => markdown::rows(text, width, look),
-            Item::Call(call) => call::rows(&self.archive.whole(self.index, call), open, width, look),
+            Item::Call(call) if let Some(calls) = self.folded_calls() => {
+                let mut rows = under_head(folds::head(&calls, inner, look), Vec::new(), false, look);
+                if self.folds.is_exception(self.index) {
+                    rows.extend(call::rows(&self.archive.whole(self.id(), call), open, width, look));
+                }
+                rows
+            }
+            Item::Call(call) => call::rows(&self.archive.whole(self.id(), call), open, width, look),
             Item::Notice(notice) => {
                 let (mark, style) = match notice.level {
                     Level::Error => ("✗ ", theme.bad),
@@ -125,13 +151,19 @@ impl<'a> ItemView<'a> {
     }
 }
 
+pub(super) fn item_id(worker: Option<usize>, index: usize) -> ItemId {
+    let mut id = ItemId::main(index);
+    id.worker = worker;
+    id
+}
+
 fn compacted(compaction: &Compaction) -> String {
     let how = if compaction.summarised { "Summarised the earlier conversation" } else { "Shortened old results" };
     format!("{how}: {} → {} tokens", thousands(compaction.before), thousands(compaction.after))
 }
 
 /// What a closed message shows.
-fn opening(text: &str) -> &str {
+pub(super) fn opening(text: &str) -> &str {
     let lines = text.match_indices('\n').nth(USER_LINES - 1).map_or(text.len(), |(end, _)| end);
     &text[..text.floor_char_boundary(lines.min(USER_BYTES))]
 }

@@ -3,20 +3,24 @@
 mod archive;
 mod call;
 mod entry;
+mod folds;
 mod footer;
+mod preview;
 mod search;
 mod selection;
 mod viewport;
 pub(crate) mod worker;
+mod worker_view;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use agent_core::{CallInfo, Detail, Event, Notice};
+use agent_core::{CallInfo, Detail, Event, Notice, ToolKind};
 use cxagent_client::{Change, ChangeKind, Item, Worker, diff};
 
 use archive::Archive;
-use entry::{ItemView, Layout};
+use entry::{ItemView, Layout, item_id};
+use folds::Folds;
 pub(crate) use search::Match;
 pub(crate) use selection::Released;
 use selection::Selection;
@@ -24,9 +28,13 @@ use viewport::Viewport;
 
 #[derive(Default)]
 pub(crate) struct Transcript {
-    /// An entry is an item of its main conversation.
     items: cxagent_client::Transcript,
     archive: Archive,
+    /// The worker whose conversation is on screen, in place of the main one. An entry is an item of that.
+    worker: Option<usize>,
+    /// Which of the main conversation's entries are open, and where it is scrolled to, while a worker's is on screen.
+    main_view: (Vec<bool>, Viewport),
+    folds: Folds,
     /// For each entry, whether it is open.
     open: Vec<bool>,
     /// Of the entries that were in view lately.
@@ -51,7 +59,9 @@ impl Transcript {
         self.open.is_empty()
     }
 
+    /// The user must see it, so it ends the view of a worker.
     pub(crate) fn add_notice(&mut self, notice: Notice) {
+        self.leave_worker();
         let change = self.items.add_notice(notice);
         self.follow_change(&change);
     }
@@ -60,13 +70,20 @@ impl Transcript {
     pub(crate) fn apply(&mut self, event: Event) {
         for change in self.items.apply(event) {
             self.drop_what_is_not_shown(&change);
-            if change.at.worker.is_none() {
-                self.follow_change(&change);
-            }
+            self.follow_change(&change);
         }
     }
 
     fn follow_change(&mut self, change: &Change) {
+        if change.at.worker == self.worker {
+            self.follow_shown_change(change);
+        }
+        if change.kind == ChangeKind::CallEnded {
+            self.archive.add(change.at, &mut self.items);
+        }
+    }
+
+    fn follow_shown_change(&mut self, change: &Change) {
         let index = change.at.index;
         match (&change.kind, self.layouts.get_mut(&index)) {
             (ChangeKind::Added, _) => {
@@ -79,23 +96,33 @@ impl Transcript {
             (_, Some(layout)) => layout.void(),
             (_, None) => {}
         }
-        if change.kind == ChangeKind::CallEnded {
-            self.archive.add(index, &mut self.items);
+        if matches!(change.kind, ChangeKind::Added | ChangeKind::CallEnded) {
+            self.fold(index, change.kind == ChangeKind::Added);
         }
     }
 
+    /// Follows the start or the end of a read or a search.
+    fn fold(&mut self, index: usize, is_new: bool) {
+        let Some(call) = self.items.call(item_id(self.worker, index)).filter(|call| folds::is_a_look(call)) else {
+            return;
+        };
+        if is_new {
+            let ends_run =
+                |entry: ItemView<'_>| !entry.has_no_content() && !matches!(entry.item(), Item::Reasoning { .. });
+            let previous = (0..index).rfind(|earlier| ends_run(self.entry(*earlier)));
+            self.folds.add(index, previous, self.all_open);
+        }
+        if call.end.is_some() {
+            self.folds.follow_end(index, call);
+        }
+        self.layouts.remove(&self.folds.around(index).map_or(index, |run| *run.start()));
+    }
+
     fn drop_what_is_not_shown(&mut self, change: &Change) {
-        let is_workers = change.at.worker.is_some();
         match (self.items.item_mut(change.at), &change.kind) {
-            (Some(Item::Call(call)), ChangeKind::Added) if is_workers => worker::shorten_arguments(call),
             (Some(Item::Call(call)), ChangeKind::CallEnded) => {
                 call.end.iter_mut().for_each(|end| end.result.images = Vec::new());
-                if is_workers {
-                    worker::drop_result(call);
-                }
             }
-            (Some(Item::Call(_)), _) => {}
-            _ if is_workers => self.items.forget(change.at),
             (Some(Item::Checklist(_)), _) => self.items.forget(change.at),
             (Some(Item::User(input)), _) => {
                 for attachment in &mut input.attachments {
@@ -112,15 +139,16 @@ impl Transcript {
     }
 
     fn entry(&self, index: usize) -> ItemView<'_> {
-        ItemView { items: &self.items, archive: &self.archive, index }
+        ItemView { items: &self.items, archive: &self.archive, folds: &self.folds, owner: self.worker, index }
+    }
+
+    /// Every worker, and every run of another agent, by its number.
+    pub(crate) fn workers(&self) -> &[Worker] {
+        self.items.workers()
     }
 
     pub(crate) fn running_workers(&self) -> impl Iterator<Item = &Worker> {
         self.items.running_workers()
-    }
-
-    pub(crate) fn worker_count(&self) -> usize {
-        self.items.workers().len()
     }
 
     /// The newest call that has not ended.
@@ -176,19 +204,45 @@ impl Transcript {
     pub(crate) fn toggle_all(&mut self) -> bool {
         self.all_open = !self.all_open;
         self.open.fill(self.all_open);
+        self.folds.set_all_unfolded(self.all_open);
         self.layouts.clear();
         self.all_open
     }
 
-    /// Opens or closes an entry; `None` is whichever it is not. Its first row keeps its place on screen.
+    /// Opens or closes an entry; `None` is whichever it is not, and for a worker its own view. Its first row keeps its
+    /// place on screen, unless it is a command whose end would be out of sight.
     pub(crate) fn set_open(&mut self, index: usize, open: Option<bool>) {
-        if self.entry(index).opens() {
-            self.open_entry(index, open.unwrap_or(!self.open[index]));
-            self.viewport.hold(index);
+        let entry = self.entry(index);
+        if let Some(worker) = entry.worker().filter(|worker| worker.is_ours() && open.is_none()) {
+            let id = worker.info.id.clone();
+            return self.show_worker(&id);
         }
+        let is_command = matches!(entry.item(), Item::Call(call) if call.info.kind == ToolKind::Run);
+        if self.folds.led_by(index).is_some() {
+            self.set_unfolded(index, open != Some(false));
+        } else if let Some(run) = self.folds.around(index).filter(|_| open == Some(false) && !self.open[index]) {
+            self.set_unfolded(index, false);
+            self.chosen = self.chosen.map(|chosen| if self.folds.hides(chosen) { *run.start() } else { chosen });
+            return self.viewport.hold(*run.start());
+        } else if entry.opens() {
+            let open = open.unwrap_or(!self.open[index]);
+            self.open_entry(index, open);
+            self.viewport.reveal_end = (open && is_command).then_some(index);
+        } else {
+            return;
+        }
+        self.viewport.hold(index);
+    }
+
+    fn set_unfolded(&mut self, index: usize, is_unfolded: bool) {
+        self.folds.set_unfolded(index, is_unfolded);
+        self.layouts.remove(&self.folds.around(index).map_or(index, |run| *run.start()));
     }
 
     fn open_entry(&mut self, index: usize, open: bool) {
+        if open {
+            self.set_unfolded(index, true);
+        }
         if self.open.get_mut(index).is_some_and(|was_open| std::mem::replace(was_open, open) != open) {
             self.layouts.remove(&index);
         }

@@ -68,7 +68,8 @@ impl Transcript {
             }
             // Open rows close only by their first row, so that a click in their text is harmless.
             let head = self.head(spot.entry);
-            if spot.row == head || (spot.row > head && !is_open) {
+            let closes = is_last && self.rows(spot.entry, look).last().is_some_and(|row| row.ends_with(call::COLLAPSE));
+            if spot.row == head || closes || (spot.row > head && !is_open) {
                 self.set_open(spot.entry, None);
             }
             return None;

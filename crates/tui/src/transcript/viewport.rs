@@ -27,6 +27,8 @@ pub(super) struct Viewport {
     scroll: isize,
     pub(super) reveal: Option<usize>,
     pub(super) reveal_match: bool,
+    /// An entry whose last row is to be on screen, even if its first then is not.
+    pub(super) reveal_end: Option<usize>,
     /// A result that is to be read from its first row, however long it is.
     pub(super) show_from_start: Option<usize>,
     /// The position is not the user's, so anything new ends it. This many entries there were.
@@ -97,7 +99,8 @@ impl Transcript {
     }
 
     pub(super) fn rows(&mut self, index: usize, look: &Look) -> &[Row] {
-        let item = ItemView { items: &self.items, archive: &self.archive, index };
+        let item =
+            ItemView { items: &self.items, archive: &self.archive, folds: &self.folds, owner: self.worker, index };
         if item.is_blank() {
             return &[];
         }
@@ -146,6 +149,10 @@ impl Transcript {
             && (wanted < top || wanted >= self.moved(top, height - 1, look))
         {
             top = self.moved(wanted, -height / 3, look);
+        }
+        if let Some(entry) = self.viewport.reveal_end.take() {
+            let last = Spot { entry, row: self.rows(entry, look).len().saturating_sub(1) };
+            top = top.max(self.moved(last, 1 - height, look));
         }
         self.viewport.top = (top < end).then_some(top);
         top.min(end)

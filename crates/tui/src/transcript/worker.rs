@@ -6,24 +6,10 @@ use cxagent_client::words::{self, NOT_VERIFIED};
 use cxagent_client::{Call, Item, Worker};
 
 use super::call::{self, Heading, INDENT, heading};
-use super::entry::under_head;
-use crate::draw::{Look, Row, dotted, markdown, paragraph, size};
+use super::entry::{opening, under_head};
+use crate::draw::{Look, Row, dotted, markdown, paragraph};
 
 const OTHER_AGENTS_REPLY_ROWS: usize = 3;
-
-/// Of a worker's own call, only the start of its arguments is shown.
-pub(super) fn shorten_arguments(call: &mut Call) {
-    call.info.arguments = headline(&call.info.arguments.to_string(), 400).into();
-}
-
-/// What a worker read is not kept here, only its size.
-pub(super) fn drop_result(call: &mut Call) {
-    if let Some(end) = &mut call.end {
-        end.summary = dotted([&end.summary, &size(end.result.text.len() as u64)]);
-        end.result.text = String::new();
-        end.detail = None;
-    }
-}
 
 /// Its type, or the program that it runs in.
 pub(crate) fn name(worker: &Worker) -> String {
@@ -62,7 +48,7 @@ pub(super) fn rows(worker: &Worker, call: Option<&Call>, open: bool, width: usiz
     under_head(head, body, open, look)
 }
 
-fn head(worker: &Worker, is_unverified: bool, width: usize, look: &Look) -> Row {
+pub(crate) fn head(worker: &Worker, is_unverified: bool, width: usize, look: &Look) -> Row {
     let theme = &look.theme;
     let (mark, style) = match worker.end.as_ref().map(|end| end.outcome) {
         None => (look.spinner(), theme.accent),
@@ -117,20 +103,24 @@ fn own_body(worker: &Worker, open: bool, width: usize, look: &Look) -> Vec<Row> 
     if !open {
         return if worker.info.show_output { reply(worker, width, look) } else { Vec::new() };
     }
-    let usage = worker.spend.usage;
-    let tokens = format!("{} tokens in, {} out", thousands(usage.input), thousands(usage.output));
-    let cost = if worker.spend.cost > 0.0 { format!("${:.4}", worker.spend.cost) } else { String::new() };
-    let facts = dotted([model(worker), count(worker.steps, "step"), tokens, cost, context_use(worker)]);
-    let mut rows = paragraph(&facts, theme.muted, width);
-    let brief = paragraph(worker.info.brief.trim(), theme.text.italic(), width.saturating_sub(2));
+    let mut rows = paragraph(&figures(worker), theme.muted, width);
+    let brief = paragraph(opening(worker.info.brief.trim()), theme.text.italic(), width.saturating_sub(2));
     rows.extend(brief.into_iter().map(|row| row.behind("▎ ", theme.muted)));
-    for call in calls(worker) {
-        rows.push(call::head(call, width, look));
-        rows.push(Row::of(call.info.arguments.as_str().unwrap_or_default(), theme.muted).indented(2).cut(width));
-    }
+    rows.extend(calls(worker).map(|call| call::head(call, width, look)));
     rows.extend(paragraph(&worker.reason, theme.warning, width));
     rows.extend(reply(worker, width, look));
     rows
+}
+
+/// Its model, and what it has used.
+pub(crate) fn figures(worker: &Worker) -> String {
+    if !worker.is_ours() {
+        return model(worker);
+    }
+    let usage = worker.spend.usage;
+    let tokens = format!("{} tokens in, {} out", thousands(usage.input), thousands(usage.output));
+    let cost = if worker.spend.cost > 0.0 { format!("${:.4}", worker.spend.cost) } else { String::new() };
+    dotted([model(worker), count(worker.steps, "step"), tokens, cost, context_use(worker)])
 }
 
 fn reply(worker: &Worker, width: usize, look: &Look) -> Vec<Row> {

@@ -101,3 +101,12 @@ fn a_plan_that_is_sent_back_keeps_its_edits() {
     let answer = Window::new(80, 20).ask(plan()).keys(&["\t", "x", "a", ESC, ESC]).answer();
     assert!(matches!(answer, Answer::Plan { plan, approved: None, .. } if plan.steps.len() == 2));
 }
+
+#[test]
+fn a_long_introduction_scrolls_and_the_options_stay_on_screen() {
+    let diff = format!("@@ -0,0 +1,90 @@\n{}", numbered_lines("+line", 90));
+    let intro = json!([{"table": {"header": [], "rows": [["a.rs", "changed"]]}}, {"diff": diff}]);
+    let mut window = Window::new(80, 24);
+    window.ask(json!({"form": {"intro": intro, "fields": [field("single", "way", &["Land", "Keep", "Discard"])]}}));
+    window.shows("a.rs").shows("3. Discard").keys(&[PAGE_DOWN; 12]).shows("line 90.").shows("1. Land").shows("3. Discard");
+}

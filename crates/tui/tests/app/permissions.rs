@@ -22,7 +22,7 @@ fn a_prompt_shows_all_that_the_gate_gives() {
     let mut window = Window::new(80, 24);
     window.event(json!({"question": {"id": 1, "worker": "general: tidy up", "prompt": asked}})).wait(1000);
     insta::assert_snapshot!(window.text());
-    assert_eq!(window.press("3").answer(), Answer::Always(1));
+    assert_eq!(window.press("4").answer(), Answer::Always(1));
 }
 
 #[test]
@@ -32,12 +32,27 @@ fn a_reason_that_only_repeats_the_effect_is_left_out() {
 }
 
 #[test]
+fn a_question_about_an_mcp_tool_says_each_thing_once() {
+    let (origin, use_of_it) = (json!({"mcp": "db"}), "run 'query' on the MCP server 'db'");
+    let mut window = Window::new(80, 24);
+    window.ask(json!({"permission": {
+        "label": "db · query", "origin": origin, "subject": "select 1", "reason": use_of_it,
+        "effects": [{"use": {"origin": origin, "description": use_of_it}}], "preview": {"text": "{\"sql\": \"select 1\"}"},
+    }}));
+    window.shows("Allow query, from the db MCP server?").shows("sql: select 1");
+    assert_eq!(["query", "db", "select 1"].map(|word| window.text().matches(word).count()), [1, 1, 1]);
+}
+
+#[test]
 fn every_answer_can_be_given() {
     let deny = |message: &str| Answer::Deny(message.into());
-    let cases: [(&[&str], Answer); 6] = [
+    let cases: [(&[&str], Answer); 9] = [
         (&[ENTER], Answer::Once),
         (&["y"], Answer::Once),
-        (&[DOWN, ENTER], Answer::Always(0)),
+        (&["1"], Answer::Once),
+        (&["2"], deny("")),
+        (&[DOWN, ENTER], deny("")),
+        (&["3"], Answer::Always(0)),
         (&["n"], deny("")),
         (&[ESC], deny("")),
         (&["4", "try 1 test", ENTER], deny("try 1 test")),
@@ -55,11 +70,12 @@ fn keys_that_were_being_typed_never_answer_and_stay_in_the_draft() {
     for key in ["y", " ", "1", "2", ENTER, ESC] {
         window.wait(250).press(key);
     }
-    assert_eq!(window.shows("Pause typing").sent(), []);
+    assert_eq!(window.shows("Pause, then Tab to answer").sent(), []);
     // Even after a pause, the rest of the sentence is no answer.
     assert_eq!(window.wait(1500).keys(&["n", "o", "w", ENTER]).sent(), []);
-    assert_eq!(window.wait(1000).press(ENTER).answer(), Answer::Once);
-    window.shows("› also try 12now");
+    assert_eq!(window.wait(5000).press("1").wait(5000).press(ENTER).sent(), []);
+    assert_eq!(window.wait(1000).keys(&["\t", ENTER]).answer(), Answer::Once);
+    window.shows("› also try 12now1");
 }
 
 #[test]

@@ -46,11 +46,11 @@ fn a_picker_that_the_user_asked_for_takes_keys_at_once() {
 #[test]
 fn a_theme_is_previewed_and_saved_only_when_chosen() {
     let mut window = Window::new(80, 24);
-    let dark = window.cell("Chat").fgcolor();
-    assert_ne!(window.enter("/theme").keys(&[DOWN, DOWN]).cell("Chat").fgcolor(), dark);
-    assert_eq!((window.press(ESC).cell("Chat").fgcolor(), window.sent()), (dark, vec![]));
+    let dark = window.cell("New session").fgcolor();
+    assert_ne!(window.enter("/theme").keys(&[DOWN, DOWN]).cell("New session").fgcolor(), dark);
+    assert_eq!((window.press(ESC).cell("New session").fgcolor(), window.sent()), (dark, vec![]));
     assert_eq!(window.enter("/theme").enter("light").sent(), [slash("settings theme light")]);
-    assert_ne!(window.cell("Chat").fgcolor(), dark);
+    assert_ne!(window.cell("New session").fgcolor(), dark);
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn the_theme_follows_the_background_unless_one_is_chosen() {
     let accent = |theme: Option<&str>, reply: &str| {
         Window::with(80, 24, TRUE_COLOUR, |options| options.theme = theme.map(String::from))
             .press(reply)
-            .cell("Chat")
+            .cell("New session")
             .fgcolor()
     };
     let white = "\x1b]11;rgb:ffff/ffff/ffff\x07";

@@ -99,7 +99,8 @@ impl Plugins {
                 _ => "cxagent".into(),
             }),
             (None, Name::Command(name)) => {
-                commands.iter().any(|spec| spec.name.eq_ignore_ascii_case(name)).then(|| "cxagent".into())
+                let is_taken = commands.iter().any(|spec| spec.name.eq_ignore_ascii_case(name));
+                (is_taken && !session.command_gives_way(name)).then(|| "cxagent".into())
             }
         });
         // Permission rules know a plugin by its name.

@@ -1,7 +1,9 @@
 //! `/changes`: each turn's changed files, and what can be done with them.
 
 use agent_core::text::count;
-use agent_core::{Block, Item, Picker, Session, SlashCommand, SlashError, SlashSpec, View, async_trait};
+use agent_core::{
+    Answer, Block, Item, Picker, Prompt, Session, SlashCommand, SlashError, SlashSpec, View, async_trait,
+};
 
 use crate::commands::confirm;
 use crate::summary::minute;
@@ -17,8 +19,9 @@ const VIEW: &str = "View diff";
 const OPEN: &str = "Open file";
 const UNDO: &str = "Undo";
 const REDO: &str = "Redo";
-/// Only this many of the newest rows get a diff beside them, since each takes reading two files.
-const ROWS_WITH_DETAILS: usize = 40;
+/// Only this many of the newest rows get their diff at once, since each takes reading two files.
+const ROWS_WITH_DETAILS: usize = 300;
+const BYTES_OF_DETAILS: usize = 4 << 20;
 const MOST_FILES_OF_A_TURN: usize = 500;
 const DETAIL_LINES: usize = 200;
 const VIEW_LINES: usize = 2000;
@@ -28,26 +31,61 @@ pub(super) struct ChangesCommand(pub(super) Undo);
 #[async_trait]
 impl SlashCommand for ChangesCommand {
     fn spec(&self) -> SlashSpec {
-        SlashSpec::new("changes", "", "Each turn's changed files: view, open or undo them")
+        SlashSpec::new("changes", "", "Review each turn's changes: comment on a line, undo a hunk or a file")
     }
 
     async fn run(&self, session: &Session, _: &str) -> Result<(), SlashError> {
+        let mut selected = None;
+        let mut hint = String::new();
+        loop {
+            let rows = self.0.with(session, |recorder| rows(recorder)).await?;
+            if rows.is_empty() {
+                let running = if session.is_busy() { " The running turn is listed when it ends." } else { "" };
+                session.show(View::text(format!("No turn of this session has changed a file.{running}")));
+                return Ok(());
+            }
+            if !session.is_attended() {
+                let table =
+                    rows.into_iter().map(|(item, ..)| vec![item.section, item.label, item.description, item.badge]);
+                session.show(View::new("Changes", capped(table.collect(), MOST_ROWS)));
+                return Ok(());
+            }
+            let (items, places): (Vec<_>, Vec<_>) =
+                rows.into_iter().map(|(item, turn, file)| (item, (turn, file))).unzip();
+            let ids: Vec<_> = items.iter().map(|item| item.id.clone()).collect();
+            let place = |id: &str| ids.iter().position(|known| known == id).map(|at| places[at]);
+            let mut picker = Picker::new("Changes", items);
+            picker.is_review = true;
+            picker.hint = std::mem::take(&mut hint);
+            picker.selected =
+                selected.take().or_else(|| Some(ids[places.iter().position(|(_, file)| file.is_some())?].clone()));
+            match session.ask(Prompt::Picker(picker)).await {
+                Answer::Picked { item, action } if let Some((turn, file)) = place(&item) => {
+                    return self.act(session, turn, file, action.as_deref()).await;
+                }
+                Answer::UndoHunk(choice) if let Some((turn, Some(file))) = place(&choice.item) => {
+                    hint = self
+                        .undo_hunk(session, turn, file, choice.hunk)
+                        .await
+                        .unwrap_or_else(|error| error.to_string());
+                    selected = Some(choice.item);
+                }
+                _ => return Ok(()),
+            }
+        }
+    }
+}
+
+impl ChangesCommand {
+    async fn act(
+        &self,
+        session: &Session,
+        turn: usize,
+        file: Option<usize>,
+        action: Option<&str>,
+    ) -> Result<(), SlashError> {
         let undo = &self.0;
-        let rows = undo.with(session, |recorder| rows(recorder)).await?;
-        if rows.is_empty() {
-            let running = if session.is_busy() { " The running turn is listed when it ends." } else { "" };
-            session.show(View::text(format!("No turn of this session has changed a file.{running}")));
-            return Ok(());
-        }
-        if !session.is_attended() {
-            let table = rows.into_iter().map(|(item, ..)| vec![item.section, item.label, item.description, item.badge]);
-            session.show(View::new("Changes", capped(table.collect(), MOST_ROWS)));
-            return Ok(());
-        }
-        let picker = Picker::new("Changes", rows.iter().map(|(item, ..)| item.clone()).collect());
-        let Some((id, action)) = session.pick(picker).await else { return Ok(()) };
-        let Some((_, turn, file)) = rows.into_iter().find(|(item, ..)| item.id == id) else { return Ok(()) };
-        match (action.as_deref(), file) {
+        match (action, file) {
             (Some(UNDO), _) => self.travel(session, turn, file, Direction::Undo).await?,
             (Some(REDO), _) => self.travel(session, turn, file, Direction::Redo).await?,
             (Some(OPEN), Some(file)) => {
@@ -58,9 +96,24 @@ impl SlashCommand for ChangesCommand {
         }
         Ok(())
     }
-}
 
-impl ChangesCommand {
+    /// Gives a sentence on what came of it.
+    async fn undo_hunk(&self, session: &Session, turn: usize, file: usize, hunk: usize) -> Result<String, SlashError> {
+        super::require_quiet(session)?;
+        let is_undone = move |recorder: &mut Recorder| recorder.journal.turns[turn].changes[file].undone;
+        if self.0.with(session, is_undone).await? {
+            return Ok("This change is undone already.".into());
+        }
+        if self.0.with(session, move |recorder| recorder.is_one_hunk(turn, file)).await? {
+            self.travel(session, turn, Some(file), Direction::Undo).await?;
+            let is_undone = self.0.with(session, is_undone).await?;
+            return Ok(if is_undone { "Undid the change. /redo brings it back." } else { "Nothing was undone." }.into());
+        }
+        let note = self.0.with(session, move |recorder| recorder.undo_hunk(turn, file, hunk)).await??;
+        session.agent().note(note);
+        Ok("Undid the hunk. /undo brings it back.".into())
+    }
+
     async fn travel(
         &self,
         session: &Session,
@@ -98,6 +151,7 @@ impl ChangesCommand {
 /// Newest turn first, each row with its turn and, unless it stands for all of that, its change.
 fn rows(recorder: &Recorder) -> Vec<(Item, usize, Option<usize>)> {
     let mut rows = Vec::new();
+    let mut room = BYTES_OF_DETAILS;
     for (number, turn) in recorder.journal.turns.iter().enumerate().rev().filter(|(_, turn)| turn.open.is_none()) {
         let section = format!("{} · {}", minute(turn.at), turn.goal);
         let listed: Vec<_> = turn.listed().collect();
@@ -109,9 +163,11 @@ fn rows(recorder: &Recorder) -> Vec<(Item, usize, Option<usize>)> {
             items.push((one_file(recorder, turn, index), Some(index)));
         }
         for (mut item, file) in items {
-            (item.id, item.section) = (rows.len().to_string(), section.clone());
-            if rows.len() < ROWS_WITH_DETAILS {
-                item.details = blocks(recorder, turn, file, DETAIL_LINES);
+            item.id = file.map_or(number.to_string(), |file| format!("{number}.{file}"));
+            item.section.clone_from(&section);
+            if rows.len() < ROWS_WITH_DETAILS && room > 0 {
+                item.details = blocks(recorder, number, file, if file.is_some() { VIEW_LINES } else { DETAIL_LINES });
+                room = room.saturating_sub(item.details.iter().map(|block| block.to_string().len()).sum());
             }
             rows.push((item, number, file));
         }
@@ -164,9 +220,11 @@ fn is_offered(recorder: &Recorder, change: &Change, direction: Direction) -> boo
     change.can_move(direction) && (has_copies || change.moved_from().is_some())
 }
 
-fn blocks(recorder: &Recorder, turn: &Turn, file: Option<usize>, most_lines: usize) -> Vec<Block> {
-    let changes = file.map_or(&turn.changes[..], |index| &turn.changes[index..=index]);
-    let mut blocks = diff(&recorder.store, changes, most_lines);
+fn blocks(recorder: &Recorder, number: usize, file: Option<usize>, most_lines: usize) -> Vec<Block> {
+    let turn = &recorder.journal.turns[number];
+    let files = file.map_or(0..turn.changes.len(), |index| index..index + 1);
+    let changes: Vec<_> = files.map(|file| recorder.what_is_left(number, file)).collect();
+    let mut blocks = diff(&recorder.store, &changes, most_lines);
     match file {
         None => blocks.extend(turn.gaps.iter().cloned().map(Block::Text)),
         Some(index) if blocks.is_empty() => blocks.push(Block::Text(format!("A folder: {}.", kind(turn, index)))),
@@ -176,8 +234,7 @@ fn blocks(recorder: &Recorder, turn: &Turn, file: Option<usize>, most_lines: usi
 }
 
 fn view(recorder: &Recorder, turn: usize, file: Option<usize>) -> View {
-    let turn = &recorder.journal.turns[turn];
-    View::new(format!("Changes of {}", quoted(turn)), blocks(recorder, turn, file, VIEW_LINES))
+    View::new(format!("Changes of {}", quoted(&recorder.journal.turns[turn])), blocks(recorder, turn, file, VIEW_LINES))
 }
 
 /// The file, and the first line that the change touched.

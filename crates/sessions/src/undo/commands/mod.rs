@@ -1,6 +1,7 @@
 //! `/undo` and `/redo`, and what they share with `/changes` and `/rewind`.
 
 mod changes;
+mod commit;
 mod rewind;
 
 use std::sync::Arc;
@@ -167,7 +168,7 @@ fn preview_table(changes: &[(&Turn, usize)]) -> Vec<Block> {
 fn require_quiet(session: &Session) -> Result<(), SlashError> {
     require_idle(session)?;
     if session.workers().iter().any(|(_, end)| end.is_none()) {
-        return Err("A worker is still running. Wait for it, or stop it in /tasks.".into());
+        return Err("A worker is still running. Wait for it, or stop it in /agents.".into());
     }
     Ok(())
 }
