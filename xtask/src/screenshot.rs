@@ -17,7 +17,9 @@ const SCRIPT: &str = r#"#!/bin/sh
 rows=$(wc -l < "$1")
 tail -n +2 "$1" | head -n $((rows - 2))
 "#;
-const TEST: &str = "printf 'id\\n1\\n2\\n3\\n' > rows.csv\ntest \"$(sh export.sh rows.csv | wc -l)\" -eq 3\n";
+const TEST: &str = r#"rows=$(sh export.sh rows.csv | wc -l)
+test "$rows" -eq 3 || { echo "expected 3 rows, got $rows"; exit 1; }
+"#;
 const ANSWER: &str = "The header was **subtracted twice**: `tail` skips it, and `head` then cut one more row.\n\n\
 | Input | Before | After |\n|---|--:|--:|\n| three rows | 2 | 3 |\n| one row | 0 | 1 |";
 
@@ -36,6 +38,7 @@ pub(crate) fn run(options: Options) -> Result<()> {
     scratch.set_env("COLORTERM", "truecolor");
     scratch.write("export.sh", SCRIPT);
     scratch.write("test.sh", TEST);
+    scratch.write("rows.csv", "id\n1\n2\n3\n");
     let mut provider = model.provider();
     provider["contextWindow"] = json!(32_000);
     scratch.configure(&model, json!({"providers": {"local": provider}, "defaultProvider": "local"}));
@@ -43,7 +46,7 @@ pub(crate) fn run(options: Options) -> Result<()> {
     let arguments = ["--trust", "--verify", "sh test.sh", "--allowedTools", "run_shell"];
     let app = Terminal::run(&scratch, scratch.binary(), &arguments, SIZE);
     app.shows("Ask anything").enter("why does the export drop the last row?").shows("changed").shows("Ask anything");
-    app.click("Edit export.sh").shows("4 + tail").wait("highlighting", |app| {
+    app.shows("4 + tail").wait("highlighting", |app| {
         let colour = |text| app.find(text).and_then(|(x, y)| Some(app.screen().cell(y, x)?.fgcolor()));
         colour("# Prints").is_some_and(|colour| colour != vt100::Color::Default)
     });

@@ -53,7 +53,7 @@ pub(crate) async fn run(flags: &Flags, folders: &Folders) -> Result<u8, Failure>
     }
     match &exit.session {
         Some(id) if exit.is_detached => {
-            remark(&format!("The session goes on. To come back: cxagent -r {id}. To end it: cxagent stop {id}"));
+            remark(&format!("The session is still running. To return: cxagent -r {id}. To end it: cxagent stop {id}"));
         }
         Some(id) if Sessions::new(&folders.data).can_resume(id) => {
             remark(&format!("To go on: cxagent -r {id}"));

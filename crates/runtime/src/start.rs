@@ -80,7 +80,7 @@ pub(crate) async fn assemble(
     let folder = working_folder(&log, here, &mut notices);
     let given = Options { granted_in: options.granted_in.clone().or_else(|| Some(folder.clone())), ..options.clone() };
     if options.withdraw_grants_outside(&folder) {
-        let text = "What your flags or the bypass mode allowed in the other folder does not hold in this one.";
+        let text = "Flags that grant permissions apply only to the folder where you started cxagent.";
         notices.push((Level::Info, text.into()));
     }
     let parts = Parts::gather(options, folders, folder)?;
@@ -178,7 +178,7 @@ fn working_folder(log: &Log, here: PathBuf, notices: &mut Vec<(Level, String)>) 
             own
         }
         Err(_) => {
-            let gone = format!("{} is gone, so this session goes on in {}.", log.folder().display(), here.display());
+            let gone = format!("{} is gone, so this session continues in {}.", log.folder().display(), here.display());
             notices.push((Level::Warning, gone));
             log.move_to(&here);
             here

@@ -113,7 +113,7 @@ impl Log {
         }
         inner.folder = folder.unwrap_or_else(|| {
             let here = std::env::current_dir().unwrap_or_default();
-            warnings.push(format!("Session {id} has lost the name of its folder, so it goes on in this one."));
+            warnings.push(format!("Session {id} has lost the name of its folder, so it continues in this one."));
             format::write_header(&id, &here, &mut inner.unwritten);
             here
         });

@@ -54,7 +54,7 @@ fn the_real_window_is_held_against_the_configs() {
         (4096, json!(null), "warning", "4,096 tokens leave little room"),
         (65536, json!(32768), "ok", "32,768 tokens by `contextWindow`, of the server's 65,536"),
         (65536, json!(null), "ok", "65,536 tokens"),
-        (0, json!(null), "warning", "does not tell"),
+        (0, json!(null), "warning", "does not report"),
     ] {
         let server = listing(&["scripted"], real);
         let scratch = with_provider(json!({"baseUrl": server.url(), "model": "scripted", "contextWindow": set}));

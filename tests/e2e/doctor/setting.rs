@@ -44,7 +44,7 @@ fn a_config_that_is_not_json_fails_once_and_the_machine_is_still_checked() {
 fn the_sandbox_git_and_the_data_folder_are_tried() {
     let (mut scratch, _model) = healthy(json!({"sandbox": {"enabled": true, "writable": ["/no/such/folder"]}}));
     let report = doctor(&scratch, &[]);
-    report.has("Sandbox", "", "ok", "a confined command ran").has("Sandbox", "", "warning", "/no/such/folder");
+    report.has("Sandbox", "", "ok", "a sandboxed command ran").has("Sandbox", "", "warning", "/no/such/folder");
     report.has("Git", "repository", "skipped", "in none").has("Terminal", "", "skipped", "there is none");
 
     let mut init = std::process::Command::new("git");

@@ -14,7 +14,7 @@ fn however_the_window_goes_the_turn_runs_to_its_end_and_the_host_then_takes_its_
     let ways: [fn(&mut Terminal); 4] = [
         Terminal::hang_up,
         |app| _ = app.signal(Signal::KILL.as_raw()),
-        |app| _ = app.enter("/detach").shows("The session goes on"),
+        |app| _ = app.enter("/detach").shows("The session is still running"),
         |app| _ = app.press(CTRL_Q).asks("Keep it running").press(ENTER).shows("cxagent stop "),
     ];
     for leave in ways {

@@ -11,7 +11,7 @@ use crate::flags::Cli;
 
 const FILES: [(&str, &str); 3] = [
     ("~/.config/cxagent/config.json", "Your settings. XDG_CONFIG_HOME moves them."),
-    ("~/.local/share/cxagent", "Sessions, trust, kept rules and logs. XDG_DATA_HOME moves them."),
+    ("~/.local/share/cxagent", "Sessions, trust, saved rules and logs. XDG_DATA_HOME moves them."),
     (".cxagent/config.json", "A project's own settings."),
 ];
 const SEE_ALSO: [(&str, &str); 2] = [

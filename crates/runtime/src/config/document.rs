@@ -90,7 +90,7 @@ impl Document {
         let mut warnings = lock(&self.warnings);
         if warnings.len() == MOST_WARNINGS {
             warnings.push(format!(
-                "{}: There are more than {MOST_WARNINGS} warnings. Mend these first.",
+                "{}: There are more than {MOST_WARNINGS} warnings. Fix these first.",
                 self.path.display()
             ));
         } else if warnings.len() < MOST_WARNINGS && !warnings.contains(&warning) {

@@ -158,7 +158,7 @@ fn what_a_file_can_cost_is_bounded() {
 
     let unknown: String = (0..5_000).map(|index| format!("k{index}: 1,")).collect();
     let warnings = parse(&format!("{{{unknown}}}")).unwrap().document.take_warnings();
-    assert_eq!(warnings[100..], ["config.json: There are more than 100 warnings. Mend these first."]);
+    assert_eq!(warnings[100..], ["config.json: There are more than 100 warnings. Fix these first."]);
 
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("big"), "x".repeat(1 << 20)).unwrap();

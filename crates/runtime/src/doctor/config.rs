@@ -18,7 +18,7 @@ use crate::start::{Parts, Switcher};
 use crate::{Error, Folders};
 
 const AREA: &str = "Config";
-const MEND: &str = "Mend or remove it there.";
+const MEND: &str = "Fix or remove it there.";
 /// Each member of these stands or falls alone. Providers come first, since other keys name them.
 const LISTS: [&str; 3] = ["providers", "plugins", "agents"];
 
@@ -90,7 +90,7 @@ pub(super) fn examine(checkup: &Checkup, folders: &Folders, folder: &Path) -> Re
     }
     let mut findings: Vec<_> = faults.iter().map(|fault| Finding::failed(AREA, "yours", fault, MEND)).collect();
     if findings.is_empty() {
-        let absent = if file.exists() { "" } else { " does not exist, so the defaults hold" };
+        let absent = if file.exists() { "" } else { " does not exist, so the defaults apply" };
         findings.push(Finding::ok(AREA, "yours", format!("{}{absent}", file.display())));
     }
     findings.extend(warnings.iter().map(|warning| Finding::warning(AREA, "yours", warning, MEND)));
@@ -125,7 +125,7 @@ fn open_keys(document: &Document) -> Option<Finding> {
     let has_key = providers.iter().any(|(_, provider)| provider.get("apiKey").is_some_and(is_written_out));
     let is_open = document.path.metadata().ok()?.permissions().mode() & 0o044 != 0;
     let fix = format!("Run: chmod 600 {}", shell_quote(&document.path.to_string_lossy()));
-    (has_key && is_open).then(|| Finding::warning(AREA, "yours", "It holds a key, and is not private.", &fix))
+    (has_key && is_open).then(|| Finding::warning(AREA, "yours", "It contains an API key, and other users can read it.", &fix))
 }
 
 fn project(parts: &Parts, fault: Option<String>) -> Vec<Finding> {
@@ -137,7 +137,7 @@ fn project(parts: &Parts, fault: Option<String>) -> Vec<Finding> {
         Some(fault) => Finding::failed(AREA, CHECK, &fault, MEND),
         None if !document.path.is_file() => return Vec::new(),
         None if parts.project.agreed().is_some() => Finding::ok(AREA, CHECK, path.to_string()),
-        None => Finding::skipped(AREA, CHECK, format!("{path} waits for your consent, so nothing in it was run")),
+        None => Finding::skipped(AREA, CHECK, format!("{path} needs your approval, so nothing in it was run")),
     };
     let warnings = document.take_warnings();
     [first].into_iter().chain(warnings.iter().map(|warning| Finding::warning(AREA, CHECK, warning, MEND))).collect()
@@ -152,7 +152,7 @@ fn data(parts: &Parts) -> Vec<Finding> {
     let cannot = format!("No session can be saved in {}.", data.display());
     let first = match (usable, is_full) {
         (true, false) => Finding::ok(AREA, CHECK, data.display().to_string()),
-        (true, true) => Finding::failed(AREA, CHECK, &cannot, "Free some room on its disk."),
+        (true, true) => Finding::failed(AREA, CHECK, &cannot, "Free some space on its disk."),
         (false, _) => {
             let fix = format!("Make {} a folder that you may write, or set XDG_DATA_HOME.", nearest.display());
             return vec![Finding::failed(AREA, CHECK, &cannot, &fix)];
@@ -160,7 +160,7 @@ fn data(parts: &Parts) -> Vec<Finding> {
     };
     let mut findings = vec![first];
     let of_stores = parts.policy.take_warnings_about(WarningTopic::Stores);
-    findings.extend(of_stores.iter().map(|it| Finding::warning(AREA, CHECK, it, "Mend the file, or move it away.")));
+    findings.extend(of_stores.iter().map(|it| Finding::warning(AREA, CHECK, it, "Fix the file, or move it away.")));
     let jobs = Timetable::new(&parts.folders).check().err();
     findings.extend(jobs.map(|fault| Finding::failed(AREA, CHECK, &fault.to_string(), "Check the file's rights.")));
     findings

@@ -35,14 +35,14 @@ pub(super) async fn sandbox(parts: Arc<Parts>, patience: Duration) -> Vec<Findin
         let (_policy, command, warnings) = blocking(patience, arranging).await.flatten()?;
         match parts.spawner.run(command, RunOptions::new(patience)).await {
             Ok(ran) if ran.success() => Ok(warnings),
-            Ok(ran) => Err(format!("A confined command failed: {}", last_words(&ran))),
-            Err(error) => Err(format!("A confined command could not start: {error}.")),
+            Ok(ran) => Err(format!("A sandboxed command failed: {}", last_words(&ran))),
+            Err(error) => Err(format!("A sandboxed command could not start: {error}.")),
         }
     };
     match (trial.await, is_on) {
         (Ok(warnings), true) => {
             let warn = |warning: &String| Finding::warning(SANDBOX, "", warning, "Check `sandbox` in the config.");
-            [Finding::ok(SANDBOX, "", "on, and a confined command ran")]
+            [Finding::ok(SANDBOX, "", "on, and a sandboxed command ran")]
                 .into_iter()
                 .chain(warnings.iter().map(warn))
                 .collect()
@@ -76,21 +76,21 @@ pub(super) async fn git(parts: Arc<Parts>, patience: Duration) -> Vec<Finding> {
     let repository = match ask(&["rev-parse", "--show-toplevel"]).await {
         Ok(root) => Finding::ok(GIT, "repository", root),
         Err(why) if why.contains("not a git repository (or any") => {
-            Finding::skipped(GIT, "repository", "this folder is in none; undo works without one")
+            Finding::skipped(GIT, "repository", "this folder is not in one; undo works without one")
         }
         Err(why) if why.contains("dubious ownership") => {
             let root = crate::folders::project_folders(&parts.folder).last().unwrap_or(&parts.folder).to_string_lossy();
             let fix = format!("If you trust it, run: git config --global --add safe.directory {}", shell_quote(&root));
             Finding::warning(GIT, "repository", &why, &fix)
         }
-        Err(why) => Finding::warning(GIT, "repository", &why, "Run git status here, and mend what it reports."),
+        Err(why) => Finding::warning(GIT, "repository", &why, "Run git status here, and fix what it reports."),
     };
     vec![version, repository]
 }
 
 fn last_words(ran: &Finished) -> String {
     match (ran.status, headline(&String::from_utf8_lossy(&ran.stderr), 300)) {
-        (None, _) => "it did not end in time".into(),
+        (None, _) => "it timed out".into(),
         (Some(status), said) if said.is_empty() => status.to_string(),
         (_, said) => said,
     }

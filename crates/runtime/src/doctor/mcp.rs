@@ -24,7 +24,7 @@ pub(super) async fn servers(parts: Arc<Parts>, told: Vec<String>, patience: Dura
         findings.extend(check.await);
     }
     let _ = within(patience, servers.close()).await;
-    findings.extend(warnings.iter().map(|warning| Finding::warning(SERVERS, "", warning, "Mend or remove it there.")));
+    findings.extend(warnings.iter().map(|warning| Finding::warning(SERVERS, "", warning, "Fix or remove it there.")));
     if findings.is_empty() {
         findings.push(Finding::skipped(SERVERS, "", "none is configured"));
     }

@@ -59,7 +59,7 @@ async fn examine(parts: &Parts, entry: &ProviderEntry, patience: Duration) -> Ve
     let area = format!("Provider {}", entry.name);
     let failed = |check, problem: &str| Finding::failed(&area, check, problem, CHECK_ENTRY);
     if let Some(fault) = &entry.unusable {
-        return vec![Finding::failed(&area, "config", &fault.to_string(), "Create it, or mend the config.")];
+        return vec![Finding::failed(&area, "config", &fault.to_string(), "Create it, or fix the config.")];
     }
     let mut config = entry.config.clone();
     config.max_retries = Some(0);
@@ -122,7 +122,7 @@ fn window(area: &str, config: &ProviderConfig, model: &ModelInfo) -> Finding {
     const CHECK: &str = "window";
     let real = model.window;
     let Some(used) = config.context_window.into_iter().chain(real).min() else {
-        let problem = "The server does not tell its window, so cxagent learns it only when a request is refused.";
+        let problem = "The server does not report its context window, so cxagent learns it only when a request is refused.";
         return Finding::warning(area, CHECK, problem, "Set `contextWindow`.");
     };
     let tokens = format!("{} tokens", thousands(used));
@@ -138,7 +138,7 @@ fn window(area: &str, config: &ProviderConfig, model: &ModelInfo) -> Finding {
         (Some(set), Some(real)) if set < real => {
             Finding::ok(area, CHECK, format!("{tokens} by `contextWindow`, of the server's {}", thousands(real)))
         }
-        (Some(_), None) => Finding::ok(area, CHECK, format!("{tokens} by `contextWindow`; the server does not tell")),
+        (Some(_), None) => Finding::ok(area, CHECK, format!("{tokens} by `contextWindow`; the server reports none")),
         _ => Finding::ok(area, CHECK, tokens),
     };
     finding.figure("window", used)

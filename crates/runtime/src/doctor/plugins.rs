@@ -49,7 +49,7 @@ async fn plugin(shelf: &Shelf, launcher: &Launcher, data: &Path, plugin: &Instal
     match within(patience, shelf.check_if_approved(plugin, launcher, data)).await.flatten() {
         Ok(true) => Finding::ok(PLUGINS, key, format!("{summary}; its library loads")),
         Ok(false) => {
-            let problem = "These files are not approved for good, so it was not loaded.";
+            let problem = "These files are not permanently approved, so it was not loaded.";
             Finding::warning(PLUGINS, key, problem, "Start cxagent, review the plugin, and answer \"Always\".")
         }
         Err(problem) => Finding::failed(PLUGINS, key, &problem, &fix),

@@ -28,7 +28,7 @@ pub(super) async fn examine(spawner: Spawner, patience: Duration) -> Vec<Finding
         Some(term) => Finding::ok(AREA, "type", term),
         None => {
             let fix = "Use a full terminal, with TERM set to a type such as xterm-256color; or use -p.";
-            Finding::warning(AREA, "type", "TERM is unset or dumb, so the app may not draw right.", fix)
+            Finding::warning(AREA, "type", "TERM is unset or dumb, so the app may not draw correctly.", fix)
         }
     };
     let cells = format!("{} columns, {} rows", size.ws_col, size.ws_row);

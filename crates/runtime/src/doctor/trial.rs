@@ -96,7 +96,7 @@ impl Trial<'_> {
         let asked = Message::new(Role::Assistant, reply.parts.clone());
         let Some(call) = asked.calls().next() else {
             if reply.stop == StopReason::OutputCap && thinks(&reply) {
-                let problem = "It was still reasoning when its tokens or its time ran out, so this is not settled.";
+                let problem = "It was still reasoning when its tokens or its time ran out, so the result is unknown.";
                 return Ok(Finding::warning(self.area, "tools", problem, "Lower `thinking`, or raise --timeout."));
             }
             return Err(format!("It made no call, and said {:?}", headline(&reply.text(), 80)));

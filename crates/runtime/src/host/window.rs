@@ -226,7 +226,7 @@ impl Window {
         match (event, &self.left) {
             (Some(returned @ Event::Returned(_)), _) => self.endpoint.emit(returned),
             (Some(Event::Detached), Some((_, id))) => {
-                let text = format!("Session {id} goes on. /sessions {id} goes back to it.");
+                let text = format!("Session {id} is still running. /sessions {id} returns to it.");
                 self.endpoint.emit(Event::Notice(Notice::new(Level::Info, text)));
             }
             (Some(_), _) => {}

@@ -35,8 +35,8 @@ pub async fn run_job(options: &Options, id: &str) -> Result<u8, Error> {
     let stop = async {
         let [terminate, interrupt] = &mut signals;
         tokio::select! {
-            _ = terminate.recv() => "Its process was told to end.",
-            _ = interrupt.recv() => "Its process was told to end.",
+            _ = terminate.recv() => "Its process was terminated.",
+            _ = interrupt.recv() => "Its process was terminated.",
             () = removal(&timetable, job) => "The job was removed.",
         }
     };
@@ -76,7 +76,7 @@ async fn start(job: &Job, own: &Options, folders: &Folders) -> Result<(Session, 
 
 fn with_way_out(StartFailure { error, lacks_key }: StartFailure) -> String {
     let hint =
-        "\nA run has only the keys of whoever fires it, and cron has none. Name a file in the config: {file:PATH}.";
+        "\nA run gets API keys from the environment that starts it, and cron's has none. Name a file in the config: {file:PATH}.";
     error.to_string() + if lacks_key { hint } else { "" }
 }
 

@@ -18,7 +18,7 @@ const LARGEST: u64 = 64 << 20;
 #[non_exhaustive]
 pub enum Error {
     /// The file is not as cxagent wrote it.
-    #[error("{} is damaged ({}), so no schedule fires. Mend it, or move it away.", .0.display(), .1)]
+    #[error("{} is damaged ({}), so no schedule fires. Fix it, or move it away.", .0.display(), .1)]
     Damaged(PathBuf, String),
     /// The file has a later version.
     #[error("{} is from a newer cxagent, so no schedule fires. Update cxagent, or move the file away.", .0.display())]

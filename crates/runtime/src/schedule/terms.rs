@@ -136,7 +136,7 @@ impl Terms {
         }
         let policy = Policy::new(options);
         if self.sandbox.is_some() && policy.confinement().is_none() {
-            let problem = "The job was agreed to with the sandbox, which does not work here now. See cxagent doctor.";
+            let problem = "The job was approved with the sandbox, which does not work here now. See cxagent doctor.";
             return Err(Error::Usage(problem.into()));
         }
         let rules = |texts: &[String]| {

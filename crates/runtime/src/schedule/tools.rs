@@ -137,7 +137,7 @@ impl Tool for Create {
         self.changed.notify_one();
         let made = format!("Scheduled the {} {}.\n{}", job.kind(), job.id, terms_in_words(&job));
         if !call.session().is_attended() {
-            call.agent().notice(Level::Warning, format!("{made}\nTo take it back: cxagent schedule remove {}", job.id));
+            call.agent().notice(Level::Warning, format!("{made}\nTo cancel it: cxagent schedule remove {}", job.id));
         }
         let fires = "It fires while the cxagent app is open, or when `cxagent schedule run-due` runs.";
         Ok(ToolOutput::new(format!("{made}\n{fires}")).summary(job.id))

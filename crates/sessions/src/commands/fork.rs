@@ -15,7 +15,7 @@ pub(super) struct ForkCommand(pub(super) Sessions, pub(super) Arc<dyn Switch>);
 #[async_trait]
 impl SlashCommand for ForkCommand {
     fn spec(&self) -> SlashSpec {
-        SlashSpec::new("fork", "[title]", "Go on in a copy of this conversation; the original stays saved")
+        SlashSpec::new("fork", "[title]", "Continue in a copy of this conversation; the original stays saved")
     }
 
     fn gives_way(&self) -> bool {

@@ -27,7 +27,7 @@ pub(super) struct SessionsCommand {
 impl SlashCommand for SessionsCommand {
     fn spec(&self) -> SlashSpec {
         match self.name {
-            "resume" => SlashSpec::new(self.name, "[id]", "Go on with an earlier session"),
+            "resume" => SlashSpec::new(self.name, "[id]", "Resume an earlier session"),
             _ => SlashSpec::new(self.name, "[id|words|delete]", "Find, resume or delete sessions"),
         }
     }

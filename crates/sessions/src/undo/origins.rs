@@ -181,7 +181,7 @@ fn doubt_copies(sources: &[Source], unknown_move: Option<&Span>, findings: &mut 
             continue;
         }
         let Ok(metadata) = base.join(&change.path.0).symlink_metadata() else {
-            change.origin = Some(Origin::Doubtful("where it came from cannot be told".into()));
+            change.origin = Some(Origin::Doubtful("its origin is unknown".into()));
             continue;
         };
         let is_new = change.before == Version::Absent;

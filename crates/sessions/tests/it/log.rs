@@ -242,3 +242,10 @@ fn only_a_session_with_a_message_on_disk_can_be_resumed() {
         ["ABSENT", "EMPTY2", "HEADER", &world.saved(&world.work, "hello", 1)].map(|id| world.sessions.can_resume(id));
     assert_eq!(ids, [false, false, false, true]);
 }
+
+#[test]
+fn a_stored_title_replaces_the_first_message() {
+    let world = World::new();
+    world.plant("QQEQXA", include_str!("fixtures/title-v1.jsonl"));
+    assert_eq!(world.sessions.list(None).unwrap()[0].title, "The exporter");
+}

@@ -49,7 +49,7 @@ impl App {
         }
         let field = match self.session_to_resume() {
             Some(_) => Field::new(FieldKind::Single, "Quit", "The agent is still working. What should happen to it?")
-                .option(KEEP_RUNNING, "It goes on in the background, and cxagent -c comes back to it")
+                .option(KEEP_RUNNING, "It runs in the background, and cxagent -c returns to it")
                 .option(STOP_IT, "The session ends, and can be resumed"),
             None => Field::new(FieldKind::Single, "Quit", "A command is still running.").option(STOP_IT, NOT_KEPT),
         };

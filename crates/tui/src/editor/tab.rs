@@ -201,7 +201,7 @@ impl FileTab {
     }
 
     fn refuse_edit(&mut self) {
-        self.complaint = Some("This is the disk's version, and read-only. Copy from it into your own tab.".into());
+        self.complaint = Some("This is the version on disk, and is read-only. Copy from it into your own tab.".into());
     }
 
     fn point(&mut self, what: Mouse, at: Position, now: u64) {

@@ -85,13 +85,13 @@ impl Inventory {
         let (key, listing, platform) = (offer.key(), &offer.listing, this_platform());
         let download = || {
             if let Some(problem) = listing.problems.iter().find(|problem| problem.field.starts_with("compatibility")) {
-                return Err(format!("its entry is faulty. {problem}"));
+                return Err(format!("its catalog entry is invalid. {problem}"));
             }
             unsupported_contract(listing.contract).map_or(Ok(()), Err)?;
             let build = listing.build_for(&platform).ok_or_else(|| format!("it has no build for {platform}"))?;
             let concerns_us = |field: &str| field == "file" || field.starts_with(&build.field);
             if let Some(problem) = listing.problems.iter().find(|problem| concerns_us(&problem.field)) {
-                return Err(format!("its entry is faulty. {problem}"));
+                return Err(format!("its catalog entry is invalid. {problem}"));
             }
             let is_hash = |hash: &String| hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
             let sha256 = build.sha256.clone().filter(is_hash).ok_or("the catalog lists no SHA-256 to check it by")?;

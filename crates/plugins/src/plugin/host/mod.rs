@@ -131,7 +131,7 @@ impl Instance {
         let returned = timeout(GATE_PATIENCE, process.request(request, Duration::MAX, None)).await;
         let returned = returned.unwrap_or_else(|_| Err("it took longer than 500 ms".into()));
         Ok(answers::gate(&returned, &plain).unwrap_or_else(|why| {
-            warn(&self.setup, format!("The gate of '{tool}' failed, so the call asks: {why}"));
+            warn(&self.setup, format!("The permission check of '{tool}' failed, so you are asked: {why}"));
             Some(GateQuestion { always_askable: false, ..plain })
         }))
     }

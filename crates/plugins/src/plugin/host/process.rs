@@ -125,7 +125,7 @@ impl Process {
             while let Some(deadline) = deadline() {
                 if deadline <= Instant::now() {
                     let waited = duration(patience.as_millis() as u64);
-                    self.shared.end(format!("it gave no sign of life for {waited}, and was ended"));
+                    self.shared.end(format!("it did not respond for {waited}, and was ended"));
                 } else {
                     sleep_until(deadline).await;
                 }

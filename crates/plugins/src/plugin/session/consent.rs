@@ -57,12 +57,12 @@ impl Load<'_> {
         let commands: Vec<_> = manifest.commands.iter().map(|command| format!("/{}", command.name)).collect();
         facts.extend((!commands.is_empty()).then(|| ("Commands", commands.join(" "))));
         facts.extend(manifest.spawns.then(|| ("Processes", "it starts other programs".into())));
-        facts.extend(manifest.client.then(|| ("Turns", "it may submit goals, which start turns".into())));
+        facts.extend(manifest.client.then(|| ("Turns", "it may send messages to the agent by itself".into())));
         facts.extend(manifest.prompt_text().map(|_| ("Instructions", "it adds these to the system prompt:".into())));
         let rows = facts.into_iter().map(|(name, fact)| vec![name.to_owned(), fact]).collect();
 
         let question = match self.package.kind() {
-            Some(_) => "Its code runs with your rights, outside the sandbox. Load it?",
+            Some(_) => "Its code runs with your user's permissions, outside the sandbox. Load it?",
             None => "It has no code. Load it?",
         };
         let choice = Field::new(FieldKind::Single, "Load", question)
