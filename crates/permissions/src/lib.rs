@@ -14,6 +14,7 @@
 //! # }
 //! ```
 
+mod add_dir;
 mod address;
 mod case;
 mod classifier;

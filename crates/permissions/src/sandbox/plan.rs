@@ -64,7 +64,8 @@ impl Plan {
     ) -> io::Result<Self> {
         let (places, mut plan) = (&situation.places, Self::default());
         let is_real = |path: &&PathBuf| situation.surroundings.real(path) == **path;
-        let writable: Vec<_> = config.writable.iter().chain([&places.folder]).filter(is_real).collect();
+        let writable: Vec<_> =
+            config.writable.iter().chain([&places.folder]).chain(&places.added).filter(is_real).collect();
         writable.iter().for_each(|path| plan.add(path, Layer::Writable));
         plan.add(&scratch.temporary(), Layer::Writable);
         plan.add(&scratch.staging(), Layer::Hidden);
@@ -100,6 +101,7 @@ impl Plan {
         }
         let mut roots = BTreeSet::from([places.folder.clone(), places.project.clone()]);
         roots.extend(plan.apply_rules(situation));
+        roots.extend(places.added.iter().cloned());
         for root in roots {
             plan.search(situation, &root, scans.entry(root.clone()).or_default())?;
         }
