@@ -46,7 +46,6 @@ pub const SLASH_ALIASES: &[(&str, &str)] = &[
     ("plugin", "plugins"),
     ("providers", "model"),
     ("reset", "new"),
-    ("sandbox", "permissions"),
     ("think", "effort"),
     ("title", "rename"),
     ("trust", "permissions trust"),

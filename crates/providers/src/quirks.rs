@@ -16,6 +16,7 @@ use crate::{Kind, ModelCard, Preset, mentions};
 /// Fields that a request can do without. `adaptive` falls back to a thinking budget, `max_tokens` to its newer name.
 const OPTIONAL_FIELDS: &[&str] = &[
     "stream_options",
+    "seed",
     "prompt_cache_key",
     "session_id",
     "eager_input_streaming",

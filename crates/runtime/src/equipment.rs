@@ -70,7 +70,7 @@ pub(crate) fn equip_attempt(
     let builder = crate::web::equip(builder, parts)?;
     let builder = crate::hooks::equip(builder, parts, log.path())?;
     let builder = safeguards.equip_attempt(undo.equip(builder), parts, undo.clone());
-    let builder = parts.copies.equip_without_tools(builder);
+    let builder = parts.models.equip_with_budget(parts.copies.equip_without_tools(builder));
     Ok(crate::skills::equip(builder, parts).extension(parts.keys.clone()))
 }
 

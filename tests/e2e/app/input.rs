@@ -59,7 +59,11 @@ fn two_is_no_and_a_saved_rule_is_announced() {
     let (scratch, _model) = scripted([shell("touch a"), shell("mkdir b"), say("Over.")], json!({}));
     let app = open(&scratch, &["go"]);
     app.asks("touch a").shows("1. Yes").shows("2. No").shows("3. Always allow").press("2").shows("⊘ Shell touch a");
-    app.asks("mkdir b").press("3").shows("Over.").shows("New rule for this project: Always allow `mkdir").shows("/permissions");
+    app.asks("mkdir b")
+        .press("3")
+        .shows("Over.")
+        .shows("New rule for this project: Always allow `mkdir")
+        .shows("/permissions");
     assert!(!scratch.exists("a") && scratch.exists("b"));
 }
 

@@ -139,6 +139,27 @@ fn the_limits_and_the_gate_hold_for_all_attempts_together() {
 }
 
 #[test]
+fn attempts_are_sampled_differently_and_share_one_budget() {
+    let model = Model::answering(|request| {
+        let reply = if request.results().is_empty() { miss() } else { say("Done.") };
+        Reply { input_tokens: Some(1_000), ..reply }
+    });
+    let mut provider = model.provider();
+    provider["price"] = json!({"input": 1_000, "output": 0});
+    provider["maxConcurrentAgents"] = 1.into();
+    let scratch = set_up(&model, 1, json!({"verify": CHECK, "providers": {"priced": provider}}));
+    let flags = ["--model", "priced", "--tries", "9", "--max-budget-usd", "9.5"];
+    run(&scratch, "Make it add.", &flags).exits(3).says("Reached the budget");
+    let requests = model.requests();
+    assert_eq!(requests.len(), 10);
+    let sampling = |wanted| {
+        let body = &requests.iter().find(|request| number(request) == wanted).unwrap().body;
+        json!([body["seed"], body["temperature"]])
+    };
+    assert_eq!([sampling(1), sampling(2)], [json!([null, null]), json!([1, 0.7])]);
+}
+
+#[test]
 fn a_wrong_number_or_model_is_refused_before_any_work() {
     let model = attempts(Vec::new());
     let scratch = set_up(&model, 1, json!({}));

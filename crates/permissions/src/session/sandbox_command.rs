@@ -57,6 +57,10 @@ impl SlashCommand for SandboxCommand {
         SlashSpec::new("sandbox", "[on|off|open PORT|close PORT]", "See and change how commands are confined")
     }
 
+    fn gives_way(&self) -> bool {
+        true
+    }
+
     async fn run(&self, session: &Session, arguments: &str) -> Result<(), SlashError> {
         if !arguments.is_empty() {
             return self.obey(session, arguments).await;

@@ -42,6 +42,7 @@ fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
     json.optional("stream_options", allows("stream_options").then(|| json!({ "include_usage": true })))
         .optional(if allows("max_tokens") { "max_tokens" } else { "max_completion_tokens" }, options.output_cap)
         .optional("temperature", options.temperature())
+        .optional("seed", options.seed())
         .optional("stop", options.stop());
     write_thinking(json, options);
     options.write_cache_key(json);

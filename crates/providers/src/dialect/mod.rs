@@ -86,6 +86,7 @@ pub(crate) struct Options<'a> {
     pub(crate) self_hosted: bool,
     pub(crate) size_hint: usize,
     pub(crate) steering: Option<Steering<'a>>,
+    pub(crate) variation: u32,
 }
 
 /// Marks a request that wants the model's likeliest reply and no more than that.
@@ -123,8 +124,15 @@ impl Options<'_> {
     }
 
     /// Some hosted models refuse to have it set.
-    fn temperature(&self) -> Option<u8> {
-        (self.steering.is_some() && self.self_hosted).then_some(0)
+    fn temperature(&self) -> Option<Value> {
+        const VARIED: [f64; 3] = [1.0, 0.7, 0.85];
+        let varied = self.seed().map(|seed| VARIED[seed as usize % VARIED.len()].into());
+        self.steering.map(|_| 0.into()).or(varied).filter(|_| self.self_hosted)
+    }
+
+    /// A server that was started with a fixed seed would give every attempt the same reply.
+    fn seed(&self) -> Option<u32> {
+        (self.variation > 0 && self.self_hosted && self.quirks.allows("seed")).then_some(self.variation)
     }
 
     fn stop(&self) -> Option<[&str; 1]> {

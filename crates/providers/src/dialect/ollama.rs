@@ -37,7 +37,9 @@ fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
     // With `truncate` off, a prompt that is too long is an error that compaction can answer.
     json.field("truncate", false).optional("think", think).key("options").object(|json| {
         json.optional("num_ctx", options.window).optional("num_predict", options.output_cap);
-        json.optional("temperature", options.temperature()).optional("stop", options.stop());
+        json.optional("temperature", options.temperature())
+            .optional("seed", options.seed())
+            .optional("stop", options.stop());
     });
     super::write_functions(json, &prompt.tools);
     json.key("messages").array(|json| {

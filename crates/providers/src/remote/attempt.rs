@@ -63,6 +63,7 @@ impl Remote {
             self_hosted: self.endpoint.address.is_self_hosted(),
             size_hint: sent.request.estimated_tokens.min(1 << 20) as usize * 5 + 4096,
             steering: sent.steering,
+            variation: sent.request.variation,
         }
     }
 

@@ -27,7 +27,9 @@ impl Extension for Budget {
     }
 
     async fn before_request(&self, agent: &Agent) -> Flow {
-        let spent = agent.session().ledger().total().cost - self.before.get().copied().unwrap_or(0.0);
+        let session = agent.session();
+        let spent =
+            session.parent().unwrap_or(session).ledger().total().cost - self.before.get().copied().unwrap_or(0.0);
         let reason = if spent >= self.dollars {
             format!("Reached the budget of ${}: this run has cost ${spent:.4}. The work so far is kept.", self.dollars)
         } else if self.has_lost_count.load(Ordering::Relaxed) {

@@ -37,7 +37,7 @@ pub(crate) struct Models {
     /// `--fallback-model`, which goes before an entry's `fallback`, and the top-level one, which goes after.
     fallback_flag: Option<String>,
     fallback: Option<String>,
-    budget: Option<f64>,
+    budget: Option<Arc<budget::Budget>>,
     catalog: Mutex<Catalog>,
     /// Where `/models refresh` keeps its table.
     catalog_file: PathBuf,
@@ -68,7 +68,7 @@ impl Models {
             aliases: config.model_aliases.clone(),
             fallback_flag: options.fallback_model.clone(),
             fallback: config.fallback.clone(),
-            budget: options.max_budget_usd,
+            budget: options.max_budget_usd.map(budget::Budget::new),
             catalog: Mutex::new(catalog),
             catalog_file,
             key_commands: Mutex::default(),
@@ -196,8 +196,13 @@ impl Models {
             .command(setup.clone())
             .command(Arc::new(setup::LoginCommand(self.clone())))
             .extension(Arc::new(local::LocalModelStarter::new(self.allow_download)));
-        let builder = self.budget.into_iter().fold(builder, |builder, it| builder.extension(budget::Budget::new(it)));
+        let builder = self.equip_with_budget(builder);
         if needs_setup { builder.extension(setup) } else { builder }
+    }
+
+    /// A session and its attempts share one budget.
+    pub(crate) fn equip_with_budget(&self, builder: SessionBuilder) -> SessionBuilder {
+        self.budget.iter().fold(builder, |builder, budget| builder.extension(budget.clone()))
     }
 
     fn add(&self, entry: ProviderEntry) {

@@ -126,7 +126,12 @@ pub(super) fn size(changes: &Changes) -> String {
 }
 
 pub(super) fn cost(spend: Spend) -> String {
-    let price = if spend.cost > 0.0 { format!(", ${:.2}", spend.cost) } else { String::new() };
+    let price = match (spend.cost > 0.0, spend.unpriced) {
+        (true, false) => format!(", ${:.2}", spend.cost),
+        (true, true) => format!(", over ${:.2}", spend.cost),
+        (false, true) => ", price unknown".into(),
+        (false, false) => String::new(),
+    };
     format!("{} tokens{price}", thousands(spend.usage.total()))
 }
 

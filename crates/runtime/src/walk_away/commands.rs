@@ -45,6 +45,10 @@ impl SlashCommand for WorkspaceCommand {
         }
     }
 
+    fn gives_way(&self) -> bool {
+        true
+    }
+
     async fn run(&self, session: &Session, arguments: &str) -> Result<(), SlashError> {
         session.opened().await;
         if session.is_busy() {

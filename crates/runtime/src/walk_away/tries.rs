@@ -297,8 +297,8 @@ impl Workspace {
 
 /// The next attempt would meet the same limit at once.
 fn is_at_a_shared_limit(attempt: &Finished) -> bool {
-    use agent_core::EndCause::{CallLimit, TimeLimit, TokenLimit};
-    matches!(attempt.report.cause, Some(TokenLimit | CallLimit | TimeLimit))
+    use agent_core::EndCause::{CallLimit, CostLimit, TimeLimit, TokenLimit};
+    matches!(attempt.report.cause, Some(TokenLimit | CallLimit | TimeLimit | CostLimit))
 }
 
 /// The goal was a question.

@@ -89,6 +89,10 @@ impl SlashCommand for GoalCommand {
         SlashSpec::new("goal", "TEXT", "Keep working until the check passes, with no test weakened")
     }
 
+    fn gives_way(&self) -> bool {
+        true
+    }
+
     async fn run(&self, session: &Session, arguments: &str) -> Result<(), SlashError> {
         if arguments.is_empty() {
             return Err("Say what the goal is, as in: /goal make the failing tests pass".into());

@@ -108,5 +108,11 @@ fn a_long_introduction_scrolls_and_the_options_stay_on_screen() {
     let intro = json!([{"table": {"header": [], "rows": [["a.rs", "changed"]]}}, {"diff": diff}]);
     let mut window = Window::new(80, 24);
     window.ask(json!({"form": {"intro": intro, "fields": [field("single", "way", &["Land", "Keep", "Discard"])]}}));
-    window.shows("a.rs").shows("3. Discard").keys(&[PAGE_DOWN; 12]).shows("line 90.").shows("1. Land").shows("3. Discard");
+    window
+        .shows("a.rs")
+        .shows("3. Discard")
+        .keys(&[PAGE_DOWN; 12])
+        .shows("line 90.")
+        .shows("1. Land")
+        .shows("3. Discard");
 }
