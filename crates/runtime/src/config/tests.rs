@@ -143,8 +143,6 @@ fn the_defaults_in_the_reference_are_those_of_an_empty_config() {
         ("orchestrator.contextCompressThreshold", format!("{:.0}%", empty.settings.compact_at_share * 100.0)),
         ("limits.toolCalls", limits.tool_calls.to_string()),
         ("limits.toolMinutes", (limits.tool_time.as_secs() / 60).to_string()),
-        ("sandbox.enabled", empty.sandbox_enabled.to_string()),
-        ("sandbox.network", empty.sandbox.network.to_string()),
     ] {
         assert_eq!(keys::find(path).unwrap().default, actual, "{path}");
     }

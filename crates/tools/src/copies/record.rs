@@ -97,8 +97,25 @@ impl Copies {
         records
     }
 
+    /// Deletes what a kill leaves before a record is whole. Whoever writes a record holds its lock.
+    fn sweep(&self) {
+        let files = || self.store.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let halves: Vec<_> = files().filter(|path| cxagent_os::is_unfinished_write(path)).collect();
+        let mut is_idle = true;
+        for path in files().filter(|path| path.extension().is_some_and(|it| it == "lock")) {
+            let is_stray = || !path.with_extension("json").exists();
+            if is_stray() || !halves.is_empty() {
+                let held = FileLock::try_on(&path).ok().flatten();
+                is_idle &= held.is_some();
+                let _ = (held.is_some() && is_stray()).then(|| std::fs::remove_file(&path));
+            }
+        }
+        halves.iter().filter(|_| is_idle).for_each(|path| drop(std::fs::remove_file(path)));
+    }
+
     /// Clears up after sessions of this project that died. Gives the copies whose changes were kept.
     pub async fn recover(&self, agent: &Agent) -> Vec<PrivateCopy> {
+        self.sweep();
         let mut kept = Vec::new();
         for Record { stage, copy, .. } in self.records() {
             let is_ours = stage == Stage::Unfinished || agent.session().folder().starts_with(copy.origin());
