@@ -102,7 +102,8 @@ impl Copies {
         let files = || self.store.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let halves: Vec<_> = files().filter(|path| cxagent_os::is_unfinished_write(path)).collect();
         let mut is_idle = true;
-        for path in files().filter(|path| path.extension().is_some_and(|it| it == "lock")) {
+        let is_ours = |name: &str| name.ends_with(".lock") && !name.ends_with(".index.lock");
+        for path in files().filter(|path| is_ours(&path.to_string_lossy())) {
             let is_stray = || !path.with_extension("json").exists();
             if is_stray() || !halves.is_empty() {
                 let held = FileLock::try_on(&path).ok().flatten();
