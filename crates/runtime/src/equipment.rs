@@ -42,7 +42,7 @@ pub(crate) fn equip(
     let builder = undo.equip(builder);
     let builder = safeguards.equip(builder, parts);
     let builder = crate::workers::equip(builder, parts)?;
-    let builder = crate::walk_away::equip(builder, parts, undo, safeguards.clone())?;
+    let builder = crate::walk_away::equip(builder, parts, undo.clone(), safeguards.clone())?;
     let builder = crate::skills::equip(builder, parts);
     let builder = crate::schedule::equip(builder, parts, safeguards.limiter.clone());
     let builder = sessions.equip(builder, switch);
