@@ -136,8 +136,11 @@ pub fn saved_rule(rules: &[String]) -> Option<String> {
 fn allowed_by(rule: &str) -> String {
     let code = |text: &str| format!("{0}{text}{0}", backticks(text, 1));
     let (tool, pattern) = rule.strip_suffix(')').and_then(|rule| rule.split_once('(')).unwrap_or((rule, ""));
+    // The question's title names the tool, and its server or plugin.
+    let is_named_above = (tool.starts_with("mcp__") || tool.starts_with("plugin ")) && !tool.contains('*');
     match tool {
-        _ if pattern.is_empty() && tool.starts_with("mcp__") && !tool.contains('*') => "this tool".into(),
+        _ if is_named_above && pattern.is_empty() => "this tool".into(),
+        _ if is_named_above => format!("this tool for {}", code(pattern)),
         _ if pattern.is_empty() => format!("every use of {}", code(tool)),
         "run_shell" => match pattern.strip_suffix(" *") {
             Some(start) => code(start),

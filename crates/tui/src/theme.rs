@@ -180,7 +180,9 @@ mod tests {
 
     #[test]
     fn every_background_has_a_foreground() {
-        for (name, depth) in THEMES.iter().flat_map(|name| [Depth::Sixteen, Depth::Indexed, Depth::Full].map(|depth| (name, depth))) {
+        for (name, depth) in
+            THEMES.iter().flat_map(|name| [Depth::Sixteen, Depth::Indexed, Depth::Full].map(|depth| (name, depth)))
+        {
             let theme = Theme::new(name, Colours { depth, light: false });
             let grounds = [[theme.surface, theme.selected], theme.added, theme.removed].concat();
             assert!(grounds.iter().all(|style| style.bg.is_some() == style.fg.is_some()), "{name} {depth:?}");

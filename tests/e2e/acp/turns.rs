@@ -113,12 +113,13 @@ fn images_resources_and_links_reach_the_model_and_links_pass_the_gate() {
         {"type": "image", "mimeType": "image/png", "data": PIXEL},
     ]);
     let mut editor = Editor::start(&scratch, &["--trust"]);
-    editor.call("session/prompt", json!({"prompt": prompt}));
+    let prompt = editor.request("session/prompt", json!({"prompt": prompt}));
+    has(editor.press("Send without it").to_string(), "hidden.txt cannot be attached");
+    editor.ends(prompt, "end_turn");
     let request = model.request(0);
     has(request.user_texts().concat(), "Compare @\"my notes.txt\" a.rs#L1:2 @hidden.txt tracker://7");
     ["linked text", "unsaved text", PIXEL].into_iter().for_each(|part| has(request.text(), part));
     assert!(!request.text().contains("denied text"));
-    has(editor.text(), "hidden.txt was not attached");
 
     for (block, why) in [
         (json!({"type": "text", "text": " "}), "empty"),

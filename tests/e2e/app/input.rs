@@ -59,7 +59,11 @@ fn two_is_no_and_a_saved_rule_is_announced() {
     let (scratch, _model) = scripted([shell("touch a"), shell("mkdir b"), say("Over.")], json!({}));
     let app = open(&scratch, &["go"]);
     app.asks("touch a").shows("1. Yes").shows("2. No").shows("3. Always allow").press("2").shows("⊘ Shell touch a");
-    app.asks("mkdir b").press("3").shows("Over.").shows("New rule for this project: Always allow `mkdir").shows("/permissions");
+    app.asks("mkdir b")
+        .press("3")
+        .shows("Over.")
+        .shows("New rule for this project: Always allow `mkdir")
+        .shows("/permissions");
     assert!(!scratch.exists("a") && scratch.exists("b"));
 }
 
@@ -68,7 +72,7 @@ fn no_key_of_a_half_written_message_answers_a_question() {
     let wait = "until [ -e go ]; do sleep 0.05; done";
     let (scratch, _model) = scripted([shell(wait), shell("touch made"), say("Over.")], json!({}));
     let app = open(&scratch, &["go"]);
-    app.asks(wait).press("1").shows("Esc stop").paste("see issue ").shows("› see issue");
+    app.shows(wait).shows("Esc stop").paste("see issue ").shows("› see issue");
     scratch.write("go", "");
     let takes_keys = |app: &cxagent_testkit::terminal::Terminal| app.text().contains("\n Tab to answer");
     for key in ["1", "3", "y", ENTER] {

@@ -11,14 +11,23 @@ use crate::scripted;
 
 #[test]
 fn a_hunk_is_undone_and_comments_go_to_the_model() {
-    let edits = together([replace("a.txt", "line 3.", "three"), replace("a.txt", "line 30.", "thirty"), replace("b.txt", "old", "new")]);
+    let edits = together([
+        replace("a.txt", "line 3.", "three"),
+        replace("a.txt", "line 30.", "thirty"),
+        replace("b.txt", "old", "new"),
+    ]);
     let (scratch, model) = scripted([edits, say("Edited."), say("Edited."), say("Noted.")], json!({}));
     scratch.write("a.txt", numbered_lines(40));
     scratch.write("b.txt", "old\n");
     let app = open_small(&scratch, "edit");
     app.shows("2 files changed").shows(READY).enter("/changes").asks("hunk 1 of 2").shows("+2 −2").shows("+1 −1");
     app.press(DOWN).press(ENTER).shows("Comment on a.txt:3").enter("Keep the number.").shows("✎ Keep the number.");
-    app.press("n").shows("hunk 2 of 2").press("u").shows("Undid the hunk").shows("hunk 1 of 1").shows("✎ Keep the number.");
+    app.press("n")
+        .shows("hunk 2 of 2")
+        .press("u")
+        .shows("Undid the hunk")
+        .shows("hunk 1 of 1")
+        .shows("✎ Keep the number.");
     assert_eq!(scratch.read("a.txt"), numbered_lines(40).replace("line 3.", "three"));
 
     app.press("n").shows("1 + new").press("s").hides("hunk 1 of");
@@ -76,14 +85,18 @@ fn a_review_is_of_a_branch_or_of_one_commit() {
     }
     assert!(scratch.run(&["-p", "--trust", "/review trunk"]).exits(0).stdout.contains("No findings."));
     scratch.run(&["-p", "--trust", "/review HEAD~1"]).exits(0);
-    let has = |index: usize| ["+the first line", "+the second line"].map(|line| model.request(index).text().contains(line));
+    let has =
+        |index: usize| ["+the first line", "+the second line"].map(|line| model.request(index).text().contains(line));
     assert_eq!([has(0), has(1)], [[true, true], [true, false]]);
     scratch.run(&["-p", "--trust", "/review --output=x"]).says("is no branch or commit");
 }
 
 #[test]
 fn a_commit_has_this_sessions_changes_alone() {
-    let edits = together([replace("a.txt", "line 30.", "thirty"), call("write_file", json!({"path": "new file.txt", "content": "new\n"}))]);
+    let edits = together([
+        replace("a.txt", "line 30.", "thirty"),
+        call("write_file", json!({"path": "new file.txt", "content": "new\n"})),
+    ]);
     let model = cxagent_testkit::Model::answering(move |request| match request.results().len() {
         _ if request.system().contains("commit message") => say("```\nfix: spell thirty out\n```"),
         0 => edits.clone(),

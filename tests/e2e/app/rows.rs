@@ -10,7 +10,12 @@ use crate::scripted;
 #[test]
 fn reads_fold_into_one_row_and_one_that_failed_keeps_its_own() {
     let read = |path: &str| call("read_file", json!({"path": path}));
-    let script = [together([read("a.txt"), read("gone.txt")]), call("grep", json!({"pattern": "one"})), read("b.txt"), say("Seen.")];
+    let script = [
+        together([read("a.txt"), read("gone.txt")]),
+        call("grep", json!({"pattern": "one"})),
+        read("b.txt"),
+        say("Seen."),
+    ];
     let (scratch, _model) = scripted(script, json!({}));
     ["a.txt", "b.txt"].into_iter().for_each(|name| scratch.write(name, "one\n"));
     let app = open_small(&scratch, "look");
@@ -84,7 +89,8 @@ fn the_title_the_branch_and_another_session_that_waits_are_in_view() {
 #[test]
 fn a_worker_opens_into_a_view_of_its_own_from_its_row_and_from_the_list() {
     let delegate = call("agent", json!({"prompt": "Fix the typo.", "description": "typo"}));
-    let (scratch, _model) = scripted([delegate, replace("a.txt", "teh", "the"), say("Fixed it."), say("All done.")], json!({}));
+    let (scratch, _model) =
+        scripted([delegate, replace("a.txt", "teh", "the"), say("Fixed it."), say("All done.")], json!({}));
     scratch.write("a.txt", "teh end\n");
     let app = open_small(&scratch, "go");
     app.shows("All done.").shows(READY).hides("the end").click("Worker general");

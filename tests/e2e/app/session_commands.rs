@@ -10,13 +10,13 @@ use crate::scripted;
 #[test]
 fn a_side_question_during_a_call_stays_out_of_the_history() {
     let wait = shell("echo waiting$((1 + 1)); until [ -e go ]; do sleep 0.05; done");
-    let (scratch, model) = scripted([wait, say("In **parse.rs**."), say("Over.")], json!({}));
+    let (scratch, model) = scripted([shell("true"), wait, say("In **parse.rs**."), say("Over.")], json!({}));
     let app = open(&scratch, &["--allowedTools", "run_shell", "the goal"]);
     app.shows("waiting2").enter("/btw where is the parser?").shows("Side question: where is").shows("In parse.rs.");
     scratch.write("go", "");
     app.shows("Over.");
-    assert!(model.request(1).extends(&model.request(0)) && model.request(1).text().contains("where is the parser?"));
-    assert!(!model.request(2).text().contains("parser?") && !model.request(2).text().contains("parse.rs"));
+    assert!(model.request(2).extends(&model.request(1)) && model.request(2).text().contains("where is the parser?"));
+    assert!(!model.request(3).text().contains("parser?") && !model.request(3).text().contains("parse.rs"));
 }
 
 #[test]
@@ -35,13 +35,13 @@ fn a_fork_goes_on_from_a_copy_and_leaves_the_original_alone() {
     let (scratch, model) = scripted([say("Shared."), say("Only in the fork."), say("In the original.")], json!({}));
     let app = open(&scratch, &["the goal"]);
     app.shows("Shared.").shows(READY).enter("/fork").shows("Fork of the goal").shows("Forked from session");
-    app.shows(READY).enter("another way").shows("Only in the fork.").shows(READY);
+    app.shows(READY).enter("try a zigzag").shows("Only in the fork.").shows(READY);
     assert!(model.request(1).text().contains("Shared."));
 
     let listing = scratch.run(&["--sessions"]).exits(0).stdout;
     let original = listing.lines().find(|line| line.contains("\tthe goal\t")).unwrap();
     app.enter(&format!("/resume {}", &original[..6])).hides("Only in the fork.").shows("Shared.");
     app.enter("go on").shows("In the original.");
-    assert!(!model.request(2).text().contains("another way"));
+    assert!(!model.request(2).text().contains("zigzag"));
     assert!(scratch.run(&["stats"]).exits(0).stdout.contains("3 requests"));
 }

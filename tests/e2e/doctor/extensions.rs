@@ -32,7 +32,7 @@ fn nothing_of_a_project_runs_without_consent_and_no_hook_runs_at_all() {
     scratch.write(".cxagent/config.json", json!({"mcp": {"b": {"command": server.command("")}}}).to_string());
 
     let report = doctor(&scratch, &[]);
-    report.fails(0).has("Config", "project", "skipped", "waits for your consent");
+    report.fails(0).has("Config", "project", "skipped", "needs your approval");
     report.has("MCP servers", "", "warning", ".mcp.json wait for your consent");
     assert!(server.processes().is_empty());
 
@@ -51,7 +51,12 @@ fn a_plugins_library_is_loaded_only_if_its_files_are_approved() {
         scratch.write(approval, r#"{"version": 1, "plugin": "puppet"}"#);
     };
     let report = doctor(&scratch, &[]);
-    report.has("Plugins", "puppet", "warning", "not approved").has("Plugins", "lost", "failed", "lost.so is not in");
+    report.has("Plugins", "puppet", "warning", "not permanently approved").has(
+        "Plugins",
+        "lost",
+        "failed",
+        "lost.so is not in",
+    );
     approve();
     doctor(&scratch, &[]).has("Plugins", "puppet", "ok", "1.0, 3 tools, 2 ask; its library loads");
 

@@ -45,7 +45,7 @@ fn the_sandbox_git_and_the_data_folder_are_tried() {
     let (mut scratch, _model) = healthy(json!({"sandbox": {"enabled": true, "writable": ["/no/such/folder"]}}));
     let report = doctor(&scratch, &[]);
     report.has("Sandbox", "", "ok", "a sandboxed command ran").has("Sandbox", "", "warning", "/no/such/folder");
-    report.has("Git", "repository", "skipped", "in none").has("Terminal", "", "skipped", "there is none");
+    report.has("Git", "repository", "skipped", "not in one").has("Terminal", "", "skipped", "there is none");
 
     let mut init = std::process::Command::new("git");
     assert!(init.args(["init", "-q"]).current_dir(&scratch.work).envs(scratch.env.clone()).status().unwrap().success());

@@ -63,7 +63,12 @@ fn a_switch_moves_one_window_and_leaves_the_turn_running() {
     first.shows(BEGUN);
     let (id, second) = (session_that_is(&scratch, "running"), Terminal::start(&scratch, &["--trust", "-c"]));
     // It never asked for the bypass mode, so it does not take that along.
-    second.shows(BEGUN).enter("/new").shows(&format!("Session {id} goes on")).shows("accept-edits").hides(BEGUN);
+    second
+        .shows(BEGUN)
+        .enter("/new")
+        .shows(&format!("Session {id} is still running"))
+        .shows("accept-edits")
+        .hides(BEGUN);
     assert!(first.text().contains(BEGUN));
     drop(first);
     second.enter("/sessions").asks("running").press(ENTER).shows(BEGUN);
@@ -81,7 +86,7 @@ fn each_session_has_the_environment_of_the_window_that_started_it() {
     scratch.set_env("WHOSE", "the-second");
     let second = Terminal::start(&scratch, &[BYPASS, "-c"]);
     second.shows("Hello.").enter("!echo $WHOSE").shows("the-first").enter("/new").hides("Hello.");
-    second.shows("goes on").enter("!echo $WHOSE").shows("the-second");
+    second.shows("is still running").enter("!echo $WHOSE").shows("the-second");
 }
 
 #[test]

@@ -21,7 +21,8 @@ fn when_the_host_dies_the_window_says_so_keeps_the_draft_and_resumes() {
     let app = Terminal::start(&scratch, &[BYPASS, "work"]);
     app.shows(BEGUN).enter("queued words").shows("Queued").press("typed words").shows("› typed words");
     signal_the_host(&scratch, Signal::KILL);
-    app.shows("process has died").asks("Resume the session?").press(ESC).shows("› typed words");
+    app.shows("process has died").shows("\n Tab to answer").press(TAB);
+    app.asks("Resume the session?").press(ESC).shows("› typed words");
     app.press(ENTER).asks("Resume the session?").press(ENTER).shows("? Shell").shows("› queued words");
     assert_eq!(model.requests().len(), 1);
     app.shows("typed words").shows("bypass").press(ENTER).shows("Carried on.");

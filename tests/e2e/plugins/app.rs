@@ -23,6 +23,7 @@ fn the_manager_installs_and_loads_a_plugin_whose_gate_then_asks() {
     app.press(keys::ENTER).shows("1. Load").press(keys::ENTER);
     app.asks("Load the plugin 'acme/puppet' 1.0?").press(keys::ENTER);
     app.asks("Type to search").press(keys::ESC).hides("Type to search");
-    app.enter("pull it").asks("run 'asks' from the 'puppet' plugin").press(keys::ENTER).shows("All pulled.");
+    app.enter("pull it").asks("Allow asks, from the puppet plugin?").shows("Always allow this tool");
+    app.press(keys::ENTER).shows("All pulled.");
     assert_eq!(model.request(1).last_result(), "asks {}");
 }

@@ -125,5 +125,11 @@ fn check_refuses_every_command_name_that_a_session_would() {
     let commands: Value = names.iter().map(|name| json!({"name": name})).collect();
     scratch.write("dist/puppet.plugin.json", puppet::sidecar(json!({"commands": commands})).to_string());
     let problems = super::plugin(&scratch, "check dist --json", &[]).exits(1).stdout;
-    names.iter().for_each(|name| has(&problems, &format!("the command /{name} is taken")));
+    has(&problems, "the command /plan is taken");
+
+    // A name that the check lets pass is one that the session gives up.
+    let free: Vec<_> = names.iter().filter(|name| !problems.contains(&format!("command /{name} is taken"))).collect();
+    free.iter().for_each(|name| scratch.write(format!(".cxagent/commands/{name}.md"), "Anything."));
+    let warnings = scratch.run(&["-p", "--trust", "/context"]).exits(0).stderr;
+    assert!(!warnings.contains("There is a command"), "{warnings}");
 }

@@ -84,7 +84,9 @@ impl Asker {
     }
 
     pub(super) async fn plan(&mut self, plan: Plan, modes: &[Mode]) -> Asked<Answer> {
-        let approve = |mode: &Mode| button(mode.name(), &format!("Approve, and {}", cxagent_client::words::mode(*mode)), Kind::AllowOnce);
+        let approve = |mode: &Mode| {
+            button(mode.name(), &format!("Approve, and {}", cxagent_client::words::mode(*mode)), Kind::AllowOnce)
+        };
         let mut options: Vec<_> = modes.iter().map(approve).collect();
         options.push(button("reject", "Reject", Kind::RejectOnce));
         options.push(button("revise", "Send it back with a note", Kind::RejectOnce));

@@ -125,7 +125,8 @@ fn open_keys(document: &Document) -> Option<Finding> {
     let has_key = providers.iter().any(|(_, provider)| provider.get("apiKey").is_some_and(is_written_out));
     let is_open = document.path.metadata().ok()?.permissions().mode() & 0o044 != 0;
     let fix = format!("Run: chmod 600 {}", shell_quote(&document.path.to_string_lossy()));
-    (has_key && is_open).then(|| Finding::warning(AREA, "yours", "It contains an API key, and other users can read it.", &fix))
+    (has_key && is_open)
+        .then(|| Finding::warning(AREA, "yours", "It contains an API key, and other users can read it.", &fix))
 }
 
 fn project(parts: &Parts, fault: Option<String>) -> Vec<Finding> {

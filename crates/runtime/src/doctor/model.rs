@@ -122,7 +122,8 @@ fn window(area: &str, config: &ProviderConfig, model: &ModelInfo) -> Finding {
     const CHECK: &str = "window";
     let real = model.window;
     let Some(used) = config.context_window.into_iter().chain(real).min() else {
-        let problem = "The server does not report its context window, so cxagent learns it only when a request is refused.";
+        let problem =
+            "The server does not report its context window, so cxagent learns it only when a request is refused.";
         return Finding::warning(area, CHECK, problem, "Set `contextWindow`.");
     };
     let tokens = format!("{} tokens", thousands(used));

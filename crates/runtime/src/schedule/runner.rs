@@ -75,8 +75,7 @@ async fn start(job: &Job, own: &Options, folders: &Folders) -> Result<(Session, 
 }
 
 fn with_way_out(StartFailure { error, lacks_key }: StartFailure) -> String {
-    let hint =
-        "\nA run gets API keys from the environment that starts it, and cron's has none. Name a file in the config: {file:PATH}.";
+    let hint = "\nA run gets API keys from the environment that starts it, and cron's has none. Name a file in the config: {file:PATH}.";
     error.to_string() + if lacks_key { hint } else { "" }
 }
 

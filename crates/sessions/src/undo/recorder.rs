@@ -266,7 +266,8 @@ impl Recorder {
     /// Tells whether the entry reached the disk.
     pub(super) fn record(&mut self, entry: Entry) -> bool {
         let Err(error) = self.journal.append(entry) else { return true };
-        let warning = format!("Undo will not work after cxagent exits: {} cannot be written ({error}).", self.own.display());
+        let warning =
+            format!("Undo will not work after cxagent exits: {} cannot be written ({error}).", self.own.display());
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }

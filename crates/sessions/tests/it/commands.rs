@@ -38,7 +38,7 @@ async fn the_picker_marks_unfinished_sessions_and_switches() {
     let rows: Vec<_> = picker.items.iter().map(|item| (&item.label[..6], &*item.badge, &*item.section)).collect();
     let expected = [
         ("this j", "current", "This folder"),
-        ("an ear", "done", "This folder"),
+        ("an ear", "", "This folder"),
         ("Why do", "interrupted", "Other folders"),
         ("Delete", "", "Clean up"),
     ];

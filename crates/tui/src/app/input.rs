@@ -69,6 +69,10 @@ impl App {
         {
             return self.hold_back(gesture);
         }
+        // A secret is typed without turning to its question, and the steps after it must take keys too.
+        if self.layers.top().is_some_and(|top| top.layer.takes_secret()) {
+            self.guard.is_drafting = false;
+        }
         if self.waits_for_focus() {
             match gesture {
                 Gesture::Do(Action::Complete | Action::Up | Action::Down) => return self.guard.is_drafting = false,

@@ -109,7 +109,7 @@ fn a_failed_command_comes_back() {
 fn commands_complete_and_only_a_prefix_runs_one() {
     let mut window = Window::new(60, 14);
     insta::assert_snapshot!(window.press("/m").text());
-    assert_eq!(window.keys(&[DOWN, ENTER]).sent(), [slash("model")]);
+    assert_eq!(window.keys(&[DOWN, DOWN, ENTER]).sent(), [slash("model")]);
     assert_eq!(window.enter("/").sent(), []);
     assert_eq!(window.enter("ru").shows("› /run").sent(), []);
     assert_eq!(window.press("\x15").enter("/ndo").sent(), [slash("ndo")]);

@@ -32,13 +32,14 @@ pub(super) fn a_whole_turn(window: &mut Window) {
 }
 
 #[test]
-fn a_turn_is_one_row_a_call_until_it_is_opened() {
+fn a_turn_shows_its_diff_and_its_failure_and_the_rest_when_opened() {
     let mut window = Window::new(110, 30);
     a_whole_turn(&mut window);
     assert_snapshot!("turn", window.text());
     assert_eq!(window.cell("cargo tset").fgcolor(), vt100::Color::Rgb(0xf4, 0x7c, 0x7c));
     assert_snapshot!("turn_opened", window.press(CTRL_O).text());
-    window.press(CTRL_O).hides("41 +").click("Edit").shows("41 + for i").hides("no such command");
+    window.press(CTRL_O).shows("41 + for i").shows("no such command").hides("↗ Open");
+    window.click("Edit").shows("↗ Open").hides("100%");
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn a_form_starts_with_its_initial_values_and_esc_declines_it() {
     ];
     fields.iter_mut().for_each(|field| field["initial"] = json!(["y"]));
     let mut window = Window::new(80, 24);
-    window.press("my draft").ask(json!({"form": {"fields": fields}})).keys(&[ENTER; 4]);
+    window.press("my draft").ask(json!({"form": {"fields": fields}})).press("\t").keys(&[ENTER; 4]);
     assert_eq!(values(&mut window), [vec!["y"], vec!["y"], vec!["y", "x"], vec!["y"]]);
     assert_eq!(window.ask(four_questions()).keys(&[ENTER, ESC]).shows("› my draft").answer(), Answer::Declined);
 }
@@ -108,5 +108,11 @@ fn a_long_introduction_scrolls_and_the_options_stay_on_screen() {
     let intro = json!([{"table": {"header": [], "rows": [["a.rs", "changed"]]}}, {"diff": diff}]);
     let mut window = Window::new(80, 24);
     window.ask(json!({"form": {"intro": intro, "fields": [field("single", "way", &["Land", "Keep", "Discard"])]}}));
-    window.shows("a.rs").shows("3. Discard").keys(&[PAGE_DOWN; 12]).shows("line 90.").shows("1. Land").shows("3. Discard");
+    window
+        .shows("a.rs")
+        .shows("3. Discard")
+        .keys(&[PAGE_DOWN; 12])
+        .shows("line 90.")
+        .shows("1. Land")
+        .shows("3. Discard");
 }

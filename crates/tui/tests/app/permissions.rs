@@ -104,7 +104,7 @@ fn yes_says_once_only_beside_an_always() {
 #[test]
 fn all_of_a_long_command_can_be_read_in_the_smallest_window() {
     let mut window = Window::new(40, 10);
-    window.ask(command(&numbered_lines("echo", 60))).shows("1–3 of 61").shows("PgDn read on");
+    window.ask(command(&numbered_lines("echo", 60))).shows("1–4 of 61").shows("PgDn read on");
     let seen: String = (0..30).map(|_| window.text() + &window.press(PAGE_DOWN).shows("Yes, once").text()).collect();
     assert!((1..=60).all(|number| seen.contains(&format!("echo {number}."))));
 }

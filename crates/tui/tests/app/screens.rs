@@ -9,13 +9,8 @@ use super::*;
 fn the_first_screen_and_the_help() {
     let mut window = Window::new(100, 20);
     assert_snapshot!("welcome", window.text().replace(env!("CARGO_PKG_VERSION"), "0.0.0"));
-    window
-        .enter("/help")
-        .shows("About model  [name]")
-        .keys(&[PAGE_DOWN])
-        .shows("Shift+Tab")
-        .press(ESC)
-        .hides("Commands");
+    window.enter("/help").shows("Basics").press("model").shows("About model").hides("Basics").press(ESC);
+    window.hides("Help").enter("/help").press("shift+tab").shows("Shift+Tab");
 }
 
 #[test]
