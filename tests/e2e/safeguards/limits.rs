@@ -82,6 +82,6 @@ fn the_app_asks_at_the_soft_limit_and_a_new_setting_holds_at_once() {
         .shows("Reached the limit of 10,000 tokens");
     assert!(!model.request(2).text().contains("Wrap up"));
 
-    app.enter("/settings limits.toolCalls 1").shows("Saved limits.toolCalls.");
+    app.enter("/settings limits.toolCalls 1").shows("Saved “Tool calls per turn”.");
     app.enter("More.").shows("Reached the limit of 1 tool call");
 }

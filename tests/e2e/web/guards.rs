@@ -66,7 +66,7 @@ fn the_app_asks_for_the_site_and_then_for_the_address() {
     let (scratch, model) = calling([fetch(site.named("a", "/"))], json!({}));
     let app = Terminal::start(&scratch, &["--trust", "go"]);
     app.asks("it sends a request to a.localhost").press("\r");
-    app.asks("which is on this machine").shows(&site.rule());
+    app.asks("which is on this machine").shows("Always allow `private_address` for `localhost:");
     assert!(site.seen().is_empty());
     app.press("\r");
     assert!(model.request(1).last_result().contains("inside"));

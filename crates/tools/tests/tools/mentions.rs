@@ -3,8 +3,9 @@ use serde_json::json;
 
 use crate::rig::{Rig, has};
 
+/// Nobody is there, so a message goes without what cannot be attached. The app's tests cover the question.
 fn project() -> Rig {
-    let rig = Rig::new();
+    let rig = Rig::with(|builder, _| builder.attended(false));
     rig.write(".gitignore", "target\n");
     for name in ["src/export.rs", "src/main.rs", "my notes.txt", "target/export.rs", "secret.txt", "example.com", "a"] {
         rig.write(name, format!("text of {name}\n"));

@@ -167,8 +167,10 @@ async fn paths_work_as_shells_and_people_write_them() {
     ] {
         has(&rig.say(text).await.text(), ".txt\nfound");
     }
-    rig.say("See @src/missing.rs and @types/node").await;
-    let records = format!("{:?}", rig.session.records().unwrap());
+    let mut unattended = Rig::with(|builder, _| builder.attended(false));
+    unattended.write("src/a.rs", "");
+    unattended.say("See @src/missing.rs and @types/node").await;
+    let records = format!("{:?}", unattended.session.records().unwrap());
     assert!(records.contains("src/missing.rs was not attached") && !records.contains("types/node was not"));
 
     for path in ["$NO_SUCH_FOLDER/a", "out/${NO_SUCH_FOLDER}/a", r"%NO_SUCH_FOLDER%\a", "~nobody_at_all/a"] {
