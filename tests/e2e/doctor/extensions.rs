@@ -62,7 +62,7 @@ fn a_plugins_library_is_loaded_only_if_its_files_are_approved() {
 
     // Loading this would fail, so a mere warning shows that it was not tried.
     scratch.write(folder.join(puppet::file()), "not a library");
-    doctor(&scratch, &[]).has("Plugins", "puppet", "warning", "not approved");
+    doctor(&scratch, &[]).has("Plugins", "puppet", "warning", "not permanently approved");
     approve();
     doctor(&scratch, &[]).has("Plugins", "puppet", "failed", "library");
 }

@@ -152,7 +152,10 @@ async fn gates_ask_as_the_sidecar_and_the_plugin_say() {
             "{tool} {returned}"
         );
     }
-    has(stage.heard().join("\n"), "The gate of 'maybe' failed, so the call asks: it took longer than 500 ms");
+    has(
+        stage.heard().join("\n"),
+        "The permission check of 'maybe' failed, so you are asked: it took longer than 500 ms",
+    );
 }
 
 #[tokio::test]

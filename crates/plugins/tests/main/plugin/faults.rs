@@ -45,7 +45,7 @@ async fn a_crash_fails_every_open_call() {
 async fn a_silent_call_counts_as_hung() {
     let stage = Stage::with(json!({}), "-DCONTRACT=4", |setup| setup.patience = Some(Duration::from_secs(2)));
     let before = family(&stage).await;
-    has(stage.failure("hang").await, "no sign of life for 2.0s");
+    has(stage.failure("hang").await, "did not respond for 2.0s");
     assert_ne!(stage.content("pid").await, before[0].to_string());
 }
 

@@ -40,9 +40,15 @@ async fn the_load_question_says_what_the_plugin_adds_and_comes_before_any_code()
     let mut seat = home.attend(Scripted::new(), &[]);
     let question = shown(&seat.fill("Don't load").await);
     let hash = identity(&home.path("config/plugins/puppet")).unwrap();
-    for fact in
-        [&hash, "3 tools, 2 ask", "free: never asks", "maybe: asks when", "/pull", "other programs", "submit goals"]
-    {
+    for fact in [
+        &hash,
+        "3 tools, 2 ask",
+        "free: never asks",
+        "maybe: asks when",
+        "/pull",
+        "other programs",
+        "send messages to the agent",
+    ] {
         has(&question, fact);
     }
     has(question, "Pull gently.\nLoad once | Always | Don't load");
