@@ -72,7 +72,7 @@ fn no_key_of_a_half_written_message_answers_a_question() {
     let wait = "until [ -e go ]; do sleep 0.05; done";
     let (scratch, _model) = scripted([shell(wait), shell("touch made"), say("Over.")], json!({}));
     let app = open(&scratch, &["go"]);
-    app.asks(wait).press("1").shows("Esc stop").paste("see issue ").shows("› see issue");
+    app.shows(wait).shows("Esc stop").paste("see issue ").shows("› see issue");
     scratch.write("go", "");
     let takes_keys = |app: &cxagent_testkit::terminal::Terminal| app.text().contains("\n Tab to answer");
     for key in ["1", "3", "y", ENTER] {

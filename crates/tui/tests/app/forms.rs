@@ -63,7 +63,7 @@ fn a_form_starts_with_its_initial_values_and_esc_declines_it() {
     ];
     fields.iter_mut().for_each(|field| field["initial"] = json!(["y"]));
     let mut window = Window::new(80, 24);
-    window.press("my draft").ask(json!({"form": {"fields": fields}})).keys(&[ENTER; 4]);
+    window.press("my draft").ask(json!({"form": {"fields": fields}})).press("\t").keys(&[ENTER; 4]);
     assert_eq!(values(&mut window), [vec!["y"], vec!["y"], vec!["y", "x"], vec!["y"]]);
     assert_eq!(window.ask(four_questions()).keys(&[ENTER, ESC]).shows("› my draft").answer(), Answer::Declined);
 }
