@@ -134,6 +134,8 @@ impl Quirks {
     /// Makes the one change that `refusal` points to, if any. Each can be made only once, so the retries end.
     pub(crate) fn adapt(&mut self, refusal: &Refusal, sent: &Sent<'_>) -> bool {
         let tools = sent.request.tools;
+        // A newer Claude gets a thinking setting even when no level is named.
+        let may_think = sent.thinking.is_some() || (sent.kind == Kind::Anthropic && !refusal.says(ABOUT_SIGNATURES));
         self.adapt_api(refusal, sent.kind)
             || (refusal.says(NO_TOOLS) && !tools.is_empty() && turn_on(&mut self.tools_in_prompt))
             || (refusal.says(ABOUT_SCHEMAS) && self.adapt_schemas(refusal, tools))
@@ -141,7 +143,7 @@ impl Quirks {
             || self.adapt_thinking_off(refusal, sent)
             || self.adapt_reasoning(refusal, sent.request)
             || sent.output_cap.is_some_and(|cap| self.adapt_output_cap(refusal, cap))
-            || self.adapt_fields(refusal, sent.thinking.is_some() || sent.kind == Kind::Anthropic)
+            || self.adapt_fields(refusal, may_think)
             || self.adapt_form(refusal)
             // Servers without images often just complain about the shape of a message.
             || (matches!(refusal.status, Some(400 | 422)) && self.adapt_images(refusal, sent.request))

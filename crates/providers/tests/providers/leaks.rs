@@ -195,10 +195,15 @@ async fn any_jumble_of_markup_reads_alike_whole_and_in_pieces() {
     let mut random = fastrand::Rng::with_seed(6);
     let texts: Vec<String> =
         (0..150).map(|_| (0..random.usize(1..9)).map(|_| PIECES[random.usize(..PIECES.len())]).collect()).collect();
+    let next = std::sync::Arc::new(std::sync::Mutex::new(body("")));
+    let served = next.clone();
+    let wire = Wire::answering(cxagent_providers::Kind::OpenAiCompatible, move |_| served.lock().unwrap().clone());
+    let read = async |response| {
+        *next.lock().unwrap() = response;
+        wire.send(&[Message::user("Go.")]).await
+    };
     for text in &texts {
-        let [whole, in_pieces] =
-            [chat([json!({ "content": text })], "stop"), spelt(text, "stop")].map(|it| Wire::chat([it]));
-        let go = [Message::user("Go.")];
-        assert_eq!(whole.send(&go).await, in_pieces.send(&go).await, "{text}");
+        let whole = read(chat([json!({ "content": text })], "stop")).await;
+        assert_eq!(whole, read(spelt(text, "stop")).await, "{text}");
     }
 }
