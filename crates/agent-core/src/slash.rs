@@ -42,7 +42,6 @@ pub const SLASH_ALIASES: &[(&str, &str)] = &[
     ("jobs", "tasks"),
     ("keys", "help"),
     ("mode", "permissions"),
-    ("models", "model"),
     ("plugin", "plugins"),
     ("providers", "model"),
     ("reset", "new"),

@@ -157,6 +157,16 @@ fn allowed_by(rule: &str) -> String {
         }
         "web_fetch" => format!("fetching pages from {}", code(pattern)),
         "http_request" => format!("HTTP requests to {}", code(pattern)),
+        "shell_write" if pattern == "./**" => "commands that only write files in this project".into(),
+        "shell_delete" if pattern == "./**" => "deleting files in this project by name".into(),
+        "git" if pattern == "checkout FILE" => "having git throw away the changes to files that are named".into(),
+        "git" if pattern.contains(' ') => code(&format!("git {pattern}")),
+        "git" => format!("{}, without forcing or deleting", code(&format!("git {pattern}"))),
+        "gh" if pattern == "read" => "`gh` commands that only read".into(),
+        "gh_api" if pattern == "GET" => "`gh api` requests that only read".into(),
+        "gh_api" => code(&format!("gh api -X {pattern}")),
+        "curl" => format!("`curl` to {}", code(pattern)),
+        "connect" if pattern == "package-registries" => "connecting to the well-known package registries".into(),
         "connect" => format!("connecting to {}", code(pattern)),
         _ => format!("{} for {}", code(tool), code(pattern)),
     }

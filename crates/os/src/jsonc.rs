@@ -157,7 +157,7 @@ fn hint_for(line: &str) -> &'static str {
     } else if line.trim_start().starts_with('#') {
         "A comment begins with //."
     } else {
-        "Mend the JSON there."
+        "Fix the JSON there."
     }
 }
 

@@ -51,7 +51,7 @@ struct File<T> {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StoreError {
-    #[error("{0} is damaged ({1}), so nothing in it counts. Mend it, or the next change will set it aside.")]
+    #[error("{0} is damaged ({1}), so nothing in it counts. Fix it, or the next change will set it aside.")]
     Damaged(String, serde_json::Error),
     #[error("{0} is from a newer cxagent, so nothing in it counts. Update cxagent, or move the file away.")]
     Newer(String),

@@ -53,6 +53,7 @@ impl Safeguards {
     pub(crate) fn equip_attempt(&self, builder: SessionBuilder, parts: &Parts, undo: Undo) -> SessionBuilder {
         let verifier = new_verifier(parts, undo);
         verifier.name_check(CheckSource::ThisRun, Some(&self.verifier.active_check().unwrap_or_default()));
+        verifier.take_goal_from(&self.verifier);
         // The proof is what chooses among them, however long it takes.
         let is_off = self.verifier.proof_setting() == ProofSetting::Never;
         verifier.set_proof(if is_off { ProofSetting::Never } else { ProofSetting::Always });

@@ -25,6 +25,7 @@ const UNSET: &str = "default";
 const LABELS: &[(&str, &str)] = &[
     ("classifier", "Model that approves commands"),
     ("defaultProvider", "Default model"),
+    ("fallback", "Fallback model"),
     ("limits.hardTokens", "Token limit"),
     ("limits.softTokens", "Token warning"),
     ("limits.toolCalls", "Tool calls per turn"),

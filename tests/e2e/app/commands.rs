@@ -72,7 +72,7 @@ fn a_command_file_never_takes_the_name_of_one_of_the_apps_own() {
 fn help_is_searched_and_puts_the_chosen_command_in_the_draft() {
     let (scratch, _model) = scripted([], json!({}));
     let app = open(&scratch, &[]);
-    app.press(F1).asks("Basics").shows("Sessions").paste("side question").hides("/changes").shows("/btw");
+    app.press(F1).asks("Basics").shows("Changes").paste("side question").hides("/changes").shows("/btw");
     app.press(ENTER).hides("Help").shows("› /btw");
 }
 

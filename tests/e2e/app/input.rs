@@ -62,7 +62,7 @@ fn two_is_no_and_a_saved_rule_is_announced() {
     app.asks("mkdir b")
         .press("3")
         .shows("Over.")
-        .shows("New rule for this project: Always allow `mkdir")
+        .shows("New rule for this project: Always allow commands that only write")
         .shows("/permissions");
     assert!(!scratch.exists("a") && scratch.exists("b"));
 }

@@ -26,7 +26,7 @@ fn trust_allow_rules_and_bypass_do_not_follow_a_window_into_another_project() {
 
     let flags = [BYPASS, "--trust", "--trust-project-settings", "--allowedTools", "run_shell"];
     let app = Terminal::start(&scratch, &flags);
-    app.shows("bypass").enter(&format!("/sessions {id} ")).asks("Do you trust").press(ENTER);
+    app.shows("bypass").enter(&format!("/sessions {id} ")).asks("Do you trust").press("2");
     app.asks("touch hooked").press(ESC).hides("touch hooked").shows("apply only to the folder where you started");
     app.enter("work").asks("Allow Shell?");
     assert!(!other.join("hooked").exists() && !other.join("made").exists());

@@ -117,7 +117,7 @@ allow    ls          it only looks
 allow    head -3     it only looks
 ask      touch made  `touch` is not a look-only command
 
-\"Always\" would keep: run_shell(touch *)
+\"Always\" would keep: shell_write(./**)
 ";
     assert!(shown.starts_with(expected) && !scratch.exists("made"), "{shown}");
 }

@@ -216,3 +216,34 @@ fn an_editable_install_leads_into_the_copy() {
         format!("copy\ncopy\n#!{}/.venv/bin/python\n", copies(&scratch)[0].display())
     );
 }
+
+#[test]
+fn a_conflict_that_has_no_marks_is_never_settled_against_the_user() {
+    let (scratch, model) =
+        scripted([shell("rm sum.sh; echo new > new.txt"), say("Done."), say("Left.")], json!({"verify": ""}));
+    repository(&scratch);
+    run(&scratch, "Tidy up.", &["--worktree"]).exits(0);
+    scratch.write("sum.sh", "mine");
+    run(&scratch, "/land --resolve", &["-c"]).exits(0);
+    has(&model.request(2).text(), "sum.sh (it could not be merged, so it is now as the user has it");
+    run(&scratch, "/land", &["-c"]).exits(0);
+    assert_eq!(sh(&scratch, "cat sum.sh new.txt"), "minenew\n");
+}
+
+#[test]
+fn a_commands_edit_of_an_ignored_file_keeps_the_copy_and_is_named() {
+    let before = "echo local > .git/info/exclude; mkdir local; echo 1 > local/settings";
+    let (scratch, _model) = worked_on([shell("sleep 0.1; echo 2 >> local/settings")], before);
+    run(&scratch, "/commit", &["-c"]).exits(2).says("/land --commit");
+    run(&scratch, "/fork", &["-c"]).exits(2).says("Only one session");
+    run(&scratch, "/land", &["-c"]).exits(0).says("git does not follow them: local.");
+}
+
+#[test]
+fn a_kept_branch_that_the_user_works_on_is_not_deleted() {
+    let (scratch, _model) = worked_on([fix()], "true");
+    run(&scratch, "/land --keep", &["-c"]).exits(0);
+    sh(&scratch, "git checkout -q $(git branch --list 'cxagent/*'); git commit -q --allow-empty -m Mine");
+    run(&scratch, "/discard", &[]).exits(0);
+    assert_eq!(sh(&scratch, "git log -1 --format=%s"), "Mine\n");
+}

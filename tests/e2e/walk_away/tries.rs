@@ -160,6 +160,34 @@ fn attempts_are_sampled_differently_and_share_one_budget() {
 }
 
 #[test]
+fn with_no_check_to_fail_no_stronger_model_is_paid() {
+    let (model, strong) = (attempts(vec![vec![fix()]]), Model::new([]));
+    let scratch = set_up(&model, 1, json!({"verify": "", "providers": {"strong": strong.provider()}}));
+    run(&scratch, "Make it add.", &["--escalate", "strong"]).exits(4).says("No check is set");
+    assert_eq!(strong.requests().len(), 0);
+}
+
+#[test]
+fn a_goal_holds_for_each_attempt() {
+    let model = attempts(vec![vec![say("It is fine as it is."), fix()]]);
+    let scratch = set_up(&model, 1, json!({"verify": CHECK}));
+    run(&scratch, "/goal make it add", &["--tries", "1"]).exits(0);
+    sh(&scratch, CHECK);
+}
+
+#[test]
+fn attempts_in_a_private_copy_can_be_landed_there_and_end_with_it() {
+    let model = attempts(vec![vec![miss()], vec![cheat()]]);
+    let scratch = set_up(&model, 2, json!({"verify": CHECK}));
+    let result = run(&scratch, "Make it add.", &["--worktree", "--tries", "2"]).exits(4).json();
+    run(&scratch, &format!("/land {}", result["cxagent"]["tries"][0]["keptAs"].as_str().unwrap()), &[]).exits(0);
+    assert_eq!(scratch.read("sum.sh"), BROKEN);
+    run(&scratch, "/land work", &[]).exits(0);
+    has(&scratch.read("sum.sh"), "$1 / $2");
+    assert_nothing_is_left(&scratch);
+}
+
+#[test]
 fn a_wrong_number_or_model_is_refused_before_any_work() {
     let model = attempts(Vec::new());
     let scratch = set_up(&model, 1, json!({}));

@@ -187,9 +187,7 @@ impl Agent {
     /// Nothing is done that could not be resumed from.
     pub(super) fn log_is_writable(&self) -> Result<(), String> {
         self.session.journal().store_fault.as_ref().map_or(Ok(()), |fault| {
-            Err(format!(
-                "The session's log cannot be written: {fault}. Free some space or mend its folder, then go on."
-            ))
+            Err(format!("The session's log cannot be written: {fault}. Free some space or fix its folder, then go on."))
         })
     }
 

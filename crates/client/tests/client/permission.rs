@@ -4,7 +4,10 @@ use cxagent_client::permission::{grant_sentence, saved_rule};
 
 #[test]
 fn rules_are_put_in_words() {
-    let cases: [(&[&str], &str); 7] = [
+    let cases: [(&[&str], &str); 10] = [
+        (&["shell_write(./**)"], "Always allow commands that only write files in this project"),
+        (&["git(push)"], "Always allow `git push`, without forcing or deleting"),
+        (&["git(reset --hard)"], "Always allow `git reset --hard`"),
         (&["run_shell(mv *)", "write_file(./**)"], "Always allow `mv`, and writing any file in this project"),
         (&["run_shell(make test)"], "Always allow exactly `make test`"),
         (&["run_shell(echo `id`)"], "Always allow exactly ``echo `id```"),

@@ -35,7 +35,7 @@ fn git(args: &[Arg], cwd: &Path) -> Option<String> {
     };
     let (subcommand, rest) = args.split_first()?;
     let subcommand = subcommand.known()?;
-    if subcommand == "checkout" && restores_files(rest, cwd) {
+    if ["checkout", "restore"].contains(&subcommand) && restores_files(rest, cwd) {
         return Some("git(checkout FILE)".into());
     }
     let flag = GIT_FORMS.iter().find(|(name, _)| *name == subcommand).map(|(_, flag)| Arg::Known((*flag).into()));
@@ -47,6 +47,7 @@ fn git(args: &[Arg], cwd: &Path) -> Option<String> {
         "push" | "fetch" | "pull" => operand.starts_with(['+', ':']) || operand.contains("::"),
         // Given a path, it throws that file's changes away.
         "checkout" => cwd.join(operand).exists() || is_pattern(operand),
+        "restore" => !rest.iter().any(|arg| matches!(arg.known(), Some("--staged" | "-S"))),
         "stash" => ["drop", "clear"].contains(operand),
         _ => false,
     };
@@ -55,7 +56,7 @@ fn git(args: &[Arg], cwd: &Path) -> Option<String> {
     (!operands.iter().any(is_risky) && !names_paths).then(|| format!("git({})", name.join(" ")))
 }
 
-/// Whether these arguments of `git checkout` put back files that they name one by one.
+/// Whether these arguments of `git checkout` or `git restore` put back files that they name one by one.
 fn restores_files(args: &[Arg], cwd: &Path) -> bool {
     let Some(words) = args.iter().map(Arg::known).collect::<Option<Vec<_>>>() else { return false };
     let is_file = |path: &&str| !is_pattern(path) && !path.starts_with('-') && !cwd.join(path).is_dir();

@@ -59,13 +59,14 @@ const LEADING_IN: &[&str] = &[
 ];
 /// With these programs, so many words name what is worked on before one says what is done with it.
 const GROUPS: &[(&str, usize)] = &[("gh", 1), ("aws", 1), ("gcloud", 2)];
-/// Further words could make one of these run any command, or send any request.
+/// Further words could make one of these run any command, send any request, or delete what git cannot bring back.
 const ONLY_AS_IT_IS: &[&str] = &[
     "gh api",
     "gh alias",
     "gh extension",
     "git submodule foreach",
     "git bisect run",
+    "git clean",
     "git filter-branch",
     "git difftool",
     "git mergetool",
@@ -165,7 +166,7 @@ fn for_subcommand(name: &str, args: &[Arg], words: &[&str], cwd: Option<&Path>) 
     match word {
         _ if is_listed(ONLY_AS_IT_IS) || ["rm", "config"].contains(&word) => None,
         _ if name == "git" && at == start && named_kinds::has_risky_forms(word) => None,
-        _ if is_runner(word) && (at > start || name.ends_with('x')) => {
+        _ if is_runner(word) && (at > start || runs_programs(name)) => {
             Some(format!("{} {}", pattern(&words[..at], "")?, for_program(&args[at..], cwd)?))
         }
         _ if phrase == "go run" && is_script(word) => named(),
@@ -197,10 +198,15 @@ fn subcommand_words(name: &str, words: &[&str]) -> (usize, usize) {
 /// Whether it hands its words to an interpreter for which nothing may be offered.
 fn runs_anything(name: &str, args: &[Arg], words: &[&str], cwd: Option<&Path>) -> bool {
     let (start, at) = subcommand_words(name, words);
-    let runs_program = at > start || name.ends_with('x');
+    let runs_program = at > start || runs_programs(name);
     let is_runner = |word: &&str| is_runner(word) && *word != "rm";
     let runs_its_input = name == "go" && words.iter().any(|word| ["-", "/dev/stdin"].contains(word));
     runs_its_input || (runs_program && words.get(at).is_some_and(is_runner) && for_program(&args[at..], cwd).is_none())
+}
+
+/// Whether its first word may be any installed program, as with `npx`.
+fn runs_programs(name: &str) -> bool {
+    name.ends_with('x') || ["yarn", "pnpm", "bun"].contains(&name)
 }
 
 fn is_plain(word: &str) -> bool {

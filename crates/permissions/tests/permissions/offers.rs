@@ -119,6 +119,10 @@ async fn an_offer_covers_the_next_variation_and_nothing_that_would_surprise() {
             &["git stash drop", "git stash clear"],
         ),
         (("time A=1 make check", "run_shell(A=1 make check *)"), &["A=1 make check"], &["time A=2 make check"]),
+        (("git restore --staged src", "git(restore)"), &["git restore -S ."], &["git restore .", "git restore -SW ."]),
+        (("git clean -n", "run_shell(git clean -n)"), &[], &["git clean -fdx"]),
+        (("pnpm tsx seed.ts", "run_shell(pnpm tsx seed.ts *)"), &["pnpm tsx seed.ts a"], &["pnpm tsx -e 1"]),
+        (("yarn node -e 1", ""), &[], &[]),
         (("git reset --soft HEAD~", "git(reset)"), &["git reset HEAD"], &["git reset --hard"]),
         (
             ("git checkout -- README.md", "git(checkout FILE)"),

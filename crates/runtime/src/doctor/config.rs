@@ -18,7 +18,7 @@ use crate::start::{Parts, Switcher};
 use crate::{Error, Folders};
 
 const AREA: &str = "Config";
-const MEND: &str = "Fix or remove it there.";
+const FIX: &str = "Fix or remove it there.";
 /// Each member of these stands or falls alone. Providers come first, since other keys name them.
 const LISTS: [&str; 3] = ["providers", "plugins", "agents"];
 
@@ -88,12 +88,12 @@ pub(super) fn examine(checkup: &Checkup, folders: &Folders, folder: &Path) -> Re
         Err(fault) if faults.contains(&fault.to_string()) => {}
         Err(fault) => faults.push(fault.to_string()),
     }
-    let mut findings: Vec<_> = faults.iter().map(|fault| Finding::failed(AREA, "yours", fault, MEND)).collect();
+    let mut findings: Vec<_> = faults.iter().map(|fault| Finding::failed(AREA, "yours", fault, FIX)).collect();
     if findings.is_empty() {
         let absent = if file.exists() { "" } else { " does not exist, so the defaults apply" };
         findings.push(Finding::ok(AREA, "yours", format!("{}{absent}", file.display())));
     }
-    findings.extend(warnings.iter().map(|warning| Finding::warning(AREA, "yours", warning, MEND)));
+    findings.extend(warnings.iter().map(|warning| Finding::warning(AREA, "yours", warning, FIX)));
     findings.extend(open_keys(&document));
     findings.extend(project(&parts, project_fault));
     findings.extend(data(&parts));
@@ -135,13 +135,13 @@ fn project(parts: &Parts, fault: Option<String>) -> Vec<Finding> {
     let document = &parts.project.document;
     let path = document.path.display();
     let first = match fault {
-        Some(fault) => Finding::failed(AREA, CHECK, &fault, MEND),
+        Some(fault) => Finding::failed(AREA, CHECK, &fault, FIX),
         None if !document.path.is_file() => return Vec::new(),
         None if parts.project.agreed().is_some() => Finding::ok(AREA, CHECK, path.to_string()),
         None => Finding::skipped(AREA, CHECK, format!("{path} needs your approval, so nothing in it was run")),
     };
     let warnings = document.take_warnings();
-    [first].into_iter().chain(warnings.iter().map(|warning| Finding::warning(AREA, CHECK, warning, MEND))).collect()
+    [first].into_iter().chain(warnings.iter().map(|warning| Finding::warning(AREA, CHECK, warning, FIX))).collect()
 }
 
 fn data(parts: &Parts) -> Vec<Finding> {

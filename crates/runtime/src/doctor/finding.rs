@@ -7,8 +7,8 @@ use serde::Serialize;
 
 /// The words with which this program's errors begin their way out.
 const ADVICE: &[&str] = &[
-    "Add", "Check", "Choose", "Create", "Did", "Give", "If", "Install", "Keep", "Load", "Lower", "Mend", "Name",
-    "Pass", "Remove", "Replace", "Run", "Set", "Start", "Update", "Use", "Write",
+    "Add", "Check", "Choose", "Create", "Did", "Fix", "Give", "If", "Install", "Keep", "Load", "Lower", "Name", "Pass",
+    "Remove", "Replace", "Run", "Set", "Start", "Update", "Use", "Write",
 ];
 
 /// How a check went.
@@ -93,7 +93,7 @@ mod tests {
     #[test]
     fn an_errors_own_way_out_becomes_the_fix() {
         for (problem, detail, fix) in [
-            ("a.json:3: It is odd. Mend a.json there.", "a.json:3: It is odd.", "Mend a.json there."),
+            ("a.json:3: It is odd. Fix a.json there.", "a.json:3: It is odd.", "Fix a.json there."),
             ("It answered HTTP 401: no\nCheck `apiKey`.", "It answered HTTP 401: no", "Check `apiKey`."),
             ("It broke. Settings were lost.", "It broke. Settings were lost.", "Try again."),
             ("Check failed", "Check failed", "Try again."),

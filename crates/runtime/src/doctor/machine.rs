@@ -20,20 +20,23 @@ const SANDBOX_FIX: &str =
 /// It is tried even when it is off, to tell whether it could be turned on.
 pub(super) async fn sandbox(parts: Arc<Parts>, patience: Duration) -> Vec<Finding> {
     let is_on = parts.options.sandbox || parts.config.sandbox_enabled == Some(true) || parts.policy.is_sandbox_on();
-    let mut options = PolicyOptions::new(&parts.folder, &parts.folders.config, &parts.folders.data);
-    (options.sandbox, options.rules) = (Some(parts.config.sandbox.clone()), parts.config.rules.clone());
-    let folder = parts.folder.clone();
+    let (folder, config_folder) = (parts.folder.clone(), parts.folders.config.clone());
+    let settings = (Some(parts.config.sandbox.clone()), parts.config.rules.clone());
     let arranging = move || {
+        // The trial leaves nothing in the real data folder.
+        let data = tempfile::tempdir().map_err(|error| format!("No temporary folder can be made: {error}."))?;
+        let mut options = PolicyOptions::new(&folder, &config_folder, data.path());
+        (options.sandbox, options.rules) = settings;
         let policy = Policy::new(options);
         let mut command = Command::new("/bin/sh");
         command.args(["-c", ":"]).current_dir(&folder);
         let arranged = policy.confinement().map(|sandbox| sandbox.confine(&mut command, &folder));
         let warnings = policy.take_warnings_about(WarningTopic::Sandbox);
         arranged.ok_or_else(|| warnings.join(" "))?.map_err(|error| format!("It cannot be set up: {error}."))?;
-        Ok((policy, command, warnings))
+        Ok(((policy, data), command, warnings))
     };
     let trial = async {
-        let (_policy, command, warnings) = blocking(patience, arranging).await.flatten()?;
+        let (_held, command, warnings) = blocking(patience, arranging).await.flatten()?;
         match parts.spawner.run(command, RunOptions::new(patience)).await {
             Ok(ran) if ran.success() => Ok(warnings),
             Ok(ran) => Err(format!("A sandboxed command failed: {}", last_words(&ran))),

@@ -15,7 +15,7 @@ const SERVERS: &str = "MCP servers";
 pub(super) async fn servers(parts: Arc<Parts>, told: Vec<String>, patience: Duration) -> Vec<Finding> {
     let (servers, mut warnings) = match crate::mcp::servers_of(&parts) {
         Ok(found) => found,
-        Err(fault) => return vec![Finding::failed(SERVERS, "", &fault.to_string(), "Mend it there.")],
+        Err(fault) => return vec![Finding::failed(SERVERS, "", &fault.to_string(), "Fix it there.")],
     };
     warnings.retain(|warning| !told.contains(warning));
     let start = |name| tokio::spawn(server(servers.clone(), name, patience));

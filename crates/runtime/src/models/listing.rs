@@ -165,6 +165,10 @@ impl SlashCommand for ModelsCommand {
         )
     }
 
+    fn gives_way(&self) -> bool {
+        true
+    }
+
     async fn run(&self, session: &Session, words: &str) -> Result<(), SlashError> {
         if words.eq_ignore_ascii_case(REFRESH) {
             return self.refresh(session).await;

@@ -47,7 +47,7 @@ impl Workspace {
                 }
             }
             KEEP => self.keep(session, &copy).await,
-            DISCARD => self.discard(session, &copy).await,
+            DISCARD => self.discard_if_agreed(session, &copy, withdrawn).await,
             _ => Ok(()),
         }
     }

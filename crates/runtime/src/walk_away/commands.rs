@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use agent_core::{
-    CancellationToken, Field, FieldKind, Form, Input, Item, Level, Picker, Session, SessionBuilder, SlashCommand,
-    SlashError, SlashSpec, Suggestion, View, async_trait, lock,
+    CancellationToken, Input, Item, Level, Picker, Session, SessionBuilder, SlashCommand, SlashError, SlashSpec,
+    Suggestion, View, async_trait, lock,
 };
 use cxagent_tools::{PrivateCopy, current_copy};
 
@@ -138,22 +138,12 @@ impl Workspace {
             return Ok(());
         }
         let Some(copy) = self.choose_copy(session, name, withdrawn).await? else { return Ok(()) };
-        let mut is_agreed =
-            !session.is_attended() || (copy.root.exists() && !self.copies().has_changes(&session.agent(), &copy).await);
-        if !is_agreed {
-            let field = Field::new(
-                FieldKind::Single,
-                "Discard",
-                format!("Delete {} with its changes? That cannot be undone.", copy.name()),
-            );
-            let form = Form::new("Discard the private copy", vec![field.option("No", "").option("Yes, delete it", "")]);
-            is_agreed = withdrawn
-                .run_until_cancelled(session.form(form))
-                .await
-                .flatten()
-                .is_some_and(|answers| answers[0] == ["Yes, delete it"]);
-        }
-        let done = if is_agreed { self.discard(session, &copy).await } else { Ok(()) };
+        let is_empty = copy.root.exists() && !self.copies().has_changes(&session.agent(), &copy).await;
+        let done = if !session.is_attended() || is_empty {
+            self.discard(session, &copy).await
+        } else {
+            self.discard_if_agreed(session, &copy, withdrawn).await
+        };
         self.let_go(session, &copy);
         done
     }

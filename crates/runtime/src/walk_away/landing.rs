@@ -97,6 +97,21 @@ impl Workspace {
         Ok(())
     }
 
+    pub(super) async fn discard_if_agreed(
+        &self,
+        session: &Session,
+        copy: &PrivateCopy,
+        withdrawn: &CancellationToken,
+    ) -> Result<(), String> {
+        const YES: &str = "Yes, delete it";
+        let question = format!("Delete {} with its changes? That cannot be undone.", copy.name());
+        let field = Field::new(FieldKind::Single, "Discard", question).option(YES, "").option("No", "").initial("No");
+        let asking = session.form(Form::new("Discard the private copy", vec![field]));
+        let is_agreed =
+            withdrawn.run_until_cancelled(asking).await.flatten().is_some_and(|answers| answers[0] == [YES]);
+        if is_agreed { self.discard(session, copy).await } else { Ok(()) }
+    }
+
     pub(super) async fn discard(&self, session: &Session, copy: &PrivateCopy) -> Result<(), String> {
         self.tell_model(session, copy, "The user discarded the private copy with its changes.");
         self.end_copy(session, copy).await?;

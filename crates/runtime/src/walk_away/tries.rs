@@ -105,6 +105,13 @@ pub(super) async fn run_if_wanted(workspace: &Arc<Workspace>, agent: &Agent) -> 
             "Plan mode changes nothing, so there is nothing to try. Change the mode first.".into(),
         );
     }
+    if let Some(added) = workspace.parts.policy.added_folders().first() {
+        let why = format!(
+            "Every attempt could change {}, which /add-dir added and which is not copied. Start cxagent again to drop it.",
+            added.display()
+        );
+        return Flow::End(Outcome::Failed, why);
+    }
     if workspace.safeguards.verifier.check().is_none() {
         workspace.safeguards.verifier.require_check(session).await;
     }
@@ -169,9 +176,12 @@ impl Workspace {
         let has_check = self.safeguards.verifier.active_check().is_some();
         let mut attempts = self.race(session, plan.count, job, has_check, stop).await;
         let is_out_of_room = attempts.iter().any(is_at_a_shared_limit);
-        if let Some(provider) = plan.stronger.clone().filter(|_| {
-            winner(&attempts).is_none() && !stop.is_cancelled() && !is_out_of_room && !is_only_an_answer(&attempts)
-        }) {
+        let have_all_failed = match has_check {
+            true => winner(&attempts).is_none(),
+            false => attempts.iter().all(|it| it.report.outcome != Outcome::Answered || it.changes.files.is_empty()),
+        };
+        let needs_help = have_all_failed && !stop.is_cancelled() && !is_out_of_room && !is_only_an_answer(&attempts);
+        if let Some(provider) = plan.stronger.clone().filter(|_| needs_help) {
             let variant =
                 Variant { number: attempts.len() as u32 + 1, provider, failures: Some(account_of_failures(&attempts)) };
             attempts.push(self.attempt(session, job, variant, stop.clone()).await);

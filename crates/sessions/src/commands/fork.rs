@@ -30,6 +30,9 @@ impl SlashCommand for ForkCommand {
         if session.agent().messages().is_empty() {
             return Err("There is no conversation to fork yet.".into());
         }
+        if session.agent().folder() != session.folder() {
+            return Err("Only one session can work in a private copy. /land or /discard it first.".into());
+        }
         if !may_end_jobs(session).await {
             return Ok(());
         }

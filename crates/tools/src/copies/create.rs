@@ -126,8 +126,11 @@ impl Copies {
         claimed.ok_or_else(|| unusable(std::io::Error::other("no name is free")))
     }
 
-    /// Deletes the copy with its changes and its branch.
+    /// Deletes the copy with its changes and the copies that were made of it, and its branch unless the user is on that.
     pub async fn remove(&self, copy: &PrivateCopy) -> Result<(), String> {
+        for inner in self.copies_of(copy).iter().filter(|inner| self.holds.take(&inner.root)) {
+            Box::pin(self.remove(inner)).await?;
+        }
         // From here on, a crash leaves something to finish, and nothing to keep.
         let _ = self.save(copy, Stage::Unfinished);
         self.remove_folder(copy).await?;
@@ -138,7 +141,10 @@ impl Copies {
             if let Ok(path) = git.path(&["rev-parse", "--git-path", &reference]).await {
                 let _ = fs::remove_file(path.with_added_extension("lock"));
             }
-            let _ = git.text(&["update-ref", "-d", &reference]).await;
+            let worktrees = git.text(&["worktree", "list", "--porcelain"]).await.unwrap_or_default();
+            if !worktrees.lines().any(|line| line.strip_prefix("branch ") == Some(&reference)) {
+                let _ = git.text(&["update-ref", "-d", &reference]).await;
+            }
         }
         let repository = copy.beside("git");
         off_thread(move || remove_tree(&repository)).await?;

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use memchr::memmem;
 
@@ -60,6 +61,19 @@ pub(super) fn carry_over(from: &Path, to: &Path, paths: &[PathBuf]) -> io::Resul
         }
     }
     Ok(remarks)
+}
+
+/// The files in `path` that were written after `time`. Installed packages are not looked at.
+pub(super) fn written_since(path: &Path, time: SystemTime) -> impl Iterator<Item = PathBuf> {
+    let is_generated = |path: &Path| {
+        path.join("pyvenv.cfg").exists() || path.ends_with("node_modules") || path.ends_with("__pycache__")
+    };
+    let mut walk = ignore::WalkBuilder::new(path);
+    walk.standard_filters(false)
+        .filter_entry(move |it| !(it.file_type().is_some_and(|it| it.is_dir()) && is_generated(it.path())));
+    let entries = (!is_generated(path) && !path.is_symlink()).then(|| walk.build().flatten()).into_iter().flatten();
+    let is_new = move |about: fs::Metadata| about.is_file() && about.modified().is_ok_and(|modified| modified > time);
+    entries.filter(move |it| it.metadata().is_ok_and(is_new)).map(ignore::DirEntry::into_path)
 }
 
 struct Carrier<'a> {

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use agent_core::Agent;
 
 use super::git::Git;
+use super::ignored::written_since;
 use super::merge::{Merge, Side, read_below};
 use super::placement::written_by_tools;
 use super::{Copies, PrivateCopy, off_thread};
@@ -30,7 +31,7 @@ pub struct Changes {
     pub lines: (u64, u64),
     /// Those of `files` that git does not follow, and that a file tool wrote.
     pub outside_git: Vec<PathBuf>,
-    /// What commands made that git does not follow. It is not landed.
+    /// What commands made or changed that git does not follow. It is not landed.
     pub left_behind: Vec<PathBuf>,
     tree: String,
 }
@@ -78,6 +79,12 @@ impl Copies {
             CACHES.contains(&&*name) || name.ends_with("_cache")
         };
         others.retain(|path| !copy.ignored.contains(path) && !changes.outside_git.contains(path) && !is_cache(path));
+        let is_edited = |path: &&PathBuf| {
+            let mut written = written_since(&copy.root.join(path), made_at(copy));
+            let is_unlanded = |file: PathBuf| !changes.outside_git.contains(&file) && differs(&file);
+            written.any(|file| file.strip_prefix(&copy.root).is_ok_and(|file| is_unlanded(file.into())))
+        };
+        others.extend(copy.ignored.iter().filter(|path| !is_cache(path)).filter(is_edited).cloned());
         changes.left_behind = others;
         changes.files.extend(changes.outside_git.iter().cloned());
 
@@ -96,6 +103,7 @@ impl Copies {
         let tips = self.git_at(&copy.root).text(&["rev-parse", "HEAD", &copy.branch]).await;
         let is_unchanged = |changes: Changes| changes.files.is_empty() && changes.left_behind.is_empty();
         !(tips.is_ok_and(|tips| tips.lines().all(|tip| tip == copy.base))
+            && self.copies_of(copy).is_empty()
             && self.changes(agent, copy).await.is_ok_and(is_unchanged))
     }
 
@@ -112,11 +120,9 @@ impl Copies {
         let from = Side { top: &copy.root, tree: &changes.tree, label: COPYS_LABEL };
         let into = Side { top: copy.origin(), tree: &users_tree, label: USERS_LABEL };
         let mut merge = Merge::new(&git, &copy.base, &from, &into, &copy.beside("merge")).await?;
-        let made_at = SystemTime::UNIX_EPOCH + Duration::from_millis(copy.made_at);
         for path in &changes.outside_git {
             let [new, now] = [&copy.root, copy.origin()].map(|top| read_below(top, path));
-            let changed_at = copy.origin().join(path).symlink_metadata().and_then(|it| it.modified());
-            if changed_at.is_ok_and(|time| time > made_at) || [&new, &now].contains(&&FileState::Unknown) {
+            if has_user_changed(copy, path) || [&new, &now].contains(&&FileState::Unknown) {
                 merge.conflicts.push((path.clone(), "both sides changed it, and git does not follow it"));
             } else {
                 merge.writes.insert(path.clone(), (now, new));
@@ -147,7 +153,16 @@ impl Copies {
         let users_tree = git.snapshot(&copy.beside("index"), &|path| is_open(agent, copy, path)).await?.tree;
         let from = Side { top: copy.origin(), tree: &users_tree, label: USERS_LABEL };
         let into = Side { top: &copy.root, tree: &changes.tree, label: COPYS_LABEL };
-        let merge = Merge::new(&git, &copy.base, &from, &into, &copy.beside("merge")).await?;
+        let mut merge = Merge::new(&git, &copy.base, &from, &into, &copy.beside("merge")).await?;
+        let mut stuck = merge.settle_unmarked_for(from.top);
+        stuck.extend(changes.outside_git.iter().filter(|path| has_user_changed(copy, path)).cloned());
+        if let Some(path) = stuck.first() {
+            return Err(format!(
+                "{} cannot be merged. Make it the same in your folder and in {}, and try again.",
+                path.display(),
+                copy.root.display()
+            ));
+        }
         let own = self.git_at(&copy.root);
         let base =
             git.commit(&users_tree, own.head().await.as_deref(), "The user's files, as they were merged").await?;
@@ -181,6 +196,15 @@ impl Copies {
         self.put_aside(copy);
         Ok(goes)
     }
+}
+
+fn made_at(copy: &PrivateCopy) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_millis(copy.made_at)
+}
+
+/// For a file that git does not follow.
+fn has_user_changed(copy: &PrivateCopy, path: &Path) -> bool {
+    copy.origin().join(path).symlink_metadata().and_then(|it| it.modified()).is_ok_and(|time| time > made_at(copy))
 }
 
 /// A new file is judged where it is or will be in the user's folder, for which the rules were written.

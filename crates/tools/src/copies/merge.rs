@@ -83,6 +83,25 @@ impl Merge {
         }
     }
 
+    /// Takes the file in the folder `from` wherever a conflict cannot be marked in the text, since it would go unseen.
+    /// Gives the paths for which that cannot be done.
+    pub(super) fn settle_unmarked_for(&mut self, from: &Path) -> Vec<PathBuf> {
+        let mut stuck = Vec::new();
+        for (path, why) in &mut self.conflicts {
+            let [new, now] = [from, &self.top].map(|top| read_below(top, path));
+            if [&new, &now].contains(&&FileState::Unknown) {
+                stuck.push(path.clone());
+            } else if !self.writes.contains_key(path) {
+                self.writes.insert(path.clone(), (now, new));
+                *why = "it could not be merged, so it is now as the user has it, and your change to it is gone";
+            }
+        }
+        let known = self.conflicts.len();
+        self.find_obstacles();
+        stuck.extend(self.conflicts.drain(known..).map(|(path, _)| path));
+        stuck
+    }
+
     /// If a write fails, the earlier ones are taken back.
     pub(super) fn write(&self) -> io::Result<()> {
         let _lock = cxagent_os::EditLock::acquire(self.writes.keys().map(|path| self.top.join(path)))?;

@@ -78,9 +78,15 @@ impl Copies {
 
     /// Those of `folder`'s project that wait for the user, oldest first.
     pub fn kept(&self, folder: &Path) -> Vec<PrivateCopy> {
-        let records =
-            self.records().into_iter().filter(|it| it.stage == Stage::Kept && folder.starts_with(it.copy.origin()));
-        records.map(|record| record.copy).collect()
+        let records = self.records();
+        let kept = records.iter().filter(|it| it.stage == Stage::Kept && belongs_to(&it.copy, folder, &records));
+        kept.map(|record| record.copy.clone()).collect()
+    }
+
+    /// Such as the attempts of a session that works in `copy`.
+    pub(super) fn copies_of(&self, copy: &PrivateCopy) -> Vec<PrivateCopy> {
+        let all = self.records().into_iter().map(|record| record.copy);
+        all.filter(|other| other.origin() == copy.root && other.root != copy.root).collect()
     }
 
     /// One that a newer version wrote, or that is damaged, is left alone with its copy.
@@ -118,15 +124,17 @@ impl Copies {
     pub async fn recover(&self, agent: &Agent) -> Vec<PrivateCopy> {
         self.sweep();
         let mut kept = Vec::new();
-        for Record { stage, copy, .. } in self.records() {
-            let is_ours = stage == Stage::Unfinished || agent.session().folder().starts_with(copy.origin());
-            if stage == Stage::Kept || !is_ours || self.holds.has(&copy.root) || !self.holds.take(&copy.root) {
+        let records = self.records();
+        // The copies of a copy come before it, since it is kept for their sake.
+        for Record { stage, copy, .. } in records.iter().rev() {
+            let is_ours = *stage == Stage::Unfinished || belongs_to(copy, agent.session().folder(), &records);
+            if *stage == Stage::Kept || !is_ours || self.holds.has(&copy.root) || !self.holds.take(&copy.root) {
                 continue;
             }
             // Its owner may have finished with it since it was read.
             let Some(Record { stage, copy, .. }) = self.records().into_iter().find(|it| it.copy.root == copy.root)
             else {
-                self.forget(&copy);
+                self.forget(copy);
                 continue;
             };
             if stage == Stage::Unfinished || !self.has_changes(agent, &copy).await {
@@ -140,4 +148,12 @@ impl Copies {
         }
         kept
     }
+}
+
+/// Whether it is a copy of the project that `folder` is in, or of a copy of that.
+fn belongs_to(copy: &PrivateCopy, folder: &Path, records: &[Record]) -> bool {
+    let line = std::iter::successors(Some(copy), |inner| {
+        records.iter().map(|it| &it.copy).find(|outer| outer.root == inner.origin())
+    });
+    line.take(records.len()).any(|copy| folder.starts_with(copy.origin()))
 }

@@ -35,6 +35,11 @@ impl Goal {
 }
 
 impl Verifier {
+    /// Makes the goal of `other`'s running turn, if it has one, that of the next turn here.
+    pub fn take_goal_from(&self, other: &Self) {
+        *lock(&self.0.next_goal) = other.turn().goal.as_ref().map(|goal| goal.text.clone());
+    }
+
     /// Starts the goal that `/goal` has set, if there is one.
     pub(super) fn take_up_goal(&self, agent: &Agent) {
         let Some((text, check)) = lock(&self.0.next_goal).take().zip(self.active_check()) else { return };

@@ -73,7 +73,12 @@ impl App {
             (false, true) => window,
             (false, false) => format!("{}{window}", thousands(status.context)),
         };
-        let cost = Some(status.ledger.total().cost).filter(|cost| *cost >= 0.005).map(|cost| format!("${cost:.2}"));
+        let spend = status.ledger.total();
+        let cost = match (spend.cost >= 0.005, spend.unpriced) {
+            (true, false) => Some(format!("${:.2}", spend.cost)),
+            (true, true) => Some(format!("over ${:.2}", spend.cost)),
+            (false, is_unpriced) => is_unpriced.then(|| "cost unknown".into()),
+        };
         let vim = self.composer.vim.as_ref().map_or("", |vim| if vim.is_normal { "NORMAL" } else { "INSERT" });
         let parts = [
             (0, " · ", vim.to_owned(), theme.strong),

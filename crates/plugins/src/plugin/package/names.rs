@@ -6,8 +6,8 @@ use std::fmt;
 use agent_core::built_in_tool_names;
 
 const COMMANDS: &str = "agents changes compact context copy detach diff effort exit export help hooks init \
-    interrupted login mcp memory model models mouse new notes open panel permissions plan plugins quit redo resume \
-    rewind run schedule search secrets sessions settings setup shell skills stats tab tasks theme undo verify";
+    interrupted mcp memory model mouse new notes open panel permissions plan plugins quit redo resume rewind run \
+    schedule search secrets sessions settings setup shell skills stats tab tasks theme undo verify";
 
 #[derive(Clone, Copy)]
 pub(crate) enum Name<'a> {

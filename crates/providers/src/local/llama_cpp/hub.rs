@@ -48,7 +48,7 @@ impl Hub {
         }
         let endpoint = Url::parse(&variable("HF_ENDPOINT").unwrap_or("https://huggingface.co".into())).ok();
         let endpoint = (endpoint.filter(|url| matches!(url.scheme(), "http" | "https")))
-            .ok_or("HF_ENDPOINT is not an http:// or https:// address. Mend it or unset it.")?;
+            .ok_or("HF_ENDPOINT is not an http:// or https:// address. Fix it or unset it.")?;
         let saved = || {
             let file = path_variable("HF_TOKEN_PATH").or_else(|| Some(hub_home()?.join("token")))?;
             Some(cxagent_os::read_settings_text(&file).ok()?.trim().to_owned()).filter(|token| !token.is_empty())

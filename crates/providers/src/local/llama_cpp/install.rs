@@ -40,7 +40,7 @@ impl Program {
     ) -> Result<Self, StartError> {
         let installed = || link_in(options.folder.as_ref()?).canonicalize().ok();
         if let Some(missing) = options.server.as_ref().filter(|program| !program.is_file()) {
-            return Err(format!("There is no program {}. Mend the provider's `server`.", missing.display()).into());
+            return Err(format!("There is no program {}. Fix the provider's `server`.", missing.display()).into());
         }
         if let Some(program) = options.server.clone().or_else(|| find_program(PROGRAM)).or_else(installed) {
             return Ok(Self::Here(program));

@@ -84,6 +84,10 @@ impl SlashCommand for LoginCommand {
         SlashSpec::new("login", "[provider]", "Sign in to a provider, or give its API key")
     }
 
+    fn gives_way(&self) -> bool {
+        true
+    }
+
     async fn run(&self, session: &Session, typed: &str) -> Result<(), SlashError> {
         let name = match typed {
             "" if !session.is_attended() => return Err("Name the provider, as in /login openrouter.".into()),

@@ -86,7 +86,7 @@ impl Extension for SyntaxCheck {
                     let error = describe(call.agent(), &path, &fault, &text).await;
                     output.text += &format!(
                         "\nThe file was saved, but has a syntax error at {error}\n\
-                         Mend it now, unless you are sure that it is valid."
+                         Fix it now, unless you are sure that it is valid."
                     );
                     output.facts.syntax_error.get_or_insert(error);
                 }

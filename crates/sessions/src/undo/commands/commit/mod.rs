@@ -55,7 +55,10 @@ impl SlashCommand for CommitCommand {
                 "git would run this repository's hooks. Trust the folder first, with /permissions trust.".into()
             );
         }
-        let mut staging = Staging::begin(self.spawner.clone(), &session.agent().folder()).await?;
+        if session.agent().folder() != session.folder() {
+            return Err("A commit in a private copy ends with it. /land --commit commits on your own branch.".into());
+        }
+        let mut staging = Staging::begin(self.spawner.clone(), session.folder()).await?;
         let (edits, goals) = self.edits(session, staging.changed_files().await?).await?;
         let left_out = staging.add(edits).await?;
         let remark = (!left_out.is_empty()).then(|| {
