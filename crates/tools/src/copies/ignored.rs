@@ -64,7 +64,7 @@ pub(super) fn carry_over(from: &Path, to: &Path, paths: &[PathBuf]) -> io::Resul
 }
 
 /// The files in `path` that were written after `time`. Installed packages are not looked at.
-pub(super) fn written_since(path: &Path, time: SystemTime) -> impl Iterator<Item = PathBuf> {
+pub(super) fn written_since(path: &Path, time: SystemTime) -> impl Iterator<Item = PathBuf> + use<> {
     let is_generated = |path: &Path| {
         path.join("pyvenv.cfg").exists() || path.ends_with("node_modules") || path.ends_with("__pycache__")
     };
