@@ -72,15 +72,15 @@ fn no_key_of_a_half_written_message_answers_a_question() {
     let wait = "until [ -e go ]; do sleep 0.05; done";
     let (scratch, _model) = scripted([shell(wait), shell("touch made"), say("Over.")], json!({}));
     let app = open(&scratch, &["go"]);
-    app.shows(wait).shows("Esc stop").paste("see issue ").shows("› see issue");
+    app.shows(wait).shows("Esc stop").paste("see line ").shows("› see line");
     scratch.write("go", "");
     let takes_keys = |app: &cxagent_testkit::terminal::Terminal| app.text().contains("\n Tab to answer");
     for key in ["1", "3", "y", ENTER] {
         app.wait("the question to settle", takes_keys).press(key);
     }
-    app.shows("see issue 13y").wait("the question to settle", takes_keys);
+    app.shows("see line 13y").wait("the question to settle", takes_keys);
     assert!(!scratch.exists("made"));
-    app.press(TAB).asks("touch made").press("1").shows("Over.").shows("› see issue 13y");
+    app.press(TAB).asks("touch made").press("1").shows("Over.").shows("› see line 13y");
 }
 
 #[test]

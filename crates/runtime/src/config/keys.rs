@@ -93,8 +93,8 @@ table! { Permissions {
 } }
 
 table! { Sandbox {
-    enabled: Flag = key("enabled", "", "Run commands in the sandbox in every folder, or in none. Without it, you choose for each folder").in_settings(Section::Sandbox),
-    network: Flag = key("network", "", "Give sandboxed commands all of the network, or none. Without it, each new host asks").in_settings(Section::Sandbox),
+    enabled: Flag = key("enabled", "by folder", "Run commands in the sandbox in every folder, or in none. Without it, you choose for each folder").in_settings(Section::Sandbox),
+    network: Flag = key("network", "by host", "Give sandboxed commands all of the network, or none. Without it, each new host asks").in_settings(Section::Sandbox),
     hosts: Texts = key("hosts", "none", "Hosts that they may reach without a question, such as `*.example.com`"),
     writable: Texts = key("writable", "none", "Further paths that they may write to"),
     hidden: Texts = key("hidden", "none", "Further paths that they cannot read"),
