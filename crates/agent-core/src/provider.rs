@@ -55,6 +55,9 @@ pub struct ModelInfo {
     /// Above this many tokens a prompt costs much more, so the conversation is compacted before that.
     #[serde(skip)]
     pub price_step: Option<u64>,
+    /// It is known not to take images.
+    #[serde(skip)]
+    pub refuses_images: bool,
     /// On-demand tools that it was trained to use, which it is offered from the start.
     #[serde(skip)]
     pub familiar_tools: Vec<String>,

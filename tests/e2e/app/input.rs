@@ -55,6 +55,19 @@ fn no_message_goes_without_its_attachment_unless_the_user_says_so() {
 }
 
 #[test]
+fn an_image_that_the_model_cannot_take_asks_first() {
+    let (scratch, model) = scripted([], json!({}));
+    let mut provider = model.provider();
+    provider["images"] = false.into();
+    scratch.configure(&model, json!({"providers": {"m": provider}}));
+    scratch.write("chart.png", PNG);
+    let app = open(&scratch, &[]);
+    app.enter("see @chart.png please").asks("this model takes no images").press(ENTER);
+    app.shows("The message was not sent.");
+    assert!(model.requests().is_empty());
+}
+
+#[test]
 fn two_is_no_and_a_saved_rule_is_announced() {
     let (scratch, _model) = scripted([shell("touch a"), shell("mkdir b"), say("Over.")], json!({}));
     let app = open(&scratch, &["go"]);

@@ -83,6 +83,7 @@ impl Provider for Remote {
         info.price_is_unknown = card.price.is_none() && !self.endpoint.address.is_self_hosted();
         // Whoever sets the window has chosen how much of it to pay for.
         info.price_step = card.price_step().filter(|_| self.config.context_window.is_none());
+        info.refuses_images = card.images == Some(false);
         info.familiar_tools.extend(card.edits_by_patch.then(|| "apply_patch".to_owned()));
         (info.endpoint, info.slots) = (self.endpoint.address.identity(), self.slots.cap(self.config.max_concurrent));
         info.guided = self.is_guided(&facts);

@@ -66,6 +66,9 @@ pub(super) async fn attach(
             continue;
         };
         match attachment {
+            Ok(attachment) if can_ask && !attachment.images.is_empty() && agent.model().refuses_images => {
+                left_out.push((name, "this model takes no images. /model changes it.".into()));
+            }
             Ok(attachment) => {
                 room = room.saturating_sub(attachment.text.len());
                 input.attachments.push(attachment);
