@@ -36,7 +36,10 @@ pub use async_trait::async_trait;
 pub use connection::{Connection, Endpoint, Sender};
 pub use extension::{Advice, Extension, Flow};
 pub use facts::{PlanAnswer, ResultFacts, Source, Topic};
-pub use gate::{AllowAll, AskForEffects, Clearance, Effect, Gate, GateRequest, Ground, Mode, ToolUse, Typing, Verdict};
+pub use gate::{
+    AllowAll, AskForEffects, Clearance, Effect, Gate, GateRequest, Ground, HostConnection, Mode, ToolUse, Typing,
+    Verdict,
+};
 pub use ledger::{Ledger, Price, Spend, Usage};
 pub use message::{Image, Message, Part, Reasoning, Role, ToolCall, ToolResult};
 pub use prompt::SystemPrompt;
@@ -45,7 +48,7 @@ pub use provider::{Delta, DeltaSink, ModelInfo, Provider, ProviderError, Reply, 
 pub use record::{CallRecord, Entry, Record, ReplyRecord, active_branch};
 pub use scripted::Scripted;
 pub use session::{Session, SessionBuilder};
-pub use slash::{SlashCommand, SlashError, SlashSpec};
+pub use slash::{SLASH_ALIASES, SlashCommand, SlashError, SlashSpec, slash_alias};
 pub use state::replay;
 pub use store::{MemoryStore, Store};
 pub use tokio_util::sync::CancellationToken;

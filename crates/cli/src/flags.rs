@@ -45,7 +45,7 @@ pub(crate) struct Flags {
     /// What to do
     #[arg(value_name = "GOAL")]
     goal: Vec<String>,
-    /// Run one goal with no window. Piped input goes under the goal, or is the goal
+    /// Run one goal without the interactive app, and print the answer. Piped input goes under the goal, or is the goal
     #[arg(short, long)]
     pub(crate) print: bool,
     /// Continue this folder's newest session
@@ -57,7 +57,7 @@ pub(crate) struct Flags {
     /// List this folder's sessions, or all: id, date, tokens, title, state
     #[arg(long, value_name = "all", num_args = 0..=1, default_missing_value = "here", hide_possible_values = true)]
     pub(crate) sessions: Option<SessionScope>,
-    /// List the models that --model can name
+    /// List the models that --model can name, with window and price. Words after it search the list
     #[arg(long)]
     pub(crate) list_models: bool,
     /// The app's colours, such as dark or light
@@ -85,13 +85,19 @@ pub(crate) struct Flags {
     /// The reasoning effort
     #[arg(long, value_name = "LEVEL", help_heading = "Model")]
     thinking: Option<String>,
-    /// Use a canned model, for a look at the program
+    /// Go on with this model when the service is down or its quota is spent. Several have commas between them
+    #[arg(long, value_name = "NAME", conflicts_with = "mock", help_heading = "Model")]
+    fallback_model: Option<String>,
+    /// Stop once this run has cost this many US dollars
+    #[arg(long, value_name = "N", value_parser = dollars, help_heading = "Model")]
+    max_budget_usd: Option<f64>,
+    /// Use a fake model with fixed replies, to try the app
     #[arg(long, conflicts_with = "model", help_heading = "Model")]
     mock: bool,
-    /// Whether the agent may hand work to workers
+    /// Whether the agent may start workers (sub-agents)
     #[arg(long, value_name = "MODE", default_value = "fan-out", help_heading = "Model")]
     mode: Delegation,
-    /// Stop a turn after this many steps; 0 is no cap
+    /// Stop a turn after this many model requests. 0 means no limit
     #[arg(long, value_name = "N", help_heading = "Model")]
     max_turns: Option<u64>,
     /// Run this check when a turn has changed files, and send a failure back to the model
@@ -100,6 +106,16 @@ pub(crate) struct Flags {
     /// Add text to the end of the system prompt
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Model")]
     append_system_prompt: Option<String>,
+
+    /// Work in a private copy of the folder, until /land or /discard
+    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "", help_heading = "Walking away")]
+    worktree: Option<String>,
+    /// Make up to N attempts at the goal, each in a private copy, and land the best
+    #[arg(long, value_name = "N", help_heading = "Walking away")]
+    tries: Option<u32>,
+    /// If no attempt passes the check, make one more with this model
+    #[arg(long, value_name = "MODEL", help_heading = "Walking away")]
+    escalate: Option<String>,
 
     /// Load this plugin, or the one in a folder such as ./dist, and approve it for this run
     #[arg(long, value_name = "NAME")]
@@ -125,7 +141,7 @@ pub(crate) struct GateFlags {
     /// Trust this folder for this run
     #[arg(long)]
     trust: bool,
-    /// Agree to the project's own settings for this run
+    /// Use the project's own settings (hooks, MCP servers, rules) for this run without asking
     #[arg(long)]
     trust_project_settings: bool,
     /// always-ask, accept-edits, plan, auto, dont-ask or bypass
@@ -171,7 +187,7 @@ pub(crate) enum Subcommand {
         #[arg(long)]
         redo: bool,
     },
-    /// Show tokens, cost, tools and the gate's decisions
+    /// Show tokens, cost, tool use and permission questions
     Stats(StatsOptions),
     /// Check the config, providers, MCP servers, plugins, sandbox, git and terminal. Exits 1 on a failure
     Doctor(crate::doctor::DoctorOptions),
@@ -180,10 +196,10 @@ pub(crate) enum Subcommand {
     /// Add, list and remove MCP servers, and sign in to them
     #[command(subcommand)]
     Mcp(crate::mcp::McpCommand),
-    /// List, remove and fire scheduled jobs
+    /// List, remove and run scheduled jobs
     #[command(subcommand)]
     Schedule(crate::schedule::ScheduleCommand),
-    /// Ask the gate, and run nothing
+    /// Check what the permission rules say about a command, without running it
     #[command(subcommand)]
     Permissions(PermissionsCommand),
     /// Print a completion script for a shell
@@ -196,6 +212,11 @@ pub(crate) enum Subcommand {
         /// The page
         page: crate::reference::Page,
     },
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse().ok();
+    amount.filter(|amount: &f64| amount.is_finite() && *amount > 0.0).ok_or("give an amount above 0, such as 2.50")
 }
 
 /// An editor opens the sessions and shows the results, so only the flags that shape a session are listed.
@@ -217,7 +238,7 @@ pub(crate) struct StatsOptions {
 
 #[derive(clap::Subcommand)]
 pub(crate) enum PermissionsCommand {
-    /// Print the verdict on a shell command, and the reason for each of its parts
+    /// Print whether a shell command would run, ask or be refused, and why
     Explain {
         /// The whole command, as one argument
         #[arg(allow_hyphen_values = true)]
@@ -256,7 +277,13 @@ pub(crate) enum ExportFormat {
 
 impl Flags {
     pub(crate) fn goal(&self) -> Option<String> {
-        Some(self.goal.join(" ")).filter(|goal| !goal.trim().is_empty())
+        let words = self.goal_after_worktree().into_iter().chain(self.goal.iter().map(String::as_str));
+        Some(words.collect::<Vec<_>>().join(" ")).filter(|goal| !goal.trim().is_empty())
+    }
+
+    /// In `--worktree "fix the test"` the value is the goal, since no name has a space.
+    fn goal_after_worktree(&self) -> Option<&str> {
+        self.worktree.as_deref().filter(|value| value.contains(char::is_whitespace))
     }
 
     pub(crate) fn headless_options(&self) -> cxagent_headless::Options {
@@ -291,6 +318,8 @@ impl Flags {
         };
         options.model = self.model.clone();
         options.thinking = self.thinking.clone();
+        options.fallback_model = self.fallback_model.clone();
+        options.max_budget_usd = self.max_budget_usd;
         options.mock = self.mock;
         options.local = self.local;
         options.allow_download = self.allow_download;
@@ -298,6 +327,10 @@ impl Flags {
         options.single_agent = self.mode == Delegation::Single;
         options.max_steps = self.max_turns;
         options.verify = self.verify.clone();
+        options.worktree =
+            if self.goal_after_worktree().is_some() { Some(String::new()) } else { self.worktree.clone() };
+        options.tries = self.tries;
+        options.escalate = self.escalate.clone();
         options.require_proof = self.require_proof;
         options.append_system_prompt = self.append_system_prompt.clone();
         options.schedule_program = std::env::current_exe().ok();

@@ -53,7 +53,7 @@ pub(crate) async fn run(flags: &Flags, folders: &Folders) -> Result<u8, Failure>
     }
     match &exit.session {
         Some(id) if exit.is_detached => {
-            remark(&format!("The session goes on. To come back: cxagent -r {id}. To end it: cxagent stop {id}"));
+            remark(&format!("The session is still running. To return: cxagent -r {id}. To end it: cxagent stop {id}"));
         }
         Some(id) if Sessions::new(&folders.data).can_resume(id) => {
             remark(&format!("To go on: cxagent -r {id}"));
@@ -83,6 +83,7 @@ fn app_options(flags: &Flags, folders: &Folders, session: &Options) -> Result<cx
     let mut app = cxagent_tui::Options::new(folders.data.clone());
     app.theme = flags.theme.clone().or(appearance.theme);
     app.keys = appearance.keys;
+    app.vim_keys = appearance.vim_keys;
     app.notices = appearance.warnings.into_iter().map(|warning| Notice::new(Level::Warning, warning)).collect();
     app.spawner = cxagent_runtime::spawner(session)?;
     app.can_detach = true;

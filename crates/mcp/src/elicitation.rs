@@ -7,7 +7,6 @@ use agent_core::{Agent, Answer, Block, Field, FieldKind, Form, Prompt};
 use cxagent_os::Spawner;
 use serde_json::{Map, Value, json};
 
-use crate::browser;
 use crate::catalog::text;
 
 const SKIP: &str = "(leave out)";
@@ -56,7 +55,7 @@ async fn visit(agent: &Agent, spawner: &Spawner, form: Form, url: &str) -> Optio
     if !confirm(agent, form.intro(Block::Text(url.to_string())), &question, "Open it").await? {
         return Some(json!({"action": "decline"}));
     }
-    if !browser::open(spawner, &url) {
+    if !spawner.open_browser(url.as_str()) {
         agent.session().passing_notice(agent_core::Level::Info, format!("Open this page in a browser: {url}"));
     }
     Some(json!({"action": "accept"}))
@@ -149,6 +148,14 @@ impl RequestedField<'_> {
             default.as_array().map_or(std::slice::from_ref(default), Vec::as_slice).iter().filter(|it| !it.is_null())
         {
             field = field.initial(labels.get(value).map_or_else(|| shown(value), |label| (*label).clone()));
+        }
+        if kind == FieldKind::Text && !self.is_list() {
+            let (shape, expects) = (self.shape(), &mut field.expects);
+            expects.required = self.required;
+            expects.whole = shape["type"] == "integer";
+            expects.number = expects.whole || shape["type"] == "number";
+            let bounds = if expects.number { ["minimum", "maximum"] } else { ["minLength", "maxLength"] };
+            [expects.least, expects.most] = bounds.map(|bound| shape[bound].as_f64());
         }
         if kind == FieldKind::Single && !self.required {
             field = field.option(SKIP, "");

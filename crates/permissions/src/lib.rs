@@ -14,12 +14,15 @@
 //! # }
 //! ```
 
+mod add_dir;
+mod address;
 mod case;
 mod classifier;
 mod command;
 mod consent;
 mod disk;
 mod explain;
+mod network;
 mod paths;
 mod places;
 mod policy;
@@ -35,7 +38,10 @@ mod verdict;
 mod warnings;
 mod wildcard;
 
+pub use address::address_privacy;
 pub use consent::ConsentRequest;
+pub use network::UpstreamProxy;
+pub use places::has_secret_name;
 pub use policy::{Policy, PolicyOptions};
 pub use rights::Rights;
 pub use rule::{Rule, RuleError, Rules};

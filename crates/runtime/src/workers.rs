@@ -18,6 +18,7 @@ pub(crate) fn equip(builder: SessionBuilder, parts: &Parts) -> Result<SessionBui
         FromConfig { file: parts.folders.config_file(), models: parts.models.clone(), project: parts.project.clone() };
     let worktrees = parts.folders.data.join("worktrees");
     let mut options = WorkerOptions::new(Arc::new(config), parts.policy.clone(), parts.spawner.clone(), worktrees);
+    options.copies = Some(parts.copies.clone());
     options.delegation = !parts.options.single_agent;
     for (program, entry) in parts.config.document.top().other_agents()? {
         let table = keys::OtherAgent::of(&entry)?;
@@ -37,7 +38,7 @@ struct FromConfig {
 
 impl WorkerConfig for FromConfig {
     fn model(&self, name: &str, effort: Option<&str>) -> Result<Arc<dyn Provider>, String> {
-        self.models.connect(name, effort)
+        self.models.connect_for_worker(name, effort)
     }
 
     fn model_names(&self) -> Vec<String> {

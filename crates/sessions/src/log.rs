@@ -113,7 +113,7 @@ impl Log {
         }
         inner.folder = folder.unwrap_or_else(|| {
             let here = std::env::current_dir().unwrap_or_default();
-            warnings.push(format!("Session {id} has lost the name of its folder, so it goes on in this one."));
+            warnings.push(format!("Session {id} has lost the name of its folder, so it continues in this one."));
             format::write_header(&id, &here, &mut inner.unwritten);
             here
         });
@@ -162,6 +162,17 @@ impl Log {
 
     pub(crate) fn sessions(&self) -> &Sessions {
         &self.sessions
+    }
+
+    /// Saves the session even if it has no message, and makes it the one that `cxagent undo` finds.
+    pub(crate) fn keep(&self) -> io::Result<()> {
+        let mut inner = lock(&self.inner);
+        inner.wanted = true;
+        self.flush(&mut inner).map_err(|error| self.named(error))?;
+        if !inner.is_aside {
+            self.sessions.mark_newest(&inner.folder, &self.id);
+        }
+        Ok(())
     }
 
     fn flush(&self, inner: &mut Inner) -> io::Result<()> {

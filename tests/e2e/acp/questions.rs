@@ -111,7 +111,7 @@ fn a_plan_is_sent_back_with_a_note_and_then_approved_into_a_mode() {
     has(editor.text(), "What should change?");
 
     let prompt = editor.prompt("Too long.");
-    editor.press("Approve, and go on in accept-edits");
+    editor.press("Approve, and edit files without asking");
     editor.ends(prompt, "end_turn");
     has(model.request(1).last_result(), "Their note: Too long.");
     let modes: Vec<_> = editor.of_kind("current_mode_update").iter().map(|it| it["currentModeId"].clone()).collect();
@@ -187,8 +187,8 @@ fn with_no_model_the_set_up_runs_in_the_conversation_and_the_first_message_is_ke
     let prompt = editor.prompt(entry.split('.').next().unwrap());
     editor.press("openai-compatible");
     editor.ends(prompt, "end_turn");
-    has(editor.text(), "'Key' is left out");
-    has(editor.turn(&model.url()), "Hello.");
+    let rest = editor.turn(&model.url());
+    assert!(rest.contains("declined") && rest.contains("Hello."), "{rest}");
     assert_eq!(model.request(1).user_texts(), ["Hi."]);
     has(scratch.read(scratch.config_folder().join("config.json")), &model.url());
     assert_eq!(editor.of_kind("config_option_update").pop().unwrap()["configOptions"][1]["currentValue"], "local");

@@ -5,6 +5,7 @@ mod commands;
 mod context_commands;
 mod journal;
 mod links;
+mod parent;
 mod questions;
 mod terminals;
 mod windows;
@@ -37,6 +38,7 @@ pub(crate) struct Shared {
     pub(crate) gate: Arc<dyn Gate>,
     pub(crate) extensions: Vec<Arc<dyn Extension>>,
     pub(crate) attended: bool,
+    pub(crate) parent: Option<parent::Parent>,
     pub(crate) main: Arc<AgentCore>,
     pub(crate) tools: Mutex<Vec<Registered>>,
     pub(crate) settings: Mutex<Settings>,
@@ -89,7 +91,7 @@ impl Session {
 
     /// The permission mode.
     pub fn mode(&self) -> Mode {
-        self.journal().mode
+        self.parent().map_or_else(|| self.journal().mode, Session::mode)
     }
 
     /// Changes the permission mode, from the next call on.
@@ -111,6 +113,23 @@ impl Session {
     /// Whether this badge is shown.
     pub fn has_badge(&self, badge: &str) -> bool {
         self.journal().badges.iter().any(|shown| shown == badge)
+    }
+
+    /// Its title, and what goes on around it.
+    pub fn overview(&self) -> crate::Overview {
+        self.journal().overview.clone()
+    }
+
+    /// Changes the overview, and tells the front ends if that made a difference. `change` must not use the session.
+    pub fn update_overview(&self, change: impl FnOnce(&mut crate::Overview)) {
+        let mut journal = self.journal();
+        let before = journal.overview.clone();
+        change(&mut journal.overview);
+        let has_changed = journal.overview != before;
+        drop(journal);
+        if has_changed {
+            self.agent().announce_status();
+        }
     }
 
     /// The loop's settings.
@@ -143,6 +162,16 @@ impl Session {
         lock(&self.0.tools).iter().map(|tool| tool.spec.clone()).collect()
     }
 
+    /// The tool with this name, to add to another session.
+    pub fn tool(&self, name: &str) -> Option<Arc<dyn Tool>> {
+        lock(&self.0.tools).iter().find(|tool| tool.spec.name == name).map(|tool| tool.tool.clone())
+    }
+
+    /// The session that this one works for; see [`SessionBuilder::worker_of`].
+    pub fn parent(&self) -> Option<&Session> {
+        self.0.parent.as_ref().map(|parent| &parent.session)
+    }
+
     /// Adds a tool, in place of any with its name. It can be called at once. Unless it is on demand, it changes the
     /// prompt from the next turn on.
     pub fn add_tool(&self, tool: Arc<dyn Tool>) {
@@ -164,7 +193,13 @@ impl Session {
 
     /// Every slash command.
     pub fn commands(&self) -> Vec<SlashSpec> {
-        lock(&self.0.commands).iter().map(|command| command.spec()).collect()
+        let all: Vec<_> = lock(&self.0.commands).iter().map(|command| (command.spec(), command.gives_way())).collect();
+        let is_hidden =
+            |name: &str| all.iter().any(|(other, gives_way)| !gives_way && other.name.eq_ignore_ascii_case(name));
+        all.iter()
+            .filter(|(spec, gives_way)| !(*gives_way && is_hidden(&spec.name)))
+            .map(|(spec, _)| spec.clone())
+            .collect()
     }
 
     /// Adds a slash command, in place of any with its name.
@@ -172,15 +207,16 @@ impl Session {
         let name = command.spec().name;
         {
             let mut commands = lock(&self.0.commands);
-            commands.retain(|old| old.spec().name != name);
+            commands.retain(|old| old.spec().name != name || old.gives_way() != command.gives_way());
             commands.push(command);
         }
         self.emit(Event::Commands(self.commands()));
     }
 
-    /// Removes the slash command with this name.
+    /// Removes the slash command with this name. One that gave way to it comes back.
     pub fn remove_command(&self, name: &str) {
-        lock(&self.0.commands).retain(|command| command.spec().name != name);
+        let gives_way = self.command_gives_way(name);
+        lock(&self.0.commands).retain(|command| command.spec().name != name || command.gives_way() != gives_way);
         self.emit(Event::Commands(self.commands()));
     }
 

@@ -48,7 +48,30 @@ pub(super) fn is_scratch(name: &str) -> bool {
     is_own && !matches!(name, "auto_resume" | "histchars") && std::env::var_os(name).is_none()
 }
 
+/// Whether the shell may be given this variable with no `export`. A name like `BASE_SHA` is the script's own.
+pub(super) fn may_be_set(name: &str) -> bool {
+    const THE_SHELLS: &[&str] = &["COMP_", "PROMPT_", "READLINE_", "CHILD_", "INSIDE_", "_"];
+    let is_own = name.contains('_') && !THE_SHELLS.iter().any(|start| name.starts_with(start));
+    is_scratch(name) || (is_own && !may_steer_programs(name) && std::env::var_os(name).is_none())
+}
+
 /// Whether its value is sure to be no secret.
 pub(super) fn is_public(name: &str) -> bool {
     PUBLIC.contains(&name) || COSMETIC.contains(&name)
+}
+
+/// Whether setting it may make later programs run, load or read something else, as far as its name tells.
+pub(super) fn may_steer_programs(name: &str) -> bool {
+    const PARTS: &[&str] = &[
+        "PATH", "HOME", "DIR", "FILE", "CONFIG", "OPT", "FLAGS", "CMD", "COMMAND", "PAGER", "EDITOR", "SHELL", "PROXY",
+        "ASKPASS", "WRAPPER", "STARTUP", "LIB", "RUNNER",
+    ];
+    const STARTS: &[&str] =
+        &["LD_", "DYLD_", "GIT", "BASH", "PYTHON", "PERL", "RUBY", "NODE", "NPM", "CARGO", "RUST", "GO", "LESS", "LC_"];
+    const WHOLE: &[&str] =
+        &["ENV", "IFS", "PS4", "CC", "CXX", "LD", "LANG", "VISUAL", "BROWSER", "GLOBIGNORE", "POSIXLY_CORRECT"];
+    let name = name.to_uppercase();
+    PARTS.iter().any(|part| name.contains(part))
+        || STARTS.iter().any(|start| name.starts_with(start))
+        || WHOLE.contains(&&*name)
 }

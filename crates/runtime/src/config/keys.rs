@@ -15,9 +15,12 @@ const MOST_TOKENS: u64 = 1_000_000_000_000;
 table! { Top {
     default_provider: ProviderName = key("defaultProvider", "the first", "The model that a new session starts with").in_settings(Section::Models),
     classifier: ProviderName = key("classifier", "none", "The model that may pass commands in auto mode").in_settings(Section::Models),
-    theme: Text = key("theme", "auto", "The colours; /theme shows the choices").in_settings(Section::Screen),
+    fallback: ProviderName = key("fallback", "none", "The model that takes over a turn when the service is down or its quota is spent").in_settings(Section::Models),
+    model_aliases: Members = key("modelAliases", "none", "Names such as `sonnet`, each with the provider or `PROVIDER:MODEL` that it stands for"),
+    theme: Text = key("theme", "auto", "The colours. /theme previews them").in_settings(Section::Screen),
+    vim_keys: Flag = key("vimKeys", "false", "Edit your message with Vim's keys and modes").in_settings(Section::Screen),
     keys: Members = key("keys", "", "Actions, each with a key or a list of [keys](reference-keys.md)"),
-    notifications: Flag = key("notifications", "true", "Whether to [call you back](background.md#notifications) when a turn ends or asks while you are away").in_settings(Section::Screen),
+    notifications: Flag = key("notifications", "true", "[Notify you](background.md#notifications) when a turn ends or has a question while you are away").in_settings(Section::Screen),
     pass_env: Texts = key("passEnv", "none", "Key variables that commands may see"),
     plugin_paths: Texts = key("pluginPaths", "none", "Folders to search first for plugins; a relative one starts at the project"),
     mcp_servers: Custom = key("mcpServers", "", "The same as `mcp`, as other programs name it"),
@@ -25,7 +28,7 @@ table! { Top {
     orchestrator: Orchestrator<'a> = key("orchestrator", "", "The turn loop"),
     limits: Limits<'a> = key("limits", "", "[Bounds on one turn](limits.md), with all its workers"),
     permissions: Permissions<'a> = key("permissions", "", "Lists of [rules](permissions.md). Deny beats ask, and ask beats allow"),
-    sandbox: Sandbox<'a> = key("sandbox", "", "[Confining commands](security.md)"),
+    sandbox: Sandbox<'a> = key("sandbox", "", "[Confining commands](sandbox.md)"),
     verify: Custom<Verify<'a>> = key("verify", "", "[The check](verify.md) after a turn that changed files"),
     llm_agent: MainAgent<'a> = key("llmAgent", "", "The main agent"),
     agents: Members = key("agents", "", "Kinds of [worker](workers.md)").holds(".<name>.", Agent::KEYS),
@@ -38,24 +41,27 @@ table! { Top {
 } tolerates "$schema" }
 
 table! { Provider {
+    preset: Custom = key("preset", "the entry's name, if it has no `kind` or `baseUrl`", "A [known service](models.md#named-providers), which gives the defaults for `kind`, `baseUrl`, `apiKey` and `model`"),
     kind: Custom = key("kind", "`openai-compatible`", "`openai-compatible` (Chat Completions), `openai-responses`, `anthropic`, `ollama` or [`local`](local.md)"),
     model: Custom = key("model", "asked of the server", "The model's id; for `local`, a GGUF file or `OWNER/REPO[:QUANT]`"),
     description: Literal = key("description", "none", "Shown beside its name"),
     base_url: Custom = key("baseUrl", "OpenAI's, Anthropic's, or Ollama on loopback", "With or without `/v1` and a trailing slash. A query is kept"),
     api_key: Custom = key("apiKey", "none", "Sent as a bearer token; for `anthropic`, as `x-api-key`"),
+    api_key_command: Literal = key("apiKeyCommand", "none", "A shell command that prints the key. It runs again when the server answers 401"),
+    fallback: Text = key("fallback", "the top-level one", "The provider or `PROVIDER:MODEL` that takes over when this one is unavailable"),
     extra_headers: Members = key("extraHeaders", "none", "Sent with every request; they replace headers of the same name"),
-    context_window: Whole<256> = key("contextWindow", "asked of the server", "In tokens"),
-    max_output_tokens: Whole<1> = key("maxOutputTokens", "none; 32,000 for `anthropic`", "Lowered to the room left in the window, and to half of the window"),
+    context_window: Whole<256> = key("contextWindow", "asked of the server, else the catalog's", "In tokens"),
+    max_output_tokens: Whole<1> = key("maxOutputTokens", "none; for `anthropic` the model's own, else 32,000", "Lowered to the room left in the window, and to half of the window"),
     max_concurrent_agents: Whole<0> = key("maxConcurrentAgents", "the server's slots, else 8", "Requests at once, counted over all entries with this base URL"),
     thinking: Text = key("thinking", "the model's own", "`off`, or an effort that the server knows. For `anthropic`, also a budget such as `\"4096\"`"),
-    thinking_levels: Texts = key("thinkingLevels", "`off`, `low`, `medium`, `high`", "The efforts that can be chosen"),
+    thinking_levels: Texts = key("thinkingLevels", "the model's own, else `off`, `low`, `medium`, `high`", "The efforts that can be chosen"),
     images: Flag = key("images", "sent until refused", "`false` sends a placeholder for each"),
-    cache_control: Flag = key("cacheControl", "on for `anthropic`", "Marks cache breakpoints. Turn it on for Claude behind a Chat Completions router"),
+    cache_control: Flag = key("cacheControl", "on for `anthropic`, and for Claude anywhere", "Marks cache breakpoints"),
     guided: Flag = key("guided", "on for a model that its server reports as under 3.5 billion parameters", "[Lead the model](guided.md) through small requests, in place of the tool loop"),
     server: Custom = key("server", "`llama-server` on the `PATH`", "For `local`: the absolute path of the llama-server to run"),
     server_args: Custom = key("serverArgs", "none", "For `local`: a list of further arguments for llama-server"),
     memory_gb: Custom = key("memoryGb", "what is free", "For `local`: the memory that the model may use, in GB"),
-    price: Price<'a> = key("price", "", "In US dollars per million tokens"),
+    price: Price<'a> = key("price", "", "In US dollars per million tokens. It replaces the prices of the server and the catalog"),
     first_byte_timeout_seconds: Whole<1, DAY_SECONDS> = key("firstByteTimeoutSeconds", "600; 1,800 self-hosted", "Silence before the first token. Self-hosted means loopback, plain `http` or a numeric address"),
     idle_timeout_seconds: Whole<1, DAY_SECONDS> = key("idleTimeoutSeconds", "300; 600 self-hosted", "Silence after the first token. A whole reply has no limit"),
     max_retries: Whole<0, 100> = key("maxRetries", "5", "Further attempts after a failure that may pass"),
@@ -69,15 +75,15 @@ table! { Price {
 } }
 
 table! { Orchestrator {
-    max_turns: Whole<0> = key("maxTurns", "300", "The most steps in a turn; 0 is no cap").in_settings(Section::Turns),
-    context_compress_threshold: Custom = key("contextCompressThreshold", "80%", "Where compaction starts: tokens, or a share of the window").in_settings(Section::Turns),
+    max_turns: Whole<0> = key("maxTurns", "300", "The most model requests in one turn. 0 means no limit").in_settings(Section::Turns),
+    context_compress_threshold: Custom = key("contextCompressThreshold", "80%", "When to summarise the conversation: a number of tokens, or a percentage of the context window").in_settings(Section::Turns),
 } }
 
 table! { Limits {
     tool_calls: Whole<1, 500> = key("toolCalls", "500", "The most tool calls in a turn, 1 to 500").in_settings(Section::Limits),
     tool_minutes: Whole<1, 60> = key("toolMinutes", "60", "The most minutes that a turn's tools may run, 1 to 60").in_settings(Section::Limits),
-    soft_tokens: Whole<0, MOST_TOKENS> = key("softTokens", "none", "A turn's tokens at which to ask, or wrap up").in_settings(Section::Limits),
-    hard_tokens: Whole<0, MOST_TOKENS> = key("hardTokens", "none", "A turn's tokens at which to stop").in_settings(Section::Limits),
+    soft_tokens: Whole<0, MOST_TOKENS> = key("softTokens", "none", "After this many tokens in one turn, ask whether to go on. With nobody there, the model wraps up").in_settings(Section::Limits),
+    hard_tokens: Whole<0, MOST_TOKENS> = key("hardTokens", "none", "Stop a turn after this many tokens").in_settings(Section::Limits),
 } }
 
 table! { Permissions {
@@ -87,8 +93,9 @@ table! { Permissions {
 } }
 
 table! { Sandbox {
-    enabled: Flag = key("enabled", "false", "Run commands confined by the kernel").in_settings(Section::Sandbox),
-    network: Flag = key("network", "false", "Let confined commands use the network").in_settings(Section::Sandbox),
+    enabled: Flag = key("enabled", "by folder", "Run commands in the sandbox in every folder, or in none. Without it, you choose for each folder").in_settings(Section::Sandbox),
+    network: Flag = key("network", "by host", "Give sandboxed commands all of the network, or none. Without it, each new host asks").in_settings(Section::Sandbox),
+    hosts: Texts = key("hosts", "none", "Hosts that they may reach without a question, such as `*.example.com`"),
     writable: Texts = key("writable", "none", "Further paths that they may write to"),
     hidden: Texts = key("hidden", "none", "Further paths that they cannot read"),
 } }

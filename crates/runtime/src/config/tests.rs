@@ -143,8 +143,6 @@ fn the_defaults_in_the_reference_are_those_of_an_empty_config() {
         ("orchestrator.contextCompressThreshold", format!("{:.0}%", empty.settings.compact_at_share * 100.0)),
         ("limits.toolCalls", limits.tool_calls.to_string()),
         ("limits.toolMinutes", (limits.tool_time.as_secs() / 60).to_string()),
-        ("sandbox.enabled", empty.sandbox_enabled.to_string()),
-        ("sandbox.network", empty.sandbox.network.to_string()),
     ] {
         assert_eq!(keys::find(path).unwrap().default, actual, "{path}");
     }
@@ -158,7 +156,7 @@ fn what_a_file_can_cost_is_bounded() {
 
     let unknown: String = (0..5_000).map(|index| format!("k{index}: 1,")).collect();
     let warnings = parse(&format!("{{{unknown}}}")).unwrap().document.take_warnings();
-    assert_eq!(warnings[100..], ["config.json: There are more than 100 warnings. Mend these first."]);
+    assert_eq!(warnings[100..], ["config.json: There are more than 100 warnings. Fix these first."]);
 
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("big"), "x".repeat(1 << 20)).unwrap();

@@ -35,8 +35,8 @@ pub async fn run_job(options: &Options, id: &str) -> Result<u8, Error> {
     let stop = async {
         let [terminate, interrupt] = &mut signals;
         tokio::select! {
-            _ = terminate.recv() => "Its process was told to end.",
-            _ = interrupt.recv() => "Its process was told to end.",
+            _ = terminate.recv() => "Its process was terminated.",
+            _ = interrupt.recv() => "Its process was terminated.",
             () = removal(&timetable, job) => "The job was removed.",
         }
     };
@@ -75,8 +75,7 @@ async fn start(job: &Job, own: &Options, folders: &Folders) -> Result<(Session, 
 }
 
 fn with_way_out(StartFailure { error, lacks_key }: StartFailure) -> String {
-    let hint =
-        "\nA run has only the keys of whoever fires it, and cron has none. Name a file in the config: {file:PATH}.";
+    let hint = "\nA run gets API keys from the environment that starts it, and cron's has none. Name a file in the config: {file:PATH}.";
     error.to_string() + if lacks_key { hint } else { "" }
 }
 
@@ -87,7 +86,12 @@ async fn pursue(
     mut connection: Connection,
 ) -> Result<RunResult, String> {
     let found = session.agent().model().name;
-    if let Some(agreed) = job.goal.as_ref().map(|goal| &goal.terms.model.name).filter(|agreed| **agreed != found) {
+    let model = job.goal.as_ref().map(|goal| &goal.terms.model);
+    let is_it = |model: &&super::terms::Model| {
+        let name = if model.name == "local" && found.starts_with("server:") { "server" } else { &model.name };
+        found == name || found == format!("{name}:{}", model.id)
+    };
+    if let Some(agreed) = model.filter(|model| !is_it(model)).map(|model| &model.name) {
         return Err(format!(
             "Its model was {agreed}, and now it would be {found}. Bring that back, or make a new job."
         ));

@@ -46,6 +46,8 @@ enum Trust {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Sandbox {
     network: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    network_by_host: bool,
     #[serde(with = "agent_core::any_path::list")]
     writable: Vec<PathBuf>,
     #[serde(with = "agent_core::any_path::list")]
@@ -56,7 +58,7 @@ struct Sandbox {
 pub(super) struct Model {
     /// The provider's name.
     pub(super) name: String,
-    id: String,
+    pub(super) id: String,
     thinking: Option<String>,
     mock: bool,
     /// It runs on this machine, and is found by its name with or without a config.
@@ -82,7 +84,7 @@ impl TermsSource {
         let is_bypass = session.mode() == Mode::Bypass;
         let local = LocalServer::behind(&model).is_some();
         let texts = |rules: &[Rule]| rules.iter().map(Rule::to_string).collect();
-        let SandboxConfig { network, writable, hidden, .. } = self.sandbox.clone();
+        let SandboxConfig { network, network_by_host, writable, hidden, .. } = self.sandbox.clone();
         Terms {
             // The flag was given for one run, and nobody is there to give it to the job.
             mode: if is_bypass && !session.is_attended() { Mode::AcceptEdits } else { session.mode() },
@@ -91,7 +93,7 @@ impl TermsSource {
                 true => Trust::WhileTrusted,
                 false => Trust::No,
             },
-            sandbox: rights.sandboxed.then_some(Sandbox { network, writable, hidden }),
+            sandbox: rights.sandboxed.then_some(Sandbox { network, network_by_host, writable, hidden }),
             allow: texts(&rights.rules.allow),
             ask: texts(&rights.rules.ask),
             deny: texts(&rights.rules.deny),
@@ -114,10 +116,13 @@ impl TermsSource {
 }
 
 impl Terms {
-    /// Without providers in the config, a model is named by its id at a discovered endpoint.
+    /// Without providers in the config, the name alone would leave the choice of model to the service.
     pub(super) fn apply_to(&self, options: &mut Options, has_providers: bool) {
         let Model { name, id, thinking, mock, local } = self.model.clone();
-        options.model = Some(if has_providers || local { name } else { id }).filter(|model| !model.is_empty());
+        let is_whole = has_providers || local || mock || id.is_empty() || name.contains(':');
+        // A discovered server of no known make was called `local` at first.
+        let name = if !is_whole && name == "local" { "server".into() } else { name };
+        options.model = Some(if is_whole { name } else { format!("{name}:{id}") }).filter(|model| !model.is_empty());
         (options.thinking, options.mock) = (thinking, mock);
         options.mode = Some(self.mode);
         options.trust = self.trust == Trust::ForThisJob;
@@ -130,13 +135,15 @@ impl Terms {
     /// The gate of a run.
     pub(crate) fn policy(&self, mut options: PolicyOptions) -> Result<Arc<Policy>, Error> {
         if let Some((agreed, sandbox)) = self.sandbox.as_ref().zip(options.sandbox.as_mut()) {
+            sandbox.network_by_host =
+                (sandbox.network || sandbox.network_by_host) && (agreed.network || agreed.network_by_host);
             sandbox.network &= agreed.network;
             sandbox.writable.retain(|path| agreed.writable.contains(path));
             sandbox.hidden.extend(agreed.hidden.iter().cloned());
         }
         let policy = Policy::new(options);
         if self.sandbox.is_some() && policy.confinement().is_none() {
-            let problem = "The job was agreed to with the sandbox, which does not work here now. See cxagent doctor.";
+            let problem = "The job was approved with the sandbox, which does not work here now. See cxagent doctor.";
             return Err(Error::Usage(problem.into()));
         }
         let rules = |texts: &[String]| {
@@ -172,7 +179,12 @@ impl Terms {
         };
         let sandbox = self.sandbox.as_ref().map_or("off".into(), |sandbox| {
             let writable = sandbox.writable.iter().map(|path| format!("; may write {}", path.display()));
-            format!("on, {} network{}", if sandbox.network { "with" } else { "no" }, writable.collect::<String>())
+            let network = match sandbox {
+                Sandbox { network: true, .. } => "with network",
+                Sandbox { network_by_host: true, .. } => "with the allowed hosts",
+                _ => "no network",
+            };
+            format!("on, {network}{}", writable.collect::<String>())
         });
         let Model { name, id, .. } = &self.model;
         let limits = [

@@ -63,7 +63,7 @@ fn a_form_starts_with_its_initial_values_and_esc_declines_it() {
     ];
     fields.iter_mut().for_each(|field| field["initial"] = json!(["y"]));
     let mut window = Window::new(80, 24);
-    window.press("my draft").ask(json!({"form": {"fields": fields}})).keys(&[ENTER; 4]);
+    window.press("my draft").ask(json!({"form": {"fields": fields}})).press("\t").keys(&[ENTER; 4]);
     assert_eq!(values(&mut window), [vec!["y"], vec!["y"], vec!["y", "x"], vec!["y"]]);
     assert_eq!(window.ask(four_questions()).keys(&[ENTER, ESC]).shows("› my draft").answer(), Answer::Declined);
 }
@@ -100,4 +100,19 @@ fn a_plan_is_edited_and_approved_with_a_mode() {
 fn a_plan_that_is_sent_back_keeps_its_edits() {
     let answer = Window::new(80, 20).ask(plan()).keys(&["\t", "x", "a", ESC, ESC]).answer();
     assert!(matches!(answer, Answer::Plan { plan, approved: None, .. } if plan.steps.len() == 2));
+}
+
+#[test]
+fn a_long_introduction_scrolls_and_the_options_stay_on_screen() {
+    let diff = format!("@@ -0,0 +1,90 @@\n{}", numbered_lines("+line", 90));
+    let intro = json!([{"table": {"header": [], "rows": [["a.rs", "changed"]]}}, {"diff": diff}]);
+    let mut window = Window::new(80, 24);
+    window.ask(json!({"form": {"intro": intro, "fields": [field("single", "way", &["Land", "Keep", "Discard"])]}}));
+    window
+        .shows("a.rs")
+        .shows("3. Discard")
+        .keys(&[PAGE_DOWN; 12])
+        .shows("line 90.")
+        .shows("1. Land")
+        .shows("3. Discard");
 }
