@@ -88,7 +88,8 @@ fn no_key_of_a_half_written_message_answers_a_question() {
     app.shows(wait).shows("Esc stop").paste("see line ").shows("› see line");
     scratch.write("go", "");
     let takes_keys = |app: &cxagent_testkit::terminal::Terminal| app.text().contains("\n Tab to answer");
-    for key in ["1", "3", "y", ENTER] {
+    // The last key must show on screen, or Tab could follow it so closely that it counts as typing too.
+    for key in [ENTER, "1", "3", "y"] {
         app.wait("the question to settle", takes_keys).press(key);
     }
     app.shows("see line 13y").wait("the question to settle", takes_keys);
