@@ -46,7 +46,9 @@ pub fn is_alive(pid: u32) -> bool {
         return ps(&["-o", "stat=", "-p", &pid.to_string()]).trim().chars().next().is_some_and(|state| state != 'Z');
     }
     let status = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    status.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with(['Z', 'X']))
+    // The first thread is a zombie while the others still hold the process's files and locks.
+    let has_other_threads = |fields: &str| fields.split(' ').nth(17).is_some_and(|count| !["0", "1"].contains(&count));
+    status.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with(['Z', 'X']) || has_other_threads(rest))
 }
 
 /// What `ps` prints, for systems with no `/proc`.
