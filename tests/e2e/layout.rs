@@ -23,6 +23,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
         "cxagent-plugins",
         &["agent-core", "cxagent-os", "cxagent-net", "cxagent-plugin-sdk", "cxagent-mcp", "cxagent-hooks"],
     ),
+    ("cxagent-web", &["agent-core", "cxagent-client", "cxagent-os", "cxagent-runtime", "cxagent-sessions"]),
     ("cxagent-acp", &["agent-core", "cxagent-client", "cxagent-os", "cxagent-runtime", "cxagent-sessions"]),
     (
         "cxagent-headless",

@@ -24,6 +24,7 @@ mod skills;
 mod tools;
 mod walk_away;
 mod web;
+mod web_app;
 mod workbench;
 mod workers;
 

@@ -8,6 +8,7 @@ use crate::is_default;
 
 /// What a call came to. A tool sets those that apply to it. They are stored with the result, and sent to no server.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ResultFacts {
@@ -52,6 +53,7 @@ pub struct ResultFacts {
 
 /// How the user answered a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum PlanAnswer {
@@ -65,6 +67,7 @@ pub enum PlanAnswer {
 
 /// Where a text in a user's [`Message`](crate::Message) comes from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Source {
@@ -81,6 +84,7 @@ pub enum Source {
 
 /// What a [`Note`](crate::Note) is about.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Topic {

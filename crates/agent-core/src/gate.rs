@@ -53,13 +53,22 @@ impl<'a> GateRequest<'a> {
 
 /// Something that a call would do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Effect {
     /// Read this file, or list or search this folder. The path is absolute; the gate resolves links.
-    Read(#[serde(with = "crate::any_path")] PathBuf),
+    Read(
+        #[serde(with = "crate::any_path")]
+        #[cfg_attr(feature = "json-schema", schemars(with = "crate::any_path::Schema"))]
+        PathBuf,
+    ),
     /// Create, change or remove this file. The path is absolute; the gate resolves links.
-    Write(#[serde(with = "crate::any_path")] PathBuf),
+    Write(
+        #[serde(with = "crate::any_path")]
+        #[cfg_attr(feature = "json-schema", schemars(with = "crate::any_path::Schema"))]
+        PathBuf,
+    ),
     /// Run this shell command in the agent's folder, in the sandbox if there is one.
     Run(String),
     /// Run this shell command outside the sandbox.
@@ -93,6 +102,7 @@ impl Effect {
 
 /// A connection that a command in the sandbox is waiting for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct HostConnection {
@@ -123,6 +133,7 @@ impl fmt::Display for HostConnection {
 
 /// Text that would be typed into a running job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Typing {
@@ -138,6 +149,7 @@ pub struct Typing {
 
 /// A call that is judged as a whole, such as one to a plugin or an MCP server.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ToolUse {
@@ -200,6 +212,7 @@ impl Clearance {
 
 /// What a decision rested on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Ground {
@@ -223,6 +236,7 @@ pub enum Ground {
 
 /// How much passes without a question, in a trusted folder.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Mode {

@@ -9,6 +9,7 @@ const FROM_THE_PROGRAM: &str = "[cxagent] ";
 
 /// Who a [`Message`] is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
@@ -22,6 +23,7 @@ pub enum Role {
 
 /// One message of the conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Message {
     /// Who it is from.
@@ -121,6 +123,7 @@ pub(crate) fn calls_of(parts: &[Part]) -> impl Iterator<Item = &ToolCall> {
 
 /// A piece of a [`Message`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Part {
@@ -138,6 +141,7 @@ pub enum Part {
 
 /// An image, ready to send.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Image {
     /// Such as `image/png`.
@@ -155,6 +159,7 @@ impl Image {
 
 /// A block of the model's thinking.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Reasoning {
@@ -177,6 +182,7 @@ impl Reasoning {
 
 /// A call as the model wrote it, before aliases are applied.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ToolCall {
     /// Unique in the conversation. The loop replaces one that a provider leaves empty or repeats.
@@ -202,6 +208,7 @@ impl ToolCall {
 
 /// What the model is told about one call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ToolResult {

@@ -61,6 +61,7 @@ pub type SlashError = Box<dyn std::error::Error + Send + Sync>;
 
 /// How a [`SlashCommand`] is listed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SlashSpec {

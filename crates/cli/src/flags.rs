@@ -63,6 +63,9 @@ pub(crate) struct Flags {
     /// The app's colours, such as dark or light
     #[arg(long, value_name = "NAME")]
     pub(crate) theme: Option<String>,
+    /// Also start the web server in the background, and show its link
+    #[arg(long, conflicts_with = "print")]
+    pub(crate) web: bool,
     /// Keep config and data in this folder
     #[arg(long, value_name = "DIR", global = true)]
     pub(crate) config_dir: Option<PathBuf>,
@@ -179,6 +182,8 @@ pub(crate) enum Subcommand {
         /// The session's id, or a unique prefix of it
         id: String,
     },
+    /// Serve every session to a browser and to scripts
+    Web(Box<crate::web::WebCommand>),
     /// Take back the last turn's changes to files. Exits 1 if a file had to be kept
     Undo {
         /// A session's id, or a unique prefix of it; by default this folder's newest
@@ -221,7 +226,7 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
 
 /// An editor opens the sessions and shows the results, so only the flags that shape a session are listed.
 fn hide_from_acp(flag: clap::Arg) -> clap::Arg {
-    const UNUSED: [&str; 7] = ["goal", "print", "continue_newest", "resume", "sessions", "list_models", "theme"];
+    const UNUSED: [&str; 8] = ["goal", "print", "continue_newest", "resume", "sessions", "list_models", "theme", "web"];
     let is_unused = UNUSED.contains(&flag.get_id().as_str()) || flag.get_help_heading() == Some("Output");
     if is_unused { flag.hide(true) } else { flag }
 }

@@ -44,6 +44,10 @@ pub(crate) async fn run(flags: &Flags, folders: &Folders) -> Result<u8, Failure>
         }
     }
 
+    if flags.web {
+        app.notices.push(crate::web::start_beside_the_app(folders, &options).await);
+    }
+
     let exit = cxagent_tui::run(connection, app).await?;
     if !exit.unsaved_text.is_empty() {
         remark(&format!("This text was not sent, and could not be saved:\n\n{}\n", exit.unsaved_text));

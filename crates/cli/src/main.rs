@@ -11,6 +11,7 @@ mod reference;
 mod reports;
 mod schedule;
 mod stop;
+mod web;
 
 use std::process::ExitCode;
 
@@ -49,6 +50,7 @@ async fn run(Cli { run: flags, command }: Cli) -> Result<u8, Failure> {
         Some(Subcommand::Acp(_)) => Ok(cxagent_acp::run(flags.acp_options()?).await?),
         Some(Subcommand::Export { id, format }) => reports::export(&folders, &id, format),
         Some(Subcommand::Stop { id }) => stop::run(&folders, &id).await,
+        Some(Subcommand::Web(command)) => web::run(&flags, &folders, *command).await,
         Some(Subcommand::Undo { id, redo }) => reports::undo(&folders, id.as_deref(), redo),
         Some(Subcommand::Stats(options)) => reports::stats(&folders, &options),
         Some(Subcommand::Doctor(options)) => doctor::run(flags.session_options(), options).await,

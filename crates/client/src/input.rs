@@ -7,7 +7,7 @@
 use std::path::Path;
 
 use agent_core::text::nearest;
-use agent_core::{Block, SlashSpec, View};
+use agent_core::{Block, CompletionKind, SlashSpec, View};
 
 /// The command that lists the others. Each front end answers it itself.
 pub const HELP: &str = "help";
@@ -64,4 +64,22 @@ pub fn help(commands: &[SlashSpec]) -> View {
     let mut rows: Vec<_> = commands.iter().map(row).collect();
     rows.sort();
     View::new("Commands", vec![Block::Table { header: Vec::new(), rows }])
+}
+
+/// What the text before the caret asks to have completed, and the part of it that a completion replaces. The kind is
+/// `None` for a command's name, which the front end completes itself.
+pub fn completing(before_caret: &str) -> Option<(Option<CompletionKind>, &str)> {
+    if let Some(at) = before_caret.rfind('@') {
+        let (before, typed) = (&before_caret[..at], &before_caret[at + 1..]);
+        let starts_word = before.chars().next_back().is_none_or(|c| c.is_whitespace() || "([{".contains(c));
+        let is_quoted = typed.strip_prefix('"').is_some_and(|rest| !rest.contains(['"', '\n']));
+        if starts_word && (is_quoted || !typed.contains(char::is_whitespace)) {
+            return Some((Some(CompletionKind::Mention), typed));
+        }
+    }
+    let line = before_caret.strip_prefix('/').filter(|line| !line.contains('\n'))?;
+    Some(match line.split_once(' ') {
+        Some((name, typed)) => (Some(CompletionKind::Arguments(name.into())), typed),
+        None => (None, line),
+    })
 }

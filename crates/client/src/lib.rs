@@ -6,7 +6,9 @@
 //! | [`Transcript`] | Folds events into the conversation, and says what each one changed |
 //! | [`input`] | Tells a message from a slash command or a shell command |
 //! | [`verdict`], [`permission`], [`words`] | Word a turn's end, a permission question, and everything else |
-//! | [`diff`] | Reads unified diffs |
+//! | [`diff`], [`output`] | Read unified diffs, and what programs print |
+//! | [`review`] | Makes a message of the comments on a diff |
+//! | `syntax` | Splits code into tokens, with the Cargo feature of that name |
 //!
 //! A front end gives each event to both folds, and draws the items that changed. Items, changes and phrases are
 //! `Serialize`, so the drawing can happen in another process or a browser.
@@ -32,8 +34,12 @@
 
 pub mod diff;
 pub mod input;
+pub mod output;
 pub mod permission;
+pub mod review;
 mod session;
+#[cfg(feature = "syntax")]
+pub mod syntax;
 mod transcript;
 pub mod verdict;
 pub mod words;

@@ -2,13 +2,13 @@
 
 use agent_core::text::{count, duration, thousands};
 use agent_core::{Activity, CallInfo, CallState, Compaction, Mode, Outcome};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// What is said of changes that no check has covered.
 pub const NOT_VERIFIED: &str = "not verified";
 
 /// Plain text, with how it should look. The text alone says it all.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Phrase {
     /// The words. They may hold any character, so a front end escapes them.
@@ -31,7 +31,7 @@ impl AsRef<str> for Phrase {
 }
 
 /// What kind of news a [`Phrase`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Tone {
@@ -163,5 +163,44 @@ impl<'a> Retry<'a> {
         let when =
             if self.wait_millis > 0 { format!(" in {}s", self.wait_millis.div_ceil(1000)) } else { String::new() };
         format!("Retrying{when} ({} of {})", self.attempt, self.of)
+    }
+}
+
+/// What the agent is waiting for, at the time `now`, and a remark on it that may be empty.
+pub fn activity(activity: &Activity, now: u64) -> (Phrase, String) {
+    /// After this long without a first token, the user is told why it may take a while.
+    const LONG_WAIT_MILLIS: u64 = 3000;
+    let plain = |text: &str| Phrase::new(Tone::Plain, text);
+    match activity {
+        Activity::Waiting { since, tokens } if now >= since.saturating_add(LONG_WAIT_MILLIS) => (
+            plain(&format!("Waiting {} for the first token", elapsed(*since, now))),
+            format!("the model is reading about {} tokens", thousands(*tokens)),
+        ),
+        Activity::Waiting { .. } => (plain("Waiting for the model"), String::new()),
+        Activity::WritingCall { name, bytes } => (plain(&format!("Writing a call to {name}")), size(*bytes as u64)),
+        _ if let Some(retry) = Retry::of(activity, now) => {
+            (Phrase::new(Tone::Warning, retry.countdown()), retry.reason.into())
+        }
+        Activity::Compacting => (plain("Summarising the conversation to make room"), String::new()),
+        Activity::Working { label, .. } => (plain(label), String::new()),
+        _ => (plain("Working"), String::new()),
+    }
+}
+
+/// A cost in US dollars, such as `$0.42`; `None` for less than half a cent. `is_partial` says that some tokens have no
+/// known price.
+pub fn cost(dollars: f64, is_partial: bool) -> Option<String> {
+    match (dollars >= 0.005, is_partial) {
+        (true, false) => Some(format!("${dollars:.2}")),
+        (true, true) => Some(format!("over ${dollars:.2}")),
+        (false, _) => is_partial.then(|| "cost unknown".into()),
+    }
+}
+
+/// How long something that began at `start` has been running, in whole seconds or more.
+pub fn elapsed(start: u64, now: u64) -> String {
+    match now.saturating_sub(start) {
+        millis @ ..10_000 => format!("{}s", millis / 1000),
+        millis => duration(millis),
     }
 }

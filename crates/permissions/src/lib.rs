@@ -40,7 +40,7 @@ mod wildcard;
 
 pub use address::address_privacy;
 pub use consent::ConsentRequest;
-pub use network::UpstreamProxy;
+pub use network::{ClosedPorts, UpstreamProxy};
 pub use places::has_secret_name;
 pub use policy::{Policy, PolicyOptions};
 pub use rights::Rights;

@@ -16,7 +16,7 @@ use crate::situation::Situation;
 use crate::store::{StoreError, Stores};
 use crate::verdict::{UNTRUSTED, granted_job, judge};
 use crate::warnings::Warnings;
-use crate::{Rights, Rule, Rules, SandboxConfig, UpstreamProxy, WarningTopic, classifier};
+use crate::{ClosedPorts, Rights, Rule, Rules, SandboxConfig, UpstreamProxy, WarningTopic, classifier};
 
 /// How long the files of one search share what was learnt about links.
 const SEARCH_MEMORY: Duration = Duration::from_millis(500);
@@ -47,6 +47,8 @@ pub struct PolicyOptions {
     pub optional_sandbox: Option<SandboxConfig>,
     /// Where the sandbox's proxy sends connections on to.
     pub upstream_proxy: Option<UpstreamProxy>,
+    /// The ports of this machine that the sandbox's proxy never connects to, whatever the rules and the user say.
+    pub closed_ports: Option<ClosedPorts>,
 }
 
 impl PolicyOptions {
@@ -64,6 +66,7 @@ impl PolicyOptions {
             sandbox: None,
             optional_sandbox: None,
             upstream_proxy: None,
+            closed_ports: None,
         }
     }
 }
@@ -100,6 +103,7 @@ pub(crate) struct State {
     sandbox_is_used: bool,
     pub(crate) sandbox_is_on: bool,
     pub(crate) sandbox_was_on: bool,
+    pub(crate) closed_ports: Option<ClosedPorts>,
     pub(crate) warnings: Warnings,
     search: Option<(Instant, Arc<Situation>)>,
 }
@@ -168,6 +172,7 @@ impl Policy {
             sandbox_is_used: false,
             sandbox_is_on: false,
             sandbox_was_on: false,
+            closed_ports: options.closed_ports,
             warnings: Warnings::default(),
             search: None,
         };

@@ -51,10 +51,11 @@ pub(crate) fn equip(
         .command(undo.commit_command(parts.spawner.clone(), move || policy.is_trusted()))
         .command(parts.policy.add_dir_command())
         .command(Arc::new(crate::status::StatusCommand::new(parts, log)))
+        .command(Arc::new(crate::web_server::WebCommand::new(parts)))
         .command(Arc::new(crate::doctor::DoctorCommand(parts.options.clone())));
     let builder = crate::settings::equip(builder, parts, safeguards);
     let builder = builder.extension(parts.keys.clone());
-    Ok(crate::notifications::equip(builder, parts))
+    crate::notifications::equip(builder, parts)
 }
 
 /// The part of that list which one of several attempts gets. It asks for no consent, starts no server and has no workers.

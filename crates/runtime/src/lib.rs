@@ -23,6 +23,7 @@ mod options;
 mod plugins;
 mod project;
 mod project_file;
+mod push;
 mod queries;
 mod safeguards;
 pub mod schedule;
@@ -30,9 +31,11 @@ mod settings;
 mod skills;
 mod start;
 mod status;
+mod stop;
 mod stop_lock;
 mod walk_away;
 mod web;
+pub mod web_server;
 mod workers;
 
 pub use config::ConfigError;
@@ -44,6 +47,7 @@ pub use options::{Options, Resume};
 pub use plugins::plugin_shelf;
 pub use queries::{Appearance, appearance, explain_command, list_models, spawner};
 pub use start::{start, start_with};
+pub use stop::stop_session;
 pub use stop_lock::StopLock;
 
 /// Serves a plugin or reads a PDF and exits, if this process was started for that; otherwise returns at once.

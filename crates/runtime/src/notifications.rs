@@ -1,27 +1,32 @@
 //! Calling the user back when a turn ends or asks while they are away. A window shows a notification itself; with
-//! none attached it goes to the desktop from here.
+//! none attached it goes to the desktop from here. It goes to `notify.url` in any case.
 
 use std::sync::{Arc, Mutex};
 
 use agent_core::{
-    Agent, Extension, Notification, Occasion, Outcome, Prompt, Question, Session, SessionBuilder, TurnReport, lock,
+    Agent, Extension, Level, Notification, Occasion, Outcome, Prompt, Question, Session, SessionBuilder, TurnReport,
+    lock,
 };
 use async_trait::async_trait;
 use cxagent_os::Spawner;
 use tokio::task::JoinSet;
 
+use crate::Error;
+use crate::push::Push;
 use crate::start::Parts;
 
 /// It comes after every extension that may change a turn's report.
-pub(crate) fn equip(builder: SessionBuilder, parts: &Parts) -> SessionBuilder {
+pub(crate) fn equip(builder: SessionBuilder, parts: &Parts) -> Result<SessionBuilder, Error> {
     let (spawner, calls_back) = (parts.spawner.clone(), parts.config.notifications);
-    builder.extension(Arc::new(Notifier { spawner, calls_back, on_their_way: Mutex::default() }))
+    let push = Push::read(&parts.config.document, &parts.folders.data)?;
+    Ok(builder.extension(Arc::new(Notifier { spawner, calls_back, push, on_their_way: Mutex::default() })))
 }
 
 struct Notifier {
     spawner: Spawner,
     calls_back: bool,
-    on_their_way: Mutex<JoinSet<bool>>,
+    push: Option<Push>,
+    on_their_way: Mutex<JoinSet<()>>,
 }
 
 impl Notifier {
@@ -56,14 +61,23 @@ impl Extension for Notifier {
     }
 
     fn notified(&self, session: &Session, notification: &Notification) {
-        if session.has_window() {
-            return;
-        }
         let folder = session.folder().file_name().unwrap_or_default().to_string_lossy();
         let (title, text) = (format!("cxagent · {folder} · {}", session.id()), notification.text.clone());
         let (spawner, mut tasks) = (self.spawner.clone(), lock(&self.on_their_way));
         while tasks.try_join_next().is_some() {}
-        tasks.spawn(async move { spawner.notify_desktop(&title, &text).await });
+        if let Some(push) = self.push.clone() {
+            let (session, title, text) = (session.clone(), title.clone(), text.clone());
+            tasks.spawn(async move {
+                if let Err(problem) = push.send(&title, &text, Some(&session.id())).await {
+                    session.notice(Level::Warning, problem);
+                }
+            });
+        }
+        if !session.has_window() {
+            tasks.spawn(async move {
+                spawner.notify_desktop(&title, &text).await;
+            });
+        }
     }
 
     async fn closing(&self, _: &Session) {

@@ -31,6 +31,8 @@ pub struct Options {
     pub fallback_model: Option<String>,
     /// Stop once this run has cost this many US dollars.
     pub max_budget_usd: Option<f64>,
+    /// With no model in the config, look for one as an unattended session does, and do not offer to add one.
+    pub without_setup: bool,
     /// Use the canned model.
     pub mock: bool,
     /// Run a model on this machine. `model` then names a GGUF file, or a model on the Hugging Face hub.
@@ -98,6 +100,12 @@ impl Options {
     /// A new, unattended session in `folder`.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self { folder: folder.into(), ..Self::default() }
+    }
+
+    /// The same options for a session in another folder. What they allow holds only in their own.
+    pub fn moved_to(&self, folder: impl Into<PathBuf>) -> Self {
+        let granted_in = self.granted_in.clone().or_else(|| Some(self.folder.canonicalize().unwrap_or_default()));
+        Self { folder: folder.into(), granted_in, ..self.clone() }
     }
 
     /// Takes back what was allowed for another folder than `folder`, and tells whether there was any.

@@ -205,6 +205,9 @@ fn policy_options(
     policy.sandbox = (options.sandbox || config.sandbox_enabled == Some(true)).then(|| config.sandbox.clone());
     policy.optional_sandbox = config.sandbox_enabled.is_none().then(|| config.sandbox.clone());
     policy.upstream_proxy = Some(Arc::new(cxagent_net::proxy_for));
+    let data = folders.data.clone();
+    policy.closed_ports =
+        Some(Arc::new(move |port| crate::web_server::running(&data).is_some_and(|it| it.port == port)));
     policy.rules = config.rules.clone();
     for (flag, lists, rules) in [
         ("--allowedTools", &options.allowed_tools, &mut policy.rules.allow),

@@ -131,6 +131,7 @@ impl Sessions {
         let folder = folder.map(real);
         let mut summaries = index::query(self, |index| index::summaries(index, folder.as_deref(), words))?;
         for summary in summaries.iter_mut().filter(|summary| self.is_open(&summary.id)) {
+            summary.is_working = self.is_marked(Mark::Unfinished, &summary.id);
             summary.state = if self.is_marked(Mark::Waiting, &summary.id) { State::Waiting } else { State::Running };
         }
         Ok(summaries)

@@ -25,6 +25,10 @@ pub struct Summary {
     pub state: State,
     /// The size of its log.
     pub bytes: u64,
+    /// A process has it open, and it is in the middle of a turn.
+    pub is_working: bool,
+    /// What it is doing or has come to.
+    pub progress: crate::Progress,
 }
 
 /// Whether a session is open, and how it ended.
@@ -53,6 +57,11 @@ impl fmt::Display for State {
 }
 
 impl Summary {
+    /// When it was last at work, such as `5 minutes ago`, seen from the time `now`.
+    pub fn age(&self, now: u64) -> String {
+        ago(self.time, now)
+    }
+
     /// Id, local date, tokens, title and state, with tabs between them and no line end.
     pub fn row(&self) -> String {
         format!("{}\t{}\t{}\t{}\t{}", self.id, minute(self.time), self.tokens, self.title, self.state)

@@ -8,7 +8,7 @@ mod kills;
 mod network;
 #[cfg(target_os = "linux")]
 mod sandbox;
-mod tries;
+pub(crate) mod tries;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -19,24 +19,24 @@ use serde_json::json;
 use crate::BYPASS;
 
 /// It fails until `sum.sh` adds.
-const CHECK: &str = "sh test.sh";
+pub(crate) const CHECK: &str = "sh test.sh";
 const BROKEN: &str = "# Sums.\nsum() { echo $(($1 - $2)); }\n# 3\n# 4\n# 5\n# The end.\n";
 
-fn shell(command: &str) -> Reply {
+pub(crate) fn shell(command: &str) -> Reply {
     call("run_shell", json!({"command": command}))
 }
 
-fn edit(path: &str, old: &str, new: &str) -> Reply {
+pub(crate) fn edit(path: &str, old: &str, new: &str) -> Reply {
     call("replace_in_file", json!({"path": path, "old_string": old, "new_string": new}))
 }
 
-fn fix() -> Reply {
+pub(crate) fn fix() -> Reply {
     edit("sum.sh", "$1 - $2", "$1 + $2")
 }
 
 /// The test's own command, in the working folder. It must succeed.
 #[track_caller]
-fn sh(scratch: &Scratch, script: &str) -> String {
+pub(crate) fn sh(scratch: &Scratch, script: &str) -> String {
     let mut command = Command::new("/bin/sh");
     command.args(["-ec", script]).current_dir(&scratch.work).env_clear().envs(scratch.env.clone());
     let output = command.output().unwrap();
@@ -49,7 +49,7 @@ fn project(scratch: &Scratch) {
     scratch.write("test.sh", ". ./sum.sh\ntest \"$(sum 2 2)\" = 4\n");
 }
 
-fn repository(scratch: &Scratch) {
+pub(crate) fn repository(scratch: &Scratch) {
     project(scratch);
     scratch.write(
         scratch.home.join(".gitconfig"),

@@ -14,7 +14,7 @@ pub(super) fn number(request: &Request) -> usize {
 }
 
 /// A model that makes each attempt's calls, and then says that it is done.
-pub(super) fn attempts(scripts: Vec<Vec<Reply>>) -> Model {
+pub(crate) fn attempts(scripts: Vec<Vec<Reply>>) -> Model {
     let scripts = Mutex::new(scripts.into_iter().map(Vec::into_iter).collect::<Vec<_>>());
     Model::answering(move |request| {
         let next = number(request).checked_sub(1).and_then(|index| scripts.lock().unwrap()[index].next());
@@ -22,7 +22,7 @@ pub(super) fn attempts(scripts: Vec<Vec<Reply>>) -> Model {
     })
 }
 
-pub(super) fn set_up(model: &Model, slots: u32, mut more: Value) -> Scratch {
+pub(crate) fn set_up(model: &Model, slots: u32, mut more: Value) -> Scratch {
     let scratch = scratch();
     more["providers"]["m"] = model.provider();
     more["providers"]["m"]["maxConcurrentAgents"] = slots.into();

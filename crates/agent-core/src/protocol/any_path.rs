@@ -43,6 +43,16 @@ impl<'de> Visitor<'de> for TextOrBytes {
     }
 }
 
+/// A path: its text, or its bytes if it is not UTF-8.
+#[cfg(feature = "json-schema")]
+#[derive(schemars::JsonSchema)]
+#[schemars(rename = "Path", untagged)]
+#[expect(dead_code, reason = "only its schema is used")]
+pub(crate) enum Schema {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
 #[derive(Serialize)]
 #[serde(transparent)]
 struct Written<'a>(#[serde(serialize_with = "self::serialize")] &'a Path);

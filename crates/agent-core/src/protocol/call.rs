@@ -9,6 +9,7 @@ use crate::{Outcome, ToolKind, ToolResult, is_default};
 
 /// A call that has started.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct CallInfo {
@@ -53,11 +54,13 @@ impl CallInfo {
 
 /// A place in a file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Place {
     /// The file: absolute, or relative to the session's folder.
     #[serde(with = "crate::any_path")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "crate::any_path::Schema"))]
     pub path: PathBuf,
     /// The line, from 1.
     #[serde(skip_serializing_if = "is_default")]
@@ -73,6 +76,7 @@ impl Place {
 
 /// A call that has ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct CallEnd {
@@ -88,6 +92,7 @@ pub struct CallEnd {
     pub detail: Option<Detail>,
     /// The files that it wrote.
     #[serde(skip_serializing_if = "is_default", with = "crate::any_path::list")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Vec<crate::any_path::Schema>"))]
     pub changed: Vec<PathBuf>,
     /// How long it ran, without the wait for permission.
     pub millis: u64,
@@ -105,6 +110,7 @@ impl CallEnd {
 
 /// How a call ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CallState {
@@ -123,6 +129,7 @@ pub enum CallState {
 
 /// What a call would do or has done, for the user's eyes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Detail {
@@ -130,6 +137,7 @@ pub enum Detail {
     Diff {
         /// The file.
         #[serde(with = "crate::any_path")]
+        #[cfg_attr(feature = "json-schema", schemars(with = "crate::any_path::Schema"))]
         path: PathBuf,
         /// The hunks of a unified diff, each with its `@@` line.
         hunks: String,
@@ -140,6 +148,7 @@ pub enum Detail {
     File {
         /// Where it is.
         #[serde(with = "crate::any_path")]
+        #[cfg_attr(feature = "json-schema", schemars(with = "crate::any_path::Schema"))]
         path: PathBuf,
         /// Its size.
         bytes: u64,
@@ -148,6 +157,7 @@ pub enum Detail {
 
 /// A worker that has started.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct WorkerInfo {
@@ -187,6 +197,7 @@ pub struct WorkerInfo {
 
 /// A worker that has ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct WorkerEnd {

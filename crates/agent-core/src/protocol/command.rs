@@ -6,6 +6,7 @@ use crate::{Answer, Image, Mode, Presence, TerminalRequest, Topic, is_default};
 
 /// A request from a front end to its session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Command {
@@ -62,11 +63,13 @@ pub enum Command {
 
 /// A wish to have the queued messages back.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct TakeBackRequest {}
 
 /// A slash command to run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SlashRequest {
@@ -78,6 +81,7 @@ pub struct SlashRequest {
 
 /// A wish to be told when the session has nothing more to do.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct IdleRequest {
@@ -104,6 +108,7 @@ impl Command {
 
 /// A message from the user.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Input {
@@ -123,6 +128,7 @@ impl Input {
 
 /// Content that the model gets with an [`Input`], and the user sees by name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Attachment {
@@ -152,6 +158,7 @@ impl Attachment {
 
 /// Something that the model should learn of with its next message. The model gets it as `[cxagent] ` and its text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Note {
@@ -190,6 +197,7 @@ impl Note {
 
 /// What a [`Command::Complete`] is for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CompletionKind {
@@ -201,6 +209,7 @@ pub enum CompletionKind {
 
 /// One completion.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Suggestion {

@@ -13,6 +13,7 @@ use crate::{
 /// News from a session. A new connection first gets [`Opened`](Self::Opened), the events of the whole history and
 /// the present state, then [`CaughtUp`](Self::CaughtUp); that leaves it where watching live would have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
@@ -97,6 +98,7 @@ pub enum Event {
     OpenFile {
         /// The file.
         #[serde(with = "crate::any_path")]
+        #[cfg_attr(feature = "json-schema", schemars(with = "crate::any_path::Schema"))]
         path: PathBuf,
         /// The line to start on, from 1.
         line: Option<u64>,
@@ -144,6 +146,7 @@ pub enum Event {
 
 /// A slash command that has ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SlashEnd {
@@ -158,6 +161,7 @@ pub struct SlashEnd {
 
 /// The session has nothing more to do.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Idle {
@@ -167,6 +171,7 @@ pub struct Idle {
 
 /// Which session a connection is to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SessionInfo {
@@ -174,6 +179,7 @@ pub struct SessionInfo {
     pub id: String,
     /// Its working folder.
     #[serde(with = "crate::any_path")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "crate::any_path::Schema"))]
     pub folder: PathBuf,
     /// When it first began.
     pub started_at: u64,
@@ -181,6 +187,7 @@ pub struct SessionInfo {
 
 /// The figures of an agent and its session.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Status {
@@ -216,6 +223,7 @@ pub struct Status {
 
 /// What an agent is waiting for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Activity {
@@ -257,6 +265,7 @@ pub enum Activity {
 
 /// A whole reply.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ReplyInfo {
@@ -277,6 +286,7 @@ pub struct ReplyInfo {
 
 /// A line from the program to the user.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Notice {
     /// How much it matters.
@@ -294,6 +304,7 @@ impl Notice {
 
 /// How much a [`Notice`] matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Level {

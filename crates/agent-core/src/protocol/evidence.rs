@@ -8,6 +8,7 @@ use crate::is_default;
 
 /// The facts behind a turn's [`Verification`](crate::Verification).
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Evidence {
@@ -36,11 +37,13 @@ pub struct Evidence {
     pub weakened: Vec<WeakenedTest>,
     /// Files that are no code, such as docs, and were changed after the check passed.
     #[serde(skip_serializing_if = "is_default", with = "crate::any_path::list")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Vec<crate::any_path::Schema>"))]
     pub changed_since: Vec<PathBuf>,
 }
 
 /// How far a turn's changes are shown to work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Proof {
@@ -57,6 +60,7 @@ pub enum Proof {
 
 /// How many tests of one run ended in each way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct TestTotals {
@@ -87,6 +91,7 @@ impl std::fmt::Display for TestTotals {
 
 /// A test from before the turn that no longer vouches for the code.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct WeakenedTest {
     /// Its name, as its runner gives it.
@@ -104,6 +109,7 @@ impl WeakenedTest {
 
 /// What became of a [`WeakenedTest`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TestChange {

@@ -7,6 +7,7 @@ use crate::is_default;
 /// What the text typed into a [`Field`](crate::Field) must be like. Not every front end checks it, so whoever asks
 /// checks the answers too.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Expected {

@@ -6,6 +6,7 @@ use crate::is_default;
 
 /// A session's name and what goes on around it. See [`Session::update_overview`](crate::Session::update_overview).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Overview {
@@ -25,6 +26,7 @@ pub struct Overview {
 
 /// A background job that is running.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct RunningJob {
@@ -43,6 +45,7 @@ impl RunningJob {
 
 /// Another session in the middle of a turn.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct OtherSession {

@@ -9,6 +9,7 @@ use crate::{Block, Detail, Effect, Expected, Mode, Origin, is_default};
 
 /// An open question.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Question {
     /// Goes back with the answer.
@@ -31,6 +32,7 @@ impl Question {
 
 /// The kinds of question. [`Answer::Declined`] fits them all.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Prompt {
@@ -51,6 +53,7 @@ pub enum Prompt {
 
 /// How the model means to go about a job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Plan {
@@ -62,6 +65,7 @@ pub struct Plan {
 
 /// One step of a [`Plan`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct PlanStep {
@@ -80,6 +84,7 @@ impl PlanStep {
 
 /// May this call run?
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Permission {
@@ -97,6 +102,7 @@ pub struct Permission {
     pub effects: Vec<Effect>,
     /// The real paths in question.
     #[serde(with = "crate::any_path::list")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Vec<crate::any_path::Schema>"))]
     pub paths: Vec<PathBuf>,
     /// The whole diff, or whatever else helps to decide.
     pub preview: Option<Detail>,
@@ -108,6 +114,7 @@ pub struct Permission {
 
 /// One or more questions, shown as steps.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Form {
@@ -136,6 +143,7 @@ impl Form {
 
 /// One step of a [`Form`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Field {
@@ -183,6 +191,7 @@ impl Field {
 
 /// How a [`Field`] is answered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FieldKind {
@@ -201,6 +210,7 @@ pub enum FieldKind {
 
 /// An option of a [`Field`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Choice {
@@ -212,6 +222,7 @@ pub struct Choice {
 
 /// A list to search and choose from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Picker {
@@ -231,6 +242,7 @@ pub struct Picker {
 
 /// One hunk in the diff of a review's [`Item`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct HunkChoice {
@@ -256,6 +268,7 @@ impl Picker {
 
 /// A row of a [`Picker`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Item {
@@ -284,6 +297,7 @@ impl Item {
 
 /// The user's answer to a [`Question`]. Its `Debug` form leaves out what was typed, which may be a secret.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Answer {

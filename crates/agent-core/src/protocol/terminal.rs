@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// What the user wants to do with a job's terminal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct TerminalRequest {
@@ -22,6 +23,7 @@ impl TerminalRequest {
 
 /// See [`TerminalRequest`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TerminalAction {
@@ -42,6 +44,7 @@ pub enum TerminalAction {
 
 /// The size of a terminal, in cells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct TerminalSize {
@@ -60,6 +63,7 @@ impl TerminalSize {
 
 /// The whole screen of a job's terminal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct TerminalScreen {

@@ -9,6 +9,7 @@ use crate::{Evidence, Ledger, Proof, is_default};
 
 /// The account of one turn. Its workers' spend, changes and denials are part of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct TurnReport {
@@ -32,6 +33,7 @@ pub struct TurnReport {
     pub ledger: Ledger,
     /// The files that it changed, in the order of their first change.
     #[serde(skip_serializing_if = "is_default", with = "crate::any_path::list")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Vec<crate::any_path::Schema>"))]
     pub changed: Vec<PathBuf>,
     /// The calls that were not permitted.
     #[serde(skip_serializing_if = "is_default")]
@@ -57,6 +59,7 @@ pub struct TurnReport {
 
 /// Where a private copy of the user's folder is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct CopyPlace {
@@ -64,6 +67,7 @@ pub struct CopyPlace {
     pub name: String,
     /// What stands for the session's folder in it.
     #[serde(with = "crate::any_path")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "crate::any_path::Schema"))]
     pub folder: PathBuf,
     /// Its branch in the user's repository, if there is one.
     pub branch: Option<String>,
@@ -71,6 +75,7 @@ pub struct CopyPlace {
 
 /// One of several attempts at a turn.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Attempt {
@@ -90,6 +95,7 @@ pub struct Attempt {
 
 /// How a turn ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {
@@ -112,6 +118,7 @@ pub enum Outcome {
 
 /// What ended a turn, in more detail than its [`Outcome`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EndCause {
@@ -156,6 +163,7 @@ impl EndCause {
 
 /// Whether a turn's changes were checked, going by what really ran.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Verification {
@@ -172,6 +180,7 @@ pub enum Verification {
 
 /// A call that was not permitted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Denial {
@@ -187,6 +196,7 @@ pub struct Denial {
 
 /// What a compaction did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Compaction {
@@ -200,6 +210,7 @@ pub struct Compaction {
 
 /// An item of the checklist.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Todo {
@@ -229,6 +240,7 @@ impl std::fmt::Display for Todo {
 
 /// How far a [`Todo`] is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TodoStatus {

@@ -8,6 +8,7 @@ use crate::Mode;
 
 /// Whether the user is looking at a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Presence {
@@ -21,6 +22,7 @@ pub enum Presence {
 
 /// A call for the user's attention, outside the transcript.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Notification {
     /// What it is about.
@@ -38,6 +40,7 @@ impl Notification {
 
 /// What a [`Notification`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Occasion {
@@ -51,6 +54,7 @@ pub enum Occasion {
 
 /// The session that a window is sent to, and what it takes along if that session has to be started.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Destination {
@@ -58,6 +62,7 @@ pub struct Destination {
     pub session: Option<String>,
     /// The working folder.
     #[serde(with = "crate::any_path")]
+    #[cfg_attr(feature = "json-schema", schemars(with = "crate::any_path::Schema"))]
     pub folder: PathBuf,
     /// The permission mode.
     pub mode: Option<Mode>,

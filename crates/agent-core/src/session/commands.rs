@@ -10,7 +10,9 @@ use super::windows::{CALLER, Caller};
 use super::{Journal, Session};
 use crate::agent::without_panic;
 use crate::text::nearest;
-use crate::{Command, CompletionKind, Entry, Event, Idle, Input, SlashCommand, SlashEnd, SlashError, Suggestion, lock};
+use crate::{
+    Command, CompletionKind, Entry, Event, Idle, Input, Presence, SlashCommand, SlashEnd, SlashError, Suggestion, lock,
+};
 
 /// How long one extension may hold up the end of a session.
 const CLOSING_PATIENCE: Duration = Duration::from_secs(10);
@@ -122,7 +124,11 @@ impl Session {
             }
             Command::Presence(presence) => {
                 *lock(&sender.presence) = Some(presence);
-                self.journal().presence_changed.notify_waiters();
+                let mut journal = self.journal();
+                journal.presence_changed.notify_waiters();
+                if presence != Presence::Suspended {
+                    journal.return_kept_text(sender);
+                }
             }
             Command::Leave => self.let_go(sender),
             Command::Reconnect => {}

@@ -158,7 +158,8 @@ impl Journal {
     /// Text goes back to one draft, or it would be sent twice.
     fn recipient(&self) -> Option<Arc<Link>> {
         let caller = self.caller().map(|caller| caller.link).filter(|link| !link.outbox.has_ended());
-        caller.or_else(|| self.foremost().cloned())
+        // A suspended one may never come back, and the log is a safer place.
+        caller.or_else(|| self.foremost().filter(|link| link.presence() != Some(Presence::Suspended)).cloned())
     }
 
     /// What a newer version kept is left for that version.

@@ -2,6 +2,7 @@
 //! take the same path.
 
 mod conversation;
+mod headings;
 mod item;
 
 use std::collections::{BTreeSet, HashMap};

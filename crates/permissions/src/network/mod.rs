@@ -31,6 +31,9 @@ const MOST_REFUSALS: usize = 20;
 /// Gives the user's own proxy for a URL, with its `Proxy-Authorization`, or `None` if there is none.
 pub type UpstreamProxy = Arc<dyn Fn(&Url) -> Option<(Url, Option<String>)> + Send + Sync>;
 
+/// Says whether a port of this machine is one on which cxagent itself takes commands.
+pub type ClosedPorts = Arc<dyn Fn(u16) -> bool + Send + Sync>;
+
 pub(crate) struct Network {
     state: Arc<Mutex<State>>,
     upstream: Option<UpstreamProxy>,
@@ -123,6 +126,11 @@ impl Network {
 
     pub(crate) fn end_turn(&self) {
         std::mem::take(&mut *lock(&self.answers)).withdraw.cancel();
+    }
+
+    fn is_closed(&self, port: u16) -> bool {
+        let closed = lock(&self.state).closed_ports.clone();
+        closed.is_some_and(|is_closed| is_closed(port))
     }
 
     fn is_allowed_by_rule(&self, connection: &HostConnection) -> bool {

@@ -95,12 +95,16 @@ async fn open(network: &Network, client: &mut TcpStream) -> Result<(ProxyRequest
     // Even a lookup can carry data out, so none is made before this.
     network.permit(&connection).await.map_err(forbidden)?;
     let upstream = network.upstream.as_ref().and_then(|choose| choose(&request.url));
+    let is_closed = network.is_closed(connection.port);
     let addresses = match &upstream {
-        Some(_) if network.passes_wherever_it_leads(&connection) => Vec::new(),
+        Some(_) if !is_closed && network.passes_wherever_it_leads(&connection) => Vec::new(),
         // Behind a proxy, often only that can look names up.
         Some(_) => addresses(&request, &connection).await.unwrap_or_default(),
         None => addresses(&request, &connection).await.map_err(unreachable)?,
     };
+    if is_closed && addresses.iter().any(is_this_machine) {
+        return Err(forbidden(format!("{connection} is cxagent's own web server, which no command may reach.")));
+    }
     let judged = async |address: &SocketAddr| {
         let mut connection = connection.clone();
         connection.private_address = Some(address.ip().to_canonical()).filter(|it| address_privacy(*it).is_some());
@@ -136,6 +140,13 @@ async fn open(network: &Network, client: &mut TcpStream) -> Result<(ProxyRequest
         await_tunnel(&mut server, client).await.map_err(unreachable)?;
     }
     Ok((request, early, server, upstream.is_none()))
+}
+
+/// Only an address of this machine can be bound to.
+fn is_this_machine(address: &SocketAddr) -> bool {
+    let ip = address.ip().to_canonical();
+    let elsewhere = |error: io::Error| error.kind() == io::ErrorKind::AddrNotAvailable;
+    !std::net::TcpListener::bind((ip, 0)).is_err_and(elsewhere)
 }
 
 async fn read_request(client: &mut TcpStream) -> Result<(ProxyRequest, Vec<u8>), Refusal> {

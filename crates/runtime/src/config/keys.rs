@@ -36,6 +36,8 @@ table! { Top {
     mcp: Custom = key("mcp", "", "[MCP servers](mcp.md)").holds(".<name>.", McpServer::KEYS),
     hooks: Custom = key("hooks", "", "[Commands that run at events](hooks.md). `hooks.include` names further files that hold `hooks`").holds(".<event>[].", HookGroup::KEYS),
     web_search: WebSearch<'a> = key("webSearch", "", "The engine behind [`web_search`](web.md)"),
+    web: Web<'a> = key("web", "", "[The web app](browser.md). It reads these when it starts"),
+    notify: Notify<'a> = key("notify", "", "[Notifications on your phone](browser.md#notifications)"),
     plugins: Members = key("plugins", "", "Installed [plugins](plugins.md)").holds(".<name>.", Plugin::KEYS),
     stores: Custom = key("stores", "", "Catalogs that offer [plugins](plugins.md)").holds("[].", Store::KEYS),
 } tolerates "$schema" }
@@ -180,6 +182,29 @@ table! { WebSearch {
     brave_url: Custom = key("braveUrl", "Brave's", "Another address for that API, such as a gateway"),
     tavily_api_key: Custom = key("tavilyApiKey", "none", "A key for Tavily"),
     tavily_url: Custom = key("tavilyUrl", "Tavily's", "Another address for that API"),
+} }
+
+table! { Web {
+    port: Whole<0, 65_535> = key("port", "5180", "0 takes a free one"),
+    bind: Custom = key("bind", "`127.0.0.1`", "The IP address to listen on, never a name. `0.0.0.0` is every network"),
+    self_signed: Flag = key("selfSigned", "false", "Serve HTTPS with a certificate that cxagent makes and keeps"),
+    public_url: Custom = key("publicUrl", "none", "The address by which you reach it through a proxy or a DNS name, such as `https://box.example.ts.net`"),
+    login: OneOf<crate::web_server::Login> = key("login", "`auto`", "On loopback, `auto` wants the link's token, `always` a password, and `off` nothing. Off loopback it is always a password"),
+    users: Members = key("users", "none", "Each name with its password, or the hash that `cxagent web passwd NAME` writes"),
+    roots: Texts = key("roots", "the folder that it starts in", "The folders in which, and below which, sessions may start"),
+    idle_minutes: Whole<0, 525_600> = key("idleMinutes", "30", "How long a session that you used stays open, with its jobs, after its last page has closed"),
+    allow: WebAllow<'a> = key("allow", "", "What a browser or a script may do"),
+} }
+
+table! { WebAllow {
+    plugins: Flag = key("plugins", "true", "Install, load and remove plugins"),
+    open_anywhere: Flag = key("openAnywhere", "false", "Start sessions outside `roots`, and use `/add-dir`"),
+    shell: Flag = key("shell", "false", "Run a command directly, as `!command` and `/verify COMMAND` do"),
+    config: Flag = key("config", "false", "Change settings, providers, agents, trust, rules and the sandbox"),
+} }
+
+table! { Notify {
+    url: Custom = key("url", "none", "Where to POST each notification as plain text, such as an ntfy topic"),
 } }
 
 table! { Plugin {

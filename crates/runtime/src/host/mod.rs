@@ -27,7 +27,7 @@ mod wire;
 
 pub use reach::stop;
 pub use serve::serve;
-pub use window::open;
+pub use window::{open, open_pinned};
 
 const ROLE: &str = "--session-host";
 

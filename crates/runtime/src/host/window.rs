@@ -21,6 +21,19 @@ const HOST_IS_GONE: &str = "The session's process is gone. Resume the session fi
 /// As [`start`](crate::start); also if the host is of another version, or runs without a protection that `options`
 /// ask for.
 pub async fn open(options: Options, arguments: &[&str]) -> Result<Connection, Error> {
+    connect(options, arguments, false).await
+}
+
+/// As [`open`], for a front end that shows many sessions. The connection stays with its session, and passes
+/// [`Event::GoTo`] on. A session that is running is taken as it is, with its own model and mode.
+///
+/// # Errors
+/// As [`open`].
+pub async fn open_pinned(options: Options, arguments: &[&str]) -> Result<Connection, Error> {
+    connect(options, arguments, true).await
+}
+
+async fn connect(options: Options, arguments: &[&str], is_pinned: bool) -> Result<Connection, Error> {
     #[cfg(feature = "mcp")]
     if !options.mcp_servers.is_empty() {
         return Err(Error::Usage(
@@ -28,10 +41,11 @@ pub async fn open(options: Options, arguments: &[&str]) -> Result<Connection, Er
         ));
     }
     let arguments: Vec<_> = arguments.iter().map(|word| (*word).to_owned()).collect();
-    let host = reach(&options, &arguments, IfRunning::ApplyOptions).await?;
+    let if_running = if is_pinned { IfRunning::TakeAsItIs } else { IfRunning::ApplyOptions };
+    let host = reach(&options, &arguments, if_running).await?;
     let (connection, endpoint) = Connection::pair();
     let seen = HostState::of(&host);
-    let window = Window { options, arguments, endpoint, host: Some(host), left: None, presence: None, seen };
+    let window = Window { options, arguments, endpoint, host: Some(host), left: None, presence: None, seen, is_pinned };
     tokio::spawn(window.relay());
     Ok(connection)
 }
@@ -46,6 +60,7 @@ struct Window {
     left: Option<(Wire, String)>,
     presence: Option<Presence>,
     seen: HostState,
+    is_pinned: bool,
 }
 
 /// What has passed between the front end and its present host.
@@ -92,6 +107,10 @@ impl Window {
                     Some(last @ (Event::Closed | Event::Detached)) => {
                         self.return_unconfirmed();
                         return self.endpoint.emit(last);
+                    }
+                    Some(Event::GoTo(mut destination)) if self.is_pinned => {
+                        destination.mode = self.carried(destination.mode);
+                        self.endpoint.emit(Event::GoTo(destination));
                     }
                     Some(Event::GoTo(destination)) => self.go_to(*destination).await,
                     Some(event) => {

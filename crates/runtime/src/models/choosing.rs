@@ -53,7 +53,7 @@ impl Models {
             (flag, _) => flag.or(usual),
         };
         let Some(wanted) = wanted else {
-            if options.attended {
+            if options.attended && !options.without_setup {
                 let why = "There is no model yet. Use /setup to add one.".into();
                 return Ok(Chosen {
                     needs_setup: true,

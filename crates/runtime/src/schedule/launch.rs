@@ -30,7 +30,7 @@ pub async fn run_due(options: &Options, mut report: impl FnMut(Fired)) -> Result
     let timetable = Timetable::new(&folders);
     let mut tell = async |run: Run| {
         report(Fired { report: report::news(&run), failed: run.result.state.is_failure() });
-        notify::on_desktop(&run).await;
+        notify::without_session(&run, &folders).await;
     };
 
     let round = timetable.off_thread(Timetable::round).await?;

@@ -5,6 +5,9 @@ use agent_core::{Notification, Occasion, Session};
 use cxagent_os::Spawner;
 
 use super::job::{Run, State};
+use crate::Folders;
+use crate::config::Document;
+use crate::push::Push;
 
 const LONGEST: usize = 200;
 
@@ -26,7 +29,14 @@ pub(super) fn through(session: &Session, run: &Run) {
 }
 
 /// For where no session is open.
-pub(super) async fn on_desktop(run: &Run) {
+pub(super) async fn without_session(run: &Run, folders: &Folders) {
     let spawner = Spawner::new(cxagent_providers::KEY_VARIABLES.iter().map(ToString::to_string).collect(), Vec::new());
     spawner.notify_desktop("cxagent", &line(run)).await;
+    let push = Document::load(&folders.config_file()).and_then(|config| Push::read(&config, &folders.data));
+    let sent = match push {
+        Ok(Some(push)) => push.send("cxagent", &line(run), None).await,
+        Ok(None) => Ok(()),
+        Err(error) => Err(error.to_string()),
+    };
+    sent.unwrap_or_else(|problem| tracing::warn!("{problem}"));
 }

@@ -57,7 +57,7 @@ pub async fn run_job(options: &Options, id: &str) -> Result<u8, Error> {
     }
     // Whoever fired it tells the user, unless they have gone meanwhile.
     if let Some(run) = timetable.finish(claim, result)?.filter(|_| rustix::process::getppid() != firer) {
-        notify::on_desktop(&run).await;
+        notify::without_session(&run, &folders).await;
     }
     Ok(0)
 }

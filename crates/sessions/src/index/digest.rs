@@ -12,7 +12,7 @@ use super::{signed, unsigned};
 use crate::format::{Line, parse_line};
 use crate::platform::{path_bytes, path_from};
 use crate::sessions::LogFile;
-use crate::{GateCounts, ToolStats};
+use crate::{GateCounts, Progress, ToolStats};
 
 const SLOT_MILLIS: u64 = 15 * 60 * 1000;
 /// How much of a message or an answer can be searched.
@@ -28,6 +28,7 @@ pub(super) struct Digest {
     unfinished: bool,
     /// The tool of each call that has no result yet.
     open_calls: BTreeMap<String, String>,
+    progress: Progress,
     /// The rest is what this reading adds, by slot.
     texts: Vec<String>,
     spend: BTreeMap<(u64, String, bool), (u64, Spend)>,
@@ -37,7 +38,8 @@ pub(super) struct Digest {
 
 impl Digest {
     pub(super) fn load(index: &Connection, id: &str) -> rusqlite::Result<Self> {
-        let sql = "SELECT read_to, folder, title, time, tokens, unfinished, open_calls FROM sessions WHERE id = ?";
+        let sql =
+            "SELECT read_to, folder, title, time, tokens, unfinished, open_calls, progress FROM sessions WHERE id = ?";
         index.prepare_cached(sql)?.query_row([id], |row| {
             Ok(Self {
                 read_to: unsigned(row, 0)?,
@@ -47,6 +49,7 @@ impl Digest {
                 tokens: unsigned(row, 4)?,
                 unfinished: row.get(5)?,
                 open_calls: serde_json::from_str(&row.get::<_, String>(6)?).unwrap_or_default(),
+                progress: serde_json::from_str(&row.get::<_, String>(7)?).unwrap_or_default(),
                 ..Self::default()
             })
         })
@@ -91,6 +94,7 @@ impl Digest {
 
     fn add(&mut self, record: Record, cleared: u64) {
         let Record { at, worker, entry, .. } = record;
+        self.progress.follow(&entry, worker.is_some());
         if worker.is_none() {
             self.follow_conversation(&entry);
         }
@@ -167,9 +171,9 @@ impl Digest {
         let id = &file.id;
         index
             .prepare_cached(
-                "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO UPDATE SET
+                "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT DO UPDATE SET
                  bytes = ?2, modified = ?3, read_to = ?4, folder = ?5, title = ?6, time = ?7, tokens = ?8,
-                 unfinished = ?9, open_calls = ?10",
+                 unfinished = ?9, open_calls = ?10, progress = ?11",
             )?
             .execute(params![
                 id,
@@ -182,6 +186,7 @@ impl Digest {
                 signed(self.tokens),
                 self.unfinished,
                 serde_json::to_string(&self.open_calls).unwrap_or_default(),
+                serde_json::to_string(&self.progress).unwrap_or_default(),
             ])?;
         if !self.texts.is_empty() {
             index.prepare_cached("INSERT INTO texts VALUES (?, ?)")?.execute([id, &self.texts.join("\n")])?;

@@ -15,7 +15,7 @@ use crate::sessions::LogFile;
 use crate::{Error, Result, Sessions, State, Summary};
 use digest::Digest;
 
-const SCHEMA_VERSION: i64 = 1;
+const SCHEMA_VERSION: i64 = 2;
 /// How long to wait for another process that is bringing the index up to date.
 const BUSY_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -111,11 +111,13 @@ pub(crate) fn summaries(index: &Connection, folder: Option<&Path>, words: &str) 
             title: row.get(4)?,
             state: if row.get(5)? { State::Interrupted } else { State::Done },
             bytes: unsigned(row, 6)?,
+            is_working: false,
+            progress: serde_json::from_str(&row.get::<_, String>(7)?).unwrap_or_default(),
         })
     };
     let mut summaries: Vec<_> = index
         .prepare(
-            "SELECT id, folder, time, tokens, title, unfinished, bytes FROM sessions
+            "SELECT id, folder, time, tokens, title, unfinished, bytes, progress FROM sessions
              WHERE title IS NOT NULL AND (?1 IS NULL OR folder = ?1) ORDER BY time DESC, modified DESC",
         )?
         .query_map([folder.map(path_bytes)], summary)?

@@ -13,7 +13,9 @@ CREATE TABLE sessions (
     tokens INTEGER NOT NULL,
     unfinished INTEGER NOT NULL,
     -- JSON: the tool of each call that has no result yet.
-    open_calls TEXT NOT NULL
+    open_calls TEXT NOT NULL,
+    -- JSON: its present step, verdict and cost.
+    progress TEXT NOT NULL
 ) WITHOUT ROWID;
 
 -- The beginnings of messages and answers, in lower case.

@@ -6,7 +6,6 @@ use ratatui::layout::Rect;
 
 use super::App;
 use crate::draw::{Canvas, Row, dotted, hang, paragraph};
-use crate::transcript::worker;
 
 const MOST_WORKERS: usize = 4;
 const FROM_COLUMNS: u16 = 100;
@@ -103,10 +102,8 @@ impl App {
         let ended = all.saturating_sub(running.len());
         let heading =
             (all > 0).then(|| Row::of("Workers ", theme.strong).with(format!("{ended}/{all} done"), theme.muted));
-        let names = running
-            .iter()
-            .take(MOST_WORKERS)
-            .map(|worker| Row::of("▶ ", theme.accent).with(worker::name(worker), theme.text));
+        let names =
+            running.iter().take(MOST_WORKERS).map(|worker| Row::of("▶ ", theme.accent).with(worker.name(), theme.text));
         heading.into_iter().chain(names).collect()
     }
 

@@ -140,7 +140,7 @@ impl App {
         let width = usize::from(text.width);
         canvas.row(text, &worker::head(shown, false, width, look));
         let back = look.hints(&[look.hint(Action::Stop, "back")], width);
-        canvas.row(line(text, 1), &Row::of(worker::figures(shown), look.theme.muted).spread(back, width));
+        canvas.row(line(text, 1), &Row::of(shown.figures(), look.theme.muted).spread(back, width));
         canvas.fill(line(area, 2), "─", look.theme.faint);
     }
 

@@ -74,11 +74,7 @@ impl App {
             (false, false) => format!("{}{window}", thousands(status.context)),
         };
         let spend = status.ledger.total();
-        let cost = match (spend.cost >= 0.005, spend.unpriced) {
-            (true, false) => Some(format!("${:.2}", spend.cost)),
-            (true, true) => Some(format!("over ${:.2}", spend.cost)),
-            (false, is_unpriced) => is_unpriced.then(|| "cost unknown".into()),
-        };
+        let cost = cxagent_client::words::cost(spend.cost, spend.unpriced);
         let vim = self.composer.vim.as_ref().map_or("", |vim| if vim.is_normal { "NORMAL" } else { "INSERT" });
         let parts = [
             (0, " · ", vim.to_owned(), theme.strong),

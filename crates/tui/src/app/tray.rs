@@ -1,19 +1,17 @@
 //! The rows above the composer: what the agent is doing, running jobs, workers and sessions, queued text and pending notes.
 
-use agent_core::text::{count, headline, thousands};
+use agent_core::text::{count, headline};
 use agent_core::{Activity, TodoStatus, ToolKind};
-use cxagent_client::words::Retry;
+use cxagent_client::words::{self, Tone};
 
 use super::App;
-use crate::draw::{Row, size};
+use crate::draw::Row;
 use crate::keys::Action;
 use crate::transcript::worker;
 
 const MOST_OF_A_KIND: usize = 4;
 /// A command that ends sooner is not worth a row.
 const QUICK_COMMAND_MILLIS: u64 = 200;
-/// After this long without a first token, the user is told why it may take a while.
-const LONG_WAIT_MILLIS: u64 = 3000;
 
 /// A row, with the id of the note that it stands for.
 type TrayRow = (Row, Option<u64>);
@@ -76,25 +74,16 @@ impl App {
             return None;
         }
         let plain = |text: String| Row::of(text, theme.text);
-        let aside = |row: Row, text: String| row.with(format!(" · {text}"), theme.muted);
         let what = match (&session.activity, command) {
             _ if self.is_stopping => plain("Stopping".into()),
-            (Some(Activity::Waiting { since, tokens }), _) if look.now >= since + LONG_WAIT_MILLIS => aside(
-                plain(format!("Waiting {} for the first token", look.since(*since))),
-                format!("the model is reading about {} tokens", thousands(*tokens)),
-            ),
-            (Some(Activity::Waiting { .. }), _) => plain("Waiting for the model".into()),
-            (Some(Activity::WritingCall { name, bytes }), _) => {
-                aside(plain(format!("Writing a call to {name}")), size(*bytes as u64))
-            }
-            (Some(activity), _) if let Some(retry) = Retry::of(activity, look.now) => {
-                aside(Row::of(retry.countdown(), theme.warning), headline(retry.reason, width))
-            }
-            (Some(Activity::Compacting), _) => plain("Summarising the conversation to make room".into()),
             (Some(Activity::Working { label, percent: Some(percent) }), _) => plain(format!("{label} "))
                 .then(look.bar(percent / 100.0, 12, theme.accent))
                 .with(format!(" {percent:.0}%"), theme.muted),
-            (Some(Activity::Working { label, .. }), _) => plain(label.clone()),
+            (Some(activity), _) => {
+                let (what, remark) = words::activity(activity, look.now);
+                let row = Row::of(what.text, if what.tone == Tone::Plain { theme.text } else { look.style(what.tone) });
+                if remark.is_empty() { row } else { row.with(format!(" · {}", headline(&remark, width)), theme.muted) }
+            }
             (_, Some(command)) => plain(format!(
                 "Running {}",
                 command.typed.as_deref().map_or(format!("/{}", command.name), |typed| headline(typed, width))

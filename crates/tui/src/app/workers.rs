@@ -6,13 +6,12 @@ use cxagent_client::{Worker, words};
 
 use super::App;
 use crate::layers::{Owner, PickerLayer};
-use crate::transcript::worker;
 
 const LONGEST_TEXT: usize = 4000;
 
 fn item(run: &Worker) -> Item {
     let took = run.end.as_ref().map(|end| duration(end.millis)).unwrap_or_default();
-    let mut item = Item::new(&run.info.id, worker::name(run), took);
+    let mut item = Item::new(&run.info.id, run.name(), took);
     item.section = if run.is_ours() { "Workers" } else { "Other agents" }.into();
     item.badge = match run.end.as_ref().map(|end| words::outcome(end.outcome)) {
         None => "running",
@@ -21,8 +20,7 @@ fn item(run: &Worker) -> Item {
     }
     .into();
     let text = |text: &str| clip(text, LONGEST_TEXT).into_owned();
-    item.details =
-        vec![Block::Text(worker::figures(run)), Block::Heading("Task".into()), Block::Text(text(&run.info.brief))];
+    item.details = vec![Block::Text(run.figures()), Block::Heading("Task".into()), Block::Text(text(&run.info.brief))];
     item.details
         .extend(run.end.iter().flat_map(|end| [Block::Heading("Report".into()), Block::Markdown(text(&end.reply))]));
     item

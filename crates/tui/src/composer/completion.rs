@@ -17,19 +17,8 @@ enum Subject {
 
 /// What is being completed, and the text so far.
 fn subject(before_caret: &str) -> Option<(Subject, &str)> {
-    if let Some(at) = before_caret.rfind('@') {
-        let (before, typed) = (&before_caret[..at], &before_caret[at + 1..]);
-        let starts_word = before.chars().next_back().is_none_or(|c| c.is_whitespace() || "([{".contains(c));
-        let is_quoted = typed.strip_prefix('"').is_some_and(|rest| !rest.contains(['"', '\n']));
-        if starts_word && (is_quoted || !typed.contains(char::is_whitespace)) {
-            return Some((Subject::Session(CompletionKind::Mention), typed));
-        }
-    }
-    let line = before_caret.strip_prefix('/').filter(|line| !line.contains('\n'))?;
-    Some(match line.split_once(' ') {
-        Some((name, typed)) => (Subject::Session(CompletionKind::Arguments(name.into())), typed),
-        None => (Subject::Command, line),
-    })
+    let (kind, typed) = cxagent_client::input::completing(before_caret)?;
+    Some((kind.map_or(Subject::Command, Subject::Session), typed))
 }
 
 /// Other agents' names that begin with `typed`, for those of `commands` that they stand for.

@@ -1,8 +1,8 @@
 //! Source code and the output of programs.
 
-use std::borrow::Cow;
 use std::path::Path;
 
+pub(crate) use cxagent_client::output::{as_seen, uncoloured};
 use ratatui::style::Style;
 
 use super::highlight::Tokens;
@@ -42,21 +42,4 @@ pub(crate) fn language_of(path: &Path) -> &str {
 /// What a program printed, a row or more for each line.
 pub(crate) fn output(text: &str, style: Style, width: usize) -> Vec<Row> {
     text.trim_end().lines().flat_map(|line| Row::of(as_seen(line), style).wrap(width, Break::Words)).collect()
-}
-
-/// A line of output without its colour codes and without what a progress bar wrote over. It can hide words, so it is
-/// not for anything that the user is asked to approve.
-pub(crate) fn as_seen(line: &str) -> Cow<'_, str> {
-    uncoloured(line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default())
-}
-
-/// Other control sequences stay, and are drawn as symbols.
-pub(super) fn uncoloured(line: &str) -> Cow<'_, str> {
-    let Some((start, rest)) = line.split_once("\x1b[") else { return line.into() };
-    let mut seen = start.to_owned();
-    for piece in rest.split("\x1b[") {
-        let after = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix(['m', 'K']);
-        seen.extend(after.map_or(["\x1b[", piece], |after| ["", after]));
-    }
-    seen.into()
 }

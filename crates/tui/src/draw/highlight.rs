@@ -3,50 +3,15 @@
 
 use std::cell::{Cell, OnceCell};
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::sync::{Arc, Mutex, mpsc};
 
 use agent_core::lock;
-use syntect::easy::ScopeRangeIterator;
-use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
+pub(crate) use cxagent_client::syntax::{Grammars, LONGEST_LINE, Progress, Token, Tokens};
 use tokio::sync::Notify;
 
-/// Code beyond this much of one block, and a line longer than this, stay plain.
+/// Code beyond this much of one block stays plain.
 const LONGEST_CODE: usize = 256 << 10;
-pub(crate) const LONGEST_LINE: usize = 2000;
 const KEPT_BYTES: usize = 16 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Token {
-    Comment,
-    String,
-    Constant,
-    Keyword,
-    Function,
-    Type,
-}
-
-/// The first that matches a scope counts, and the innermost scope that has one.
-const SCOPES: &[(&str, Option<Token>)] = &[
-    ("comment", Some(Token::Comment)),
-    ("string", Some(Token::String)),
-    ("constant", Some(Token::Constant)),
-    ("keyword.operator", None),
-    ("keyword", Some(Token::Keyword)),
-    ("storage", Some(Token::Keyword)),
-    ("variable.language", Some(Token::Keyword)),
-    ("entity.name.function", Some(Token::Function)),
-    ("entity.name.tag", Some(Token::Function)),
-    ("support.function", Some(Token::Function)),
-    ("support.macro", Some(Token::Function)),
-    ("variable.function", Some(Token::Function)),
-    ("markup.heading", Some(Token::Function)),
-    ("entity", Some(Token::Type)),
-    ("support", Some(Token::Type)),
-];
-
-/// The tokens of one line, by their bytes.
-pub(crate) type Tokens = Vec<(Range<usize>, Token)>;
 
 #[derive(Clone)]
 struct Source {
@@ -158,51 +123,6 @@ impl Parser {
         lines.extend(job.code[done..].split_inclusive('\n').map(|line| self.grammars.tokens(&mut progress, line)));
         self.last = Some((job.clone(), progress, lines.clone()));
         lines
-    }
-}
-
-/// What is open at the end of a line, such as a comment.
-#[derive(Clone)]
-pub(crate) struct Progress(ParseState, ScopeStack);
-
-pub(crate) struct Grammars {
-    syntaxes: SyntaxSet,
-    scopes: Vec<(Scope, Option<Token>)>,
-}
-
-impl Grammars {
-    pub(crate) fn load() -> Self {
-        let scopes = SCOPES.iter().filter_map(|(name, token)| Some((Scope::new(name).ok()?, *token))).collect();
-        Self { syntaxes: two_face::syntax::extra_newlines(), scopes }
-    }
-
-    pub(crate) fn begin(&self, language: &str) -> Option<Progress> {
-        let name = match language {
-            "shell" | "console" => "bash",
-            "jsonc" | "jsonl" => "json",
-            "csharp" => "cs",
-            "golang" => "go",
-            "jsx" | "mjs" | "cjs" => "js",
-            other => other,
-        };
-        Some(Progress(ParseState::new(self.syntaxes.find_syntax_by_token(name)?), ScopeStack::new()))
-    }
-
-    /// `line` ends in a line feed.
-    pub(crate) fn tokens(&self, Progress(state, stack): &mut Progress, line: &str) -> Tokens {
-        let line = if line.len() > LONGEST_LINE { "\n" } else { line };
-        let changes = state.parse_line(line, &self.syntaxes).unwrap_or_default();
-        let mut tokens = Tokens::new();
-        for (range, change) in ScopeRangeIterator::new(&changes, line) {
-            let _ = stack.apply(change);
-            tokens.extend(self.classify(stack).filter(|_| !range.is_empty()).map(|token| (range, token)));
-        }
-        tokens
-    }
-
-    fn classify(&self, stack: &ScopeStack) -> Option<Token> {
-        let class = |scope: &Scope| self.scopes.iter().find(|(known, _)| known.is_prefix_of(*scope));
-        stack.as_slice().iter().rev().find_map(class)?.1
     }
 }
 

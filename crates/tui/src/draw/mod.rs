@@ -103,10 +103,7 @@ impl Look {
     }
 
     pub(crate) fn since(&self, start: u64) -> String {
-        match self.now.saturating_sub(start) {
-            millis @ ..10_000 => format!("{}s", millis / 1000),
-            millis => agent_core::text::duration(millis),
-        }
+        cxagent_client::words::elapsed(start, self.now)
     }
 
     pub(crate) fn path(&self, path: &Path) -> String {

@@ -1,14 +1,14 @@
 //! A call's row, and what it shows when opened.
 
-use agent_core::text::{duration, headline};
-use agent_core::{CallEnd, CallState, Detail, ToolKind};
+use agent_core::text::headline;
+use agent_core::{CallEnd, Detail, ToolKind};
 use cxagent_client::diff::patch_of_call;
 use cxagent_client::{Call, words};
 use ratatui::style::Style;
 
 use super::entry::under_head;
 use super::preview;
-use crate::draw::{Break, Look, Row, blocks, cells, code, diff, dotted};
+use crate::draw::{Break, Look, Row, blocks, cells, code, diff};
 
 const LONG_OUTPUT_ROWS: usize = 20;
 pub(super) const INDENT: usize = 4;
@@ -50,61 +50,15 @@ pub(super) fn rows(call: &Call, open: bool, width: usize, look: &Look) -> Vec<Ro
 /// Its state, subject and time.
 pub(super) fn head(call: &Call, width: usize, look: &Look) -> Row {
     let theme = &look.theme;
-    let (mark, style, facts) = match (&call.end, call.since) {
-        (None, None) => ("○", theme.muted, "waiting".into()),
-        (None, Some(since)) => {
-            let percent = call.percent.map(|percent| format!("{percent:.0}%")).unwrap_or_default();
-            (look.spinner(), theme.accent, dotted([&call.progress, &percent, &look.since(since)]))
-        }
-        (Some(end), since) => {
-            let (mark, style) = match end.state {
-                CallState::Done => caveat(call, end, look).unwrap_or(("✓", theme.good)),
-                CallState::Denied => ("⊘", theme.warning),
-                CallState::Stopped => ("■", theme.muted),
-                CallState::Unknown => ("?", theme.warning),
-                _ => ("✗", theme.bad),
-            };
-            let state = if end.summary.is_empty() && !call.is_done() { words::call_state(end.state) } else { "" };
-            let took = if since.is_some() { time(end.millis) } else { String::new() };
-            (mark, style, dotted([state, &call.summary(), &took]))
-        }
+    let (mark, style) = match (call.mark(&look.jobs), call.since) {
+        (Some(mark), _) if mark.text == "▶" => (mark.text, theme.accent),
+        (Some(mark), _) => (mark.text, look.style(mark.tone)),
+        (None, None) => ("○".into(), theme.muted),
+        (None, Some(_)) => (look.spinner().into(), theme.accent),
     };
     let (label, subject) = words::call_title(&call.info);
-    heading(Heading { mark, style, label, subject: &headline(subject, 400), facts: &facts }, width, look)
-}
-
-/// It worked, but a green mark would claim too much.
-fn caveat(call: &Call, end: &CallEnd, look: &Look) -> Option<(&'static str, Style)> {
-    let (facts, theme) = (&end.result.facts, &look.theme);
-    Some(match &facts.running_job {
-        _ if facts.syntax_error.is_some() || facts.exit_code.is_some_and(|code| code != 0) => ("!", theme.warning),
-        Some(job) if look.jobs.contains(job) => ("▶", theme.accent),
-        Some(_) => ("•", theme.muted),
-        None if has_unknown_result(call) => ("•", theme.muted),
-        None if call.info.kind == ToolKind::Plan => ("≡", theme.muted),
-        None => return None,
-    })
-}
-
-/// A pipeline's exit code is that of its last command. Only a check in it is followed on its own, and has a summary.
-pub(super) fn has_unknown_result(call: &Call) -> bool {
-    let has_no_verdict = call.end.as_ref().is_some_and(|end| end.summary.is_empty());
-    call.info.kind == ToolKind::Run && call.is_done() && has_no_verdict && has_pipe(&call.info.subject)
-}
-
-fn has_pipe(command: &str) -> bool {
-    let mut quote = None;
-    let mut characters = command.chars().peekable();
-    while let Some(character) = characters.next() {
-        match (character, quote) {
-            ('\\', None | Some('"')) => drop(characters.next()),
-            ('"' | '\'', None) => quote = Some(character),
-            ('|', None) if characters.next_if_eq(&'|').is_none() => return !command.contains("pipefail"),
-            _ if quote == Some(character) => quote = None,
-            _ => {}
-        }
-    }
-    false
+    let facts = call.facts(call.since.map(|since| look.since(since)).unwrap_or_default());
+    heading(Heading { mark: &mark, style, label, subject: &headline(subject, 400), facts: &facts }, width, look)
 }
 
 /// Its open rows are so many that the first is likely out of sight, so the last closes it too.
@@ -133,14 +87,6 @@ pub(super) fn opened(call: &Call, repeats_subject: bool, width: usize, look: &Lo
         rows.push(Row::default().behind("No output.", look.theme.muted.italic()));
     }
     rows
-}
-
-fn time(millis: u64) -> String {
-    match millis {
-        0 => "<1ms".into(),
-        1..100 => format!("{millis}ms"),
-        _ => duration(millis),
-    }
 }
 
 pub(super) struct Heading<'a> {

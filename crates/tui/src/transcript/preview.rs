@@ -6,7 +6,6 @@ use cxagent_client::Call;
 use cxagent_client::diff::patch_of_call;
 use ratatui::style::Style;
 
-use super::call::has_unknown_result;
 use crate::draw::{Break, Look, Row, blocks, code, diff, paragraph};
 
 const DIFF_ROWS: usize = 12;
@@ -26,7 +25,7 @@ pub(super) fn rows(call: &Call, width: usize, look: &Look) -> Vec<Row> {
         Some(file @ Detail::File { .. }) => blocks::detail(file, width, look),
         _ if let Some(patch) = patch_of_call(call) => start_of_diff(patch, None, width, look),
         _ if end.state == CallState::Failed => failure(call, end, width, look),
-        _ if has_unknown_result(call) => last_lines(end, GLIMPSE_ROWS, theme.muted, width, look),
+        _ if call.has_unknown_result() => last_lines(end, GLIMPSE_ROWS, theme.muted, width, look),
         _ => Vec::new(),
     };
     if let Some(error) = &end.result.facts.syntax_error {

@@ -1,9 +1,9 @@
-//! The user's comments on a review, and the message that they make.
+//! The user's comments on a review.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use agent_core::text::headline;
+use cxagent_client::review;
 
 /// A line of a diff.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,15 +51,15 @@ impl ReviewNotes {
 
     /// All comments as a message to the model, if there are any. They are forgotten.
     pub(crate) fn take_message(&self) -> Option<String> {
-        let mut comments = self.0.take().comments;
-        comments.sort_by(|(a, _), (b, _)| (&a.file, a.number).cmp(&(&b.file, b.number)));
-        let paragraph = |(target, text): &(Target, String)| {
-            let removed = if target.is_removed { " (a removed line)" } else { "" };
-            // An `@` in the code must not attach a file.
-            let code = headline(&target.code, 200).replace('@', "＠");
-            format!("\n\n{}:{}{removed}\n> {code}\n{text}", target.file, target.number)
+        let comment = |(target, text): (Target, String)| {
+            let mut comment = review::Comment::default();
+            comment.file = target.file;
+            comment.line = target.number;
+            comment.is_removed = target.is_removed;
+            comment.code = target.code;
+            comment.text = text;
+            comment
         };
-        let paragraphs: String = comments.iter().map(paragraph).collect();
-        (!comments.is_empty()).then(|| format!("My comments on your changes:{paragraphs}"))
+        review::message(self.0.take().comments.into_iter().map(comment).collect())
     }
 }
