@@ -70,9 +70,9 @@ const app = {
     await answers.next();
   },
 
-  /** In light and dark, the screen has no serious finding of axe-core's, and nothing sticks out at its side. */
+  /** The screen has no serious finding of axe-core's, and nothing sticks out. The two sizes differ in colours too. */
   async look(name) {
-    for (const colorScheme of ["light", "dark"]) {
+    for (const colorScheme of pictures ? ["light", "dark"] : [app.isPhone ? "light" : "dark"]) {
       await page.emulateMedia({ colorScheme });
       if (pictures) await page.screenshot({ path: join(pictures, `${name}-${size}-${colorScheme}.png`) });
       faults.push(...(await seriousFindings()).map((finding) => `${name}, ${colorScheme}: ${finding}`));

@@ -8,9 +8,7 @@ export default async function (app) {
   const dialog = page.getByRole("dialog");
   const choose = async (name) => {
     await app
-      .button(new RegExp(`^${name}`), dialog.locator(".files"))
-      .first()
-      .click();
+      .button(new RegExp(`^${name}`), dialog.locator(".files")).last().click();
     await app.see(name, dialog.locator(".pane > .head"));
   };
   const sides = async () =>

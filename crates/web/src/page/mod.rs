@@ -17,12 +17,10 @@ use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::http::StatusCode;
 use axum::response::{Html, Response};
 use axum::routing::get;
-use futures_util::StreamExt;
-use futures_util::future::BoxFuture;
-use futures_util::stream::FuturesUnordered;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
+use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use crate::app::App;
@@ -87,7 +85,7 @@ struct Page {
     /// The sessions whose conversations have the words of the search.
     found: Vec<String>,
     sent: updates::Sent,
-    tasks: FuturesUnordered<BoxFuture<'static, Outcome>>,
+    tasks: JoinSet<Outcome>,
     outgoing: Vec<Value>,
 }
 
@@ -123,7 +121,7 @@ impl Page {
             problem: None,
             found: Vec::new(),
             sent: updates::Sent::since(id),
-            tasks: FuturesUnordered::new(),
+            tasks: JoinSet::new(),
             outgoing: Vec::new(),
         }
     }
@@ -146,7 +144,7 @@ impl Page {
                 },
                 () = changed(&mut self.viewing) => {}
                 _ = self.overview.changed() => self.sent.has_overview = false,
-                Some(outcome) = self.tasks.next() => self.finish(outcome),
+                Some(outcome) = self.tasks.join_next() => outcome.into_iter().for_each(|it| self.finish(it)),
                 _ = ticks.tick(), if is_ticking => self.sent.is_tick = true,
                 _ = pings.tick() => match last_heard.elapsed() < SILENCE {
                     true => self.outgoing.push(json!({"type": "ping"})),
@@ -166,7 +164,7 @@ impl Page {
     }
 
     fn start(&mut self, task: impl Future<Output = Outcome> + Send + 'static) {
-        self.tasks.push(Box::pin(task));
+        self.tasks.spawn(task);
     }
 
     fn finish(&mut self, outcome: Outcome) {

@@ -82,7 +82,7 @@ fn entry(app: &App, session: &Listed, is_current: bool) -> Markup {
                 span.bottom { span.ellipsis { (app.short_path(&session.folder)) } span { (dotted([&cost, &session.age])) } }
             }
             @if session.is_open() {
-                button.quiet data-do="end" value=(session.id) aria-label={ "Stop the session " (title) } title="Stop this session" { (icon("stop")) }
+                button.quiet data-do="end" value=(session.id) aria-label={ "Stop the session " (title) } title="Stop this session" { (icon("power")) }
             }
         }
     }

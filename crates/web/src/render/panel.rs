@@ -83,7 +83,7 @@ pub(super) fn panel(context: &Context<'_>) -> Markup {
             h2 { "Session " (state.info.id) }
             p.muted { (count(status.turns, "turn")) " · " (count(status.calls, "call")) }
             p.muted { "In a terminal: " code { "cxagent -r " (state.info.id) } }
-            button.quiet data-do="end" value=(state.info.id) { (icon("stop")) "Stop this session" }
+            button.quiet data-do="end" value=(state.info.id) { (icon("power")) "Stop this session" }
         }
     }
 }

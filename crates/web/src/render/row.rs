@@ -1,7 +1,7 @@
 //! One item of a conversation.
 
 use agent_core::text::{count, duration, headline};
-use agent_core::{Attempt, Image, Input, Level, Outcome, TurnReport, Verification};
+use agent_core::{Attempt, Image, Input, Level, Outcome, ToolKind, TurnReport, Verification};
 use cxagent_client::words::{self, Phrase, Tone};
 use cxagent_client::{Item, ItemId, verdict};
 use maud::{Markup, html};
@@ -27,6 +27,8 @@ pub(crate) fn row(context: &Context<'_>, at: ItemId, is_open: bool) -> Markup {
         Item::User(input) => message(context, at, input, is_open),
         Item::Reply(text) if !text.trim().is_empty() => html! { div.reply { (markdown(text)) } },
         Item::Reasoning { text, is_live } if !text.trim().is_empty() => reasoning(text, *is_live, is_open),
+        // The checklist that it wrote has a row of its own.
+        Item::Call(made) if made.info.kind == ToolKind::Plan && made.is_done() => html! {},
         Item::Call(made) => call::card(context, at, made, is_open),
         Item::Checklist(todos) if is_open || at.worker.is_some() => {
             html! { div.card.padded { (panel::checklist(todos)) } }
