@@ -51,7 +51,8 @@ function showTab(tab) {
 function showTitle() {
   const waiting = all(byId("overview"), "[data-state=waiting]").length;
   document.title = `${waiting > 0 ? `(${waiting}) ` : ""}${title ? `${title} · ` : ""}cxagent`;
-  byId("home").dataset.waiting = waiting > 0 ? `${waiting}` : "";
+  const others = all(byId("overview"), "[data-state=waiting] > a:not([aria-current])").length;
+  byId("home").dataset.waiting = others > 0 ? `${others}` : "";
   navigator.setAppBadge?.(waiting).catch(() => {});
 }
 

@@ -8,6 +8,17 @@ import { on, request, show, watch } from "./socket.js";
 const GUARD = 400;
 const dialog = /** @type {HTMLDialogElement} */ (byId("part-dialog"));
 
+let guardTimer = 0;
+
+/** @param {HTMLElement[]} cards */
+function guard(cards) {
+  for (const card of cards) card.classList.add("new");
+  clearTimeout(guardTimer);
+  guardTimer = window.setTimeout(() => {
+    for (const card of cards) card.classList.remove("new");
+  }, GUARD);
+}
+
 /** @param {string} html */
 export function showQuestions(html) {
   const container = byId("part-questions");
@@ -15,9 +26,9 @@ export function showQuestions(html) {
   const hadFocus = container.contains(document.activeElement);
   fill(container, html);
   const added = all(container, ".question").filter((card) => !before.has(card));
+  // When one goes, the next takes its place.
+  if (added.length > 0 || container.children.length !== before.size) guard(all(container, ".question"));
   for (const card of added) {
-    card.classList.add("new");
-    setTimeout(() => card.classList.remove("new"), GUARD);
     all(card, "textarea").forEach(fitHeight);
     if (card.querySelector(".stepper")) goToStep(card, 0, false);
   }
@@ -43,7 +54,10 @@ export function showDialog(html) {
     for (const field of dialog.querySelectorAll("input")) field.value = "";
   }
   if (!html) return dialog.close();
-  if (!dialog.open) dialog.showModal();
+  if (!dialog.open) {
+    byId("toast").hidePopover();
+    dialog.showModal();
+  }
   if (!isNew) return;
   const start = matchMedia("(hover: hover)").matches ? "#filter, .pane" : ".option, .pane";
   all(dialog, start)

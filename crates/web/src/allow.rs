@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use agent_core::{Answer, Command, Effect, Mode, Prompt, TerminalAction, slash_alias};
+use agent_core::{Answer, Command, Effect, Mode, Permission, Prompt, TerminalAction, slash_alias};
 use cxagent_client::SessionState;
 use cxagent_runtime::Folders;
 use cxagent_runtime::web_server::Allow;
@@ -42,8 +42,10 @@ pub(crate) fn check(command: &Command, session: &SessionState, allow: Allow, fol
         Command::SetMode(Mode::Bypass) if !session.status.modes.contains(&Mode::Bypass) => {
             Err(Refusal::forbidden("The bypass mode needs a flag: start cxagent with --dangerously-skip-permissions."))
         }
-        Command::Answer { id, answer: Answer::Once | Answer::Always(_) } => {
-            check_approval(*id, session, allow, folders)
+        Command::Answer { id, answer } => {
+            let question = session.questions.iter().find(|question| question.id == *id);
+            let question = question.ok_or_else(|| Refusal::conflict(format!("Question {id} is not open.")))?;
+            check_answer(&question.prompt, answer, allow, folders)
         }
         _ => Ok(()),
     }
@@ -85,11 +87,20 @@ fn needed(name: &str, arguments: &str) -> Option<Right> {
     }
 }
 
+fn check_answer(prompt: &Prompt, answer: &Answer, allow: Allow, folders: &Folders) -> Result<(), Refusal> {
+    match (prompt, answer) {
+        (Prompt::Permission(asked), Answer::Once | Answer::Always(_)) => check_approval(asked, allow, folders),
+        (Prompt::Plan { modes, .. }, Answer::Plan { approved: Some(mode), .. })
+            if !modes.contains(mode) && *mode != Mode::AlwaysAsk =>
+        {
+            Err(Refusal::forbidden(format!("The plan does not offer the {mode} mode. Choose one of its modes.")))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// The model could be asked to make the change that the browser may not.
-fn check_approval(id: u64, session: &SessionState, allow: Allow, folders: &Folders) -> Result<(), Refusal> {
-    let question = session.questions.iter().find(|question| question.id == id);
-    let question = question.ok_or_else(|| Refusal::conflict(format!("Question {id} is not open.")))?;
-    let Prompt::Permission(asked) = &question.prompt else { return Ok(()) };
+fn check_approval(asked: &Permission, allow: Allow, folders: &Folders) -> Result<(), Refusal> {
     let real = |path: &Path| cxagent_os::real_path(path).unwrap_or_else(|_| path.into());
     for effect in &asked.effects {
         let Effect::Write(path) = effect else { continue };

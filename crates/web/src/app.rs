@@ -130,7 +130,8 @@ impl App {
             return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, problem));
         }
         let idle = Duration::from_secs(60 * self.settings.idle_minutes);
-        let (session, following) = OpenSession::catch_up(host::open_pinned(options, &[]).await?, idle).await?;
+        let (session, following) =
+            OpenSession::catch_up(host::open_pinned(options, &[]).await?, idle, &self.folders.data).await?;
         lock(&self.open).insert(session.id.clone(), session.clone());
         let (app, followed) = (self.clone(), session.clone());
         tokio::spawn(async move {

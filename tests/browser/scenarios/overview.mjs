@@ -44,6 +44,11 @@ export default async function (app) {
   await app.press("Stop this session");
   await app.press("Resume");
   await app.lose("has been stopped");
+  await app.press("Stop this session");
+  await app.see("has been stopped");
+  await app.send("Once more.");
+  if (app.isPhone) await app.press(/^Conversation/);
+  await app.see("Resumed by a message.", page.locator("#rows"));
   await app.home();
 
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);

@@ -8,7 +8,9 @@ export default async function (app) {
   const dialog = page.getByRole("dialog");
   const choose = async (name) => {
     await app
-      .button(new RegExp(`^${name}`), dialog.locator(".files")).last().click();
+      .button(new RegExp(`^${name}`), dialog.locator(".files"))
+      .last()
+      .click();
     await app.see(name, dialog.locator(".pane > .head"));
   };
   const sides = async () =>
@@ -46,16 +48,15 @@ export default async function (app) {
   await dialog.waitFor({ state: "hidden" });
   await page.locator(".view", { hasText: "a.txt" }).waitFor();
   assert.deepEqual([existsSync("a.txt"), existsSync("b.txt")], [false, true]);
-  for (const [name, button] of [
-    ["long.py", "Undo file"],
-    ["All files", "Undo all"],
-  ]) {
-    const views = await page.locator(".view").count();
-    await app.press("Changes");
-    await choose(name);
-    await app.press(button);
-    await page.locator(".view").nth(views).waitFor();
-  }
+  await app.press("Changes");
+  await choose("long.py");
+  await app.press("Undo file");
+  await app.press(/^Overwrite/, await app.question("long.py has changed again"));
+  await page.locator(".view", { hasText: "long.py" }).waitFor();
+  await app.press("Changes");
+  await choose("All files");
+  await app.press("Undo all");
+  await page.locator(".view", { hasText: "sum.sh" }).waitFor();
   assert.ok(!existsSync("b.txt") && readFileSync("sum.sh", "utf8").includes("$1 - $2"));
 
   await app.home();

@@ -159,6 +159,17 @@ fn the_web_cannot_approve_an_edit_of_the_config() {
 }
 
 #[test]
+fn a_plan_cannot_be_approved_into_bypass() {
+    let (scratch, _model) = scripted([call("submit_plan", json!({"summary": "Do it.", "steps": ["One"]}))], json!({}));
+    let web = Web::start(&scratch, &["--trust", "--permission-mode", "plan"]);
+    let id = web.new_session();
+    web.send(&id, "Go.");
+    let question = web.events(&id, &[]).next("question");
+    let answer = json!({"plan": {"plan": {}, "note": "", "approved": "bypass"}});
+    web.command(&id, json!({"answer": {"id": question["id"], "answer": answer}})).is(403).says("bypass");
+}
+
+#[test]
 fn past_the_limit_a_connection_is_refused_and_the_server_recovers() {
     let (scratch, _model) = scripted([], json!({}));
     let web = Web::start(&scratch, &[]);

@@ -249,6 +249,7 @@ fn overview(size: &str) {
         until("never"),
         shell("touch asked"),
         say("Resumed."),
+        say("Resumed by a message."),
     ];
     let config = json!({"verify": CHECK, "web": {"roots": ["~/projects"], "users": {"me": "a plain password"}}});
     let (mut scratch, _model) = scripted(script, config);

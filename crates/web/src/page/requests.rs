@@ -68,7 +68,7 @@ impl Page {
                 let Ok(session) = self.session() else { return Ok(()) };
                 self.start(async move { Outcome::Message(completion::complete(&session, text).await) });
             }
-            Request::Saved { key } => self.session()?.view().returned.retain(|(own, _)| *own != key),
+            Request::Saved { key } => self.session()?.view().returned.remove(&key),
             Request::Resume => match self.session() {
                 Ok(session) if !session.view().is_closed => session.send(Command::Reconnect, Some(self.id))?,
                 _ => self.open_session(),
@@ -125,7 +125,7 @@ impl Page {
         }
     }
 
-    fn open_session(&mut self) {
+    pub(super) fn open_session(&mut self) {
         self.viewing = None;
         self.problem = None;
         self.sent.forget_session();

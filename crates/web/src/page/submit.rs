@@ -68,6 +68,12 @@ impl Page {
         let key = submission.key.clone();
         match self.deliver(&submission).await {
             Ok(session) => {
+                // The message has resumed a session that the page shows as stopped.
+                let shown = self.viewing.as_ref().map(|viewing| &viewing.session);
+                let is_stale = shown.map_or(self.problem.is_some(), |shown| !Arc::ptr_eq(shown, &session));
+                if is_stale && self.watch.session.as_ref() == Some(&session.id) {
+                    self.open_session();
+                }
                 let flushed = session.flushed();
                 self.start(async move {
                     flushed.await;
@@ -102,7 +108,7 @@ impl Page {
                 ));
             }
             (Some(line), None) => self.run_slash(&session, &line, &text)?,
-            (None, Some(first)) if has_arrived(&session.view(), &text, first.inputs) => {}
+            (None, Some(first)) if has_arrived(&session.view(), &text, first)? => {}
             (None, _) => self.send(&session, Command::send(text))?,
         }
         let mut view = session.view();
@@ -140,8 +146,19 @@ impl Page {
     }
 }
 
-fn has_arrived(view: &SessionView, text: &str, inputs_before: usize) -> bool {
-    let waiting = view.state.queue.iter().chain(view.returned.iter().map(|(_, text)| text)).map(String::as_str);
+/// An error if that cannot be told, and the user must look.
+fn has_arrived(view: &SessionView, text: &str, first: &Try) -> Result<bool, Refusal> {
+    let waiting = view.state.queue.iter().map(String::as_str).chain(view.returned.texts().map(|(_, text)| text));
+    let since: Vec<_> = inputs(view).skip(first.inputs).chain(waiting).collect();
     // Queued messages are joined when they are delivered or returned.
-    inputs(view).skip(inputs_before).chain(waiting).any(|known| format!("\n{known}\n").contains(&format!("\n{text}\n")))
+    let is_there = since.iter().any(|known| format!("\n{known}\n").contains(&format!("\n{text}\n")));
+    // Without an epoch the page had not seen the conversation, so an old message of the same words would match. And a
+    // message may be there with a key masked.
+    match (is_there, first.epoch.is_empty()) {
+        _ if since.is_empty() => Ok(false),
+        (true, false) => Ok(true),
+        _ => Err(Refusal::conflict(
+            "The connection broke, and your message may not have arrived. It is back in the draft.",
+        )),
+    }
 }

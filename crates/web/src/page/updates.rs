@@ -122,7 +122,7 @@ impl Page {
     /// What goes to one page of several.
     fn deliver_mail(&mut self, view: &mut SessionView) {
         if view.recipient() == Some(self.id) {
-            for (key, text) in view.returned.iter().filter(|(key, _)| self.sent.returned.insert(key.clone())) {
+            for (key, text) in view.returned.texts().filter(|(key, _)| self.sent.returned.insert((*key).into())) {
                 self.outgoing
                     .push(json!({"type": "returned", "session": self.watch.session, "key": key, "text": text}));
             }

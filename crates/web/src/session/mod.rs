@@ -2,13 +2,15 @@
 //! or a result is still there when a phone wakes.
 
 mod history;
+mod returned;
 mod view;
 
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use agent_core::{Command, CompletionKind, Connection, Event, Presence, Sender, Suggestion, lock};
+use agent_core::{Command, CompletionKind, Connection, Event, Level, Presence, Sender, Suggestion, lock};
 use tokio::sync::{oneshot, watch};
 
 pub(crate) use history::History;
@@ -49,7 +51,8 @@ impl OpenSession {
     pub(crate) async fn catch_up(
         mut connection: Connection,
         idle: Duration,
-    ) -> Result<(Arc<Self>, impl Future<Output = ()>), Refusal> {
+        data_folder: &Path,
+    ) -> Result<(Arc<Self>, impl Future<Output = ()> + use<>), Refusal> {
         let mut view = SessionView::default();
         while !view.state.is_live {
             match connection.next().await {
@@ -58,6 +61,9 @@ impl OpenSession {
                 }
                 Some(event) => view.apply(event),
             }
+        }
+        if let Err(problem) = view.returned.keep_in(data_folder, &view.state.info.id) {
+            view.notice(Level::Warning, problem);
         }
         let session = Arc::new(Self {
             id: view.state.info.id.clone(),
@@ -78,6 +84,7 @@ impl OpenSession {
                     let Some(event) = event else { break };
                     let batch = std::iter::once(event).chain(std::iter::from_fn(|| connection.try_next()));
                     self.change(|view| batch.take(LARGEST_BATCH).for_each(|event| view.apply(event)));
+                    if self.is_beyond_resuming() { break }
                     tokio::task::yield_now().await;
                 }
                 _ = checks.tick() => if self.is_forgotten(idle) { break },
@@ -89,10 +96,16 @@ impl OpenSession {
         });
     }
 
+    /// Before its first message it has no log, and to reconnect would start another session.
+    fn is_beyond_resuming(&self) -> bool {
+        let state = &self.view().state;
+        state.is_disconnected && !state.has_input
+    }
+
     fn is_forgotten(&self, idle: Duration) -> bool {
         let view = self.view();
         let patience = if view.is_used { idle.max(GRACE) } else { GRACE };
-        view.viewers.is_empty() && view.returned.is_empty() && view.last_use.is_none_or(|at| at.elapsed() > patience)
+        view.viewers.is_empty() && view.last_use.is_none_or(|at| at.elapsed() > patience)
     }
 
     pub(crate) fn view(&self) -> MutexGuard<'_, SessionView> {
@@ -119,6 +132,8 @@ impl OpenSession {
             return Err(Refusal::conflict("The session's process is gone. Resume the session first."));
         }
         view.last_actor = actor;
+        // The page that was to go there has lost its connection.
+        view.destination = None;
         drop(view);
         self.mark_used();
         self.sender.send(command);

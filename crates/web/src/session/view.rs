@@ -8,6 +8,7 @@ use cxagent_client::{Change, ItemId, SessionState, Transcript};
 use tokio::sync::oneshot;
 
 use super::History;
+use super::returned::Returned;
 
 /// The ids of the server's own requests start here, far above those that a script would choose.
 pub(super) const FIRST_OWN_ID: u64 = 1 << 52;
@@ -25,8 +26,7 @@ pub(crate) struct SessionView {
     /// When each item last changed, by its conversation.
     revisions: HashMap<Option<usize>, Vec<u64>>,
     pub(crate) is_closed: bool,
-    /// Text for a draft, until a page has saved it. Each has a key, so that no page adds it twice.
-    pub(crate) returned: Vec<(String, String)>,
+    pub(crate) returned: Returned,
     /// Where the last page that acted is to go.
     pub(crate) destination: Option<Destination>,
     /// The page that gave the last command; `None` is a script.
@@ -78,7 +78,7 @@ impl SessionView {
     fn follow(&mut self, event: Event) {
         let is_for_a_script = self.last_actor.is_none() && self.viewers.values().any(|it| *it == Viewer::Script);
         match event {
-            Event::Returned(text) if !is_for_a_script => self.give_back(text),
+            Event::Returned(text) if !is_for_a_script => self.returned.add(text),
             Event::GoTo(destination) if self.last_actor.is_some() => self.destination = Some(*destination),
             Event::OpenFile { path, .. } if self.last_actor.is_some() => {
                 self.notice(Level::Info, format!("The web app has no editor. The file is {}.", path.display()));
@@ -103,7 +103,7 @@ impl SessionView {
         self.note_changes(changes);
     }
 
-    fn notice(&mut self, level: Level, text: String) {
+    pub(super) fn notice(&mut self, level: Level, text: String) {
         let change = self.transcript.add_notice(Notice::new(level, text));
         self.note_changes(vec![change]);
     }
@@ -122,14 +122,7 @@ impl SessionView {
         self.state.activity.take_if(|_| self.state.turn.is_none() && self.slashes.is_empty());
         if let Some(error) = end.error {
             self.notice(Level::Error, error);
-            self.give_back(typed);
-        }
-    }
-
-    fn give_back(&mut self, text: String) {
-        if !text.is_empty() {
-            self.revision += 1;
-            self.returned.push((format!("{}-{}", agent_core::now(), self.revision), text));
+            self.returned.add(typed);
         }
     }
 }
