@@ -1,4 +1,4 @@
-// node tests/browser/bench.mjs BINARY: measures the web app in Chromium, against a model that answers at once.
+// node tests/browser/bench.mjs BINARY [TURNS]: measures the web app in Chromium, against a model that answers at once.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -13,7 +13,7 @@ import { gzipSync } from "node:zlib";
 import { launch, SIZES } from "./chromium.mjs";
 
 /** Each has 50 rows: the message, four times a reply with eleven calls, and the answer. */
-const TURNS = 100;
+const TURNS = Number(process.argv[3] ?? 100);
 const PIECES = 200;
 const CODE = {
   rust: 'fn main() {\n    println!("{}", 1 + 1); // two\n}',
@@ -153,7 +153,7 @@ for (let count = 1; count < 50; count++)
 const memory = readFileSync(`/proc/${server.child.pid}/status`, "utf8");
 const mebibytes = (name) => (Number(memory.match(`${name}:\\s+(\\d+)`)[1]) / 1024).toFixed(1);
 console.log(
-  `The server with 50 pages: ${mebibytes("VmRSS")} MiB resident, of which ${mebibytes("RssFile")} are the program's files`,
+  `The server with 50 pages: ${mebibytes("VmRSS")} MiB resident, of which ${mebibytes("RssFile")} are the program's files; ${mebibytes("VmHWM")} at the peak`,
 );
 
 await browser.close();

@@ -51,7 +51,7 @@ const app = {
   },
 
   async home() {
-    await page.getByRole("link", { name: app.isPhone ? "All sessions" : "cxagent" }).click();
+    await page.getByRole("link", { name: app.isPhone ? "All sessions" : "cxagent", exact: !app.isPhone }).click();
   },
 
   async start({ inCopy = false } = {}) {

@@ -23,9 +23,10 @@ export function clearRows() {
 
 /** @param {{first: number, earlier: number, count: number, changed: [number, string][]}} update */
 export function showRows({ first, count, changed, ...more }) {
-  const fromEnd = scroller.scrollHeight - scroller.scrollTop;
   const top = container.firstElementChild;
   const oldFirst = top instanceof HTMLElement ? Number(top.dataset.index) : 0;
+  // Reading it makes the browser lay the page out.
+  const fromEnd = first < oldFirst ? scroller.scrollHeight - scroller.scrollTop : 0;
   for (const [index, row] of rows) {
     if (index >= first && index < count) continue;
     row.remove();

@@ -92,7 +92,9 @@ export function connect() {
   };
   own.onmessage = (event) => {
     lastHeard = Date.now();
-    if (socket === own) JSON.parse(event.data).forEach(dispatch);
+    if (socket !== own) return;
+    send({ type: "drawn" });
+    JSON.parse(event.data).forEach(dispatch);
   };
   own.onclose = () => socket === own && reconnectLater();
 }

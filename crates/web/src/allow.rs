@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use agent_core::{Answer, Command, Effect, Mode, Permission, Prompt, TerminalAction, slash_alias};
+use agent_core::{Answer, Command, Effect, Field, Mode, Permission, Prompt, TerminalAction, slash_alias};
 use cxagent_client::SessionState;
 use cxagent_runtime::Folders;
 use cxagent_runtime::web_server::Allow;
@@ -94,6 +94,12 @@ fn check_answer(prompt: &Prompt, answer: &Answer, allow: Allow, folders: &Folder
             if !modes.contains(mode) && *mode != Mode::AlwaysAsk =>
         {
             Err(Refusal::forbidden(format!("The plan does not offer the {mode} mode. Choose one of its modes.")))
+        }
+        (Prompt::Form(form), Answer::Form(values)) => {
+            let is_own = |field: &Field, text: &str| field.options.iter().all(|option| option.label != text);
+            let mut answers = form.fields.iter().zip(values.iter().map(|value| value.concat()));
+            let names_command = answers.any(|(field, text)| field.expects.is_command && is_own(field, &text));
+            if names_command { Right::Shell.require(allow, "Naming a command yourself") } else { Ok(()) }
         }
         _ => Ok(()),
     }

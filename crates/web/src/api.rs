@@ -145,7 +145,8 @@ impl EventReader {
     async fn next_chunk(&mut self) -> Option<String> {
         loop {
             self.viewing.changes.mark_unchanged();
-            let chunk = self.waiting_events();
+            let chunk =
+                self.waiting_events().inspect_err(|error| tracing::warn!("cannot read a history: {error}")).ok()?;
             if !chunk.is_empty() {
                 return Some(chunk);
             }
@@ -158,20 +159,23 @@ impl EventReader {
         }
     }
 
-    fn waiting_events(&mut self) -> String {
+    fn waiting_events(&mut self) -> std::io::Result<String> {
         let session = &self.viewing.session;
         let end = if self.owes_caught_up { self.joined } else { u64::MAX };
+        let view = session.view();
         let mut chunk = String::new();
-        for (number, json) in session.view().history.after(self.last, self.joined).take_while(|it| it.0 <= end) {
+        while let Some((number, json)) =
+            view.history.after(self.last, self.joined)?.filter(|(number, _)| *number <= end)
+        {
             chunk += &format!("id: {}-{number}\ndata: {json}\n\n", session.epoch);
             self.last = number;
             if chunk.len() > LARGEST_CHUNK {
-                return chunk;
+                return Ok(chunk);
             }
         }
         if std::mem::take(&mut self.owes_caught_up) {
             chunk += "data: \"caught_up\"\n\n";
         }
-        chunk
+        Ok(chunk)
     }
 }

@@ -137,6 +137,8 @@ impl App {
         tokio::spawn(async move {
             following.await;
             lock(&app.open).retain(|_, other| !Arc::ptr_eq(other, &followed));
+            drop(followed);
+            cxagent_os::release_free_memory();
         });
         self.overview.refresh();
         Ok(session)

@@ -1,15 +1,17 @@
 //! Highlights the code that a page has in view. Grammars are slow to compile and large, so a thread of its own has
 //! them, and only while there is work.
 
+use std::collections::HashMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use agent_core::lock;
+use axum::Router;
 use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::post;
-use axum::{Json, Router};
 use cxagent_client::syntax::{Grammars, Token};
 use serde::Deserialize;
 use tokio::sync::oneshot;
@@ -19,7 +21,8 @@ use crate::refusal::Refusal;
 
 const LARGEST_REQUEST: usize = 512 << 10;
 const MOST_WAITING: usize = 64;
-const KEPT_FOR: Duration = Duration::from_secs(60);
+const GRAMMARS_KEPT_FOR: Duration = Duration::from_secs(3);
+const MOST_KNOWN_BYTES: usize = 1 << 20;
 
 /// Each line as its pieces, which together are all of it.
 type Lines = Vec<Vec<(String, Option<Token>)>>;
@@ -32,17 +35,32 @@ struct Code {
 }
 
 #[derive(Default)]
-pub(crate) struct Highlighter(OnceLock<mpsc::SyncSender<Job>>);
+pub(crate) struct Highlighter {
+    jobs: OnceLock<mpsc::SyncSender<Job>>,
+    /// Answers by their request, since a reload or a second page asks the same again.
+    known: Mutex<HashMap<Vec<u8>, String>>,
+}
 
 pub(crate) fn routes() -> Router<Arc<App>> {
     Router::new().route("/ui/highlight", post(highlight).layer(DefaultBodyLimit::max(LARGEST_REQUEST)))
 }
 
-/// With no lines in the answer, the code stays plain.
-async fn highlight(State(app): State<Arc<App>>, body: Result<Bytes, BytesRejection>) -> Result<Json<Lines>, Refusal> {
+/// The answer is [`Lines`] as JSON. With no lines in it, the code stays plain.
+async fn highlight(State(app): State<Arc<App>>, body: Result<Bytes, BytesRejection>) -> Result<String, Refusal> {
+    let (Highlighter { jobs, known }, body) = (&app.highlighter, body?);
+    if let Some(lines) = lock(known).get(&*body) {
+        return Ok(lines.clone());
+    }
     let (answer, answered) = oneshot::channel();
-    let _ = app.highlighter.0.get_or_init(start).try_send((crate::api::parse(body)?, answer));
-    Ok(Json(answered.await.unwrap_or_default()))
+    let _ = jobs.get_or_init(start).try_send((crate::api::parse(Ok(body.clone()))?, answer));
+    let Ok(lines) = answered.await else { return Ok("[]".into()) };
+    let lines = serde_json::to_string(&lines).map_err(std::io::Error::from)?;
+    let mut known = lock(known);
+    if known.iter().map(|(request, lines)| request.len() + lines.len()).sum::<usize>() > MOST_KNOWN_BYTES {
+        known.clear();
+    }
+    known.insert(body.to_vec(), lines.clone());
+    Ok(lines)
 }
 
 fn start() -> mpsc::SyncSender<Job> {
@@ -55,8 +73,10 @@ fn start() -> mpsc::SyncSender<Job> {
                 if !answer.is_closed() {
                     let _ = answer.send(pieces(&grammars, &code));
                 }
-                next = jobs.recv_timeout(KEPT_FOR);
+                next = jobs.recv_timeout(GRAMMARS_KEPT_FOR);
             }
+            drop(grammars);
+            cxagent_os::release_free_memory();
         }
     });
     sender

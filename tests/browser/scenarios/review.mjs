@@ -75,6 +75,6 @@ export default async function (app) {
   await app.press("Not now", await app.question("unwanted.txt"));
   await app.press("Land or discard…");
   await app.press(/^Discard it/, await app.question("unwanted.txt"));
-  await app.press(/^Discard/, await app.question(/^(?!.*What should become)/s));
+  await app.press(/^Yes/, await app.question("cannot be undone"));
   await app.see(/discarded|deleted/i, page.locator("#rows"));
 }

@@ -122,6 +122,10 @@ fn web_allow_and_the_roots_hold_for_the_api() {
         web.command(&id, command).is(403).says(&format!("web.allow.{key}"));
     }
     web.command(&id, json!({"set_mode": "bypass"})).is(403);
+    scratch.write("Makefile", "test:\n\ttrue\n");
+    web.command(&id, json!({"slash": "verify"})).is(202);
+    let question = web.events(&id, &[]).next("question");
+    web.command(&id, json!({"answer": {"id": question["id"], "answer": {"form": [["touch ran"]]}}})).is(403);
     let start = |web: &Web, folder: &str| web.ask("POST /api/sessions", &[], &json!({"folder": folder}).to_string());
     for folder in ["..", "/", "link", "~", "../missing"] {
         start(&web, folder).is(403).says("web.roots");

@@ -29,6 +29,9 @@ pub struct Expected {
     /// Names that are in use, in any letter case.
     #[serde(skip_serializing_if = "is_default")]
     pub taken: Vec<String>,
+    /// It will be run as a shell command.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_command: bool,
 }
 
 impl Expected {

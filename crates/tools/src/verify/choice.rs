@@ -115,6 +115,7 @@ impl Verifier {
             .option(NOT_NOW, "/verify asks again")
             .option(NEVER, "/verify COMMAND turns it on");
         field.free_text = true;
+        field.expects.is_command = true;
         let Some(answers) = session.form(Form::new("No check is set", vec![field])).await else { return };
         match answers[0].concat().trim() {
             "" | NOT_NOW => {}

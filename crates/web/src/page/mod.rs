@@ -36,6 +36,8 @@ const TICK: Duration = Duration::from_secs(1);
 /// The server asks, since a hidden tab's own timers hardly run.
 const PING: Duration = Duration::from_secs(10);
 const SILENCE: Duration = Duration::from_secs(35);
+/// A slow page or line gets fewer, newer updates, and never a backlog of old ones.
+const MOST_UNDRAWN: usize = 2;
 const BUFFER_BYTES: usize = 4 << 10;
 
 pub(crate) fn routes() -> Router<Arc<App>> {
@@ -87,6 +89,8 @@ struct Page {
     sent: updates::Sent,
     tasks: JoinSet<Outcome>,
     outgoing: Vec<Value>,
+    /// How many sendings the page has not confirmed.
+    undrawn: usize,
 }
 
 async fn upgrade(State(app): State<Arc<App>>, socket: WebSocketUpgrade) -> Result<Response, Refusal> {
@@ -123,6 +127,7 @@ impl Page {
             sent: updates::Sent::since(id),
             tasks: JoinSet::new(),
             outgoing: Vec::new(),
+            undrawn: 0,
         }
     }
 
@@ -151,13 +156,16 @@ impl Page {
                     false => return,
                 },
             }
-            self.add_updates();
+            if self.undrawn < MOST_UNDRAWN {
+                self.add_updates();
+            }
             let messages = std::mem::take(&mut self.outgoing);
             if !messages.is_empty() {
                 let sent = timeout(SILENCE, socket.send(Message::text(Value::from(messages).to_string()))).await;
                 if !matches!(sent, Ok(Ok(()))) {
                     return;
                 }
+                self.undrawn += 1;
                 tokio::time::sleep(FRAME).await;
             }
         }

@@ -16,6 +16,8 @@ use crate::session::{OpenSession, Viewer, next_id};
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 enum Request {
     Watch(Watch),
+    /// It has taken in one more sending.
+    Drawn,
     Presence {
         is_present: bool,
     },
@@ -56,6 +58,7 @@ impl Page {
     async fn carry_out(&mut self, request: Request) -> Result<(), Refusal> {
         match request {
             Request::Watch(watch) => self.change_watch(watch),
+            Request::Drawn => self.undrawn = self.undrawn.saturating_sub(1),
             Request::Presence { is_present } => {
                 self.is_present = is_present;
                 self.viewing.iter().for_each(|viewing| viewing.set(self.viewer()));

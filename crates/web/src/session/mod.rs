@@ -3,6 +3,7 @@
 
 mod history;
 mod returned;
+mod spool;
 mod view;
 
 use std::path::Path;
@@ -54,6 +55,7 @@ impl OpenSession {
         data_folder: &Path,
     ) -> Result<(Arc<Self>, impl Future<Output = ()> + use<>), Refusal> {
         let mut view = SessionView::default();
+        view.history = History::in_folder(&data_folder.join("web"));
         while !view.state.is_live {
             match connection.next().await {
                 None | Some(Event::Disconnected) => {

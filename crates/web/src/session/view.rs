@@ -88,6 +88,11 @@ impl SessionView {
                 self.revisions.clear();
                 self.show(event);
             }
+            Event::CallStarted(mut call) if !call.label.is_empty() && call.label != call.tool => {
+                // They may hold a whole file, and are shown only for a call that has no title.
+                call.arguments.take();
+                self.show(Event::CallStarted(call));
+            }
             event => self.show(event),
         }
     }
