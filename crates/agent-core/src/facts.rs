@@ -48,6 +48,29 @@ pub struct ResultFacts {
     /// The id of the background job that it is about, if that job was still running.
     #[serde(skip_serializing_if = "is_default")]
     pub running_job: Option<String>,
+    /// The files that a ranked search listed, best first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub found_files: Vec<FoundFile>,
+}
+
+/// A file in the result of a ranked search.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct FoundFile {
+    /// As the result names it.
+    pub path: String,
+    /// How close it comes to the best file, in percent.
+    pub closeness: u8,
+    /// How many of the query's words it has, in percent.
+    pub coverage: u8,
+}
+
+impl FoundFile {
+    /// A file that has all of the words, and is as good as any.
+    pub fn new(path: impl Into<String>) -> Self {
+        Self { path: path.into(), closeness: 100, coverage: 100 }
+    }
 }
 
 /// How the user answered a plan.

@@ -35,7 +35,7 @@ pub use agent::{Agent, Authority, Settings, Worker};
 pub use async_trait::async_trait;
 pub use connection::{Connection, Endpoint, Sender};
 pub use extension::{Advice, Extension, Flow};
-pub use facts::{PlanAnswer, ResultFacts, Source, Topic};
+pub use facts::{FoundFile, PlanAnswer, ResultFacts, Source, Topic};
 pub use gate::{
     AllowAll, AskForEffects, Clearance, Effect, Gate, GateRequest, Ground, HostConnection, Mode, ToolUse, Typing,
     Verdict,

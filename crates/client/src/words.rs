@@ -80,6 +80,8 @@ pub fn call_title(info: &CallInfo) -> (&str, &str) {
         ("apply_patch", "Patch", &[]),
         ("glob", "Glob", &["pattern"]),
         ("grep", "Grep", &["pattern"]),
+        ("find_code", "Find", &["query"]),
+        ("repo_map", "Map", &["path"]),
         ("run_shell", "Shell", &["command", "cmd"]),
         ("web_fetch", "Fetch", &["url"]),
         ("web_search", "Web search", &["query"]),

@@ -57,7 +57,7 @@ impl Guide<'_> {
         if !sources.is_empty() {
             self.report.push(format!("From {}. Nothing was changed for this answer.", sources.join(", ")));
             self.focus = pages.into_iter().map(|page| page.path).collect();
-        } else if self.listing.is_some() {
+        } else if self.listing.is_some() || self.has_searched {
             self.report.push("No file was read or changed for this answer.".into());
         }
         Ok(())
@@ -93,7 +93,7 @@ impl Guide<'_> {
         if !pages.is_empty() || has_its_own_text {
             return Ok(pages);
         }
-        let mut ranked = self.search(task)?;
+        let mut ranked = self.search(&task.subject)?;
         ranked.retain(|file| file.share >= RELEVANT);
         let rivals = ranked.iter().take(MOST_FILES).filter(|file| file.score >= RIVAL * ranked[0].score);
         let mut paths: Vec<_> = rivals.map(|file| file.path.clone()).collect();

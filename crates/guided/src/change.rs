@@ -4,7 +4,7 @@ use crate::choose::Targets;
 use crate::draft::DraftContext;
 use crate::fence;
 use crate::guide::{Guide, Interruption};
-use crate::rank::line_named;
+use crate::lines::line_named;
 use crate::review::Edit;
 use crate::shell::Run;
 use crate::task::{Kind, Task};

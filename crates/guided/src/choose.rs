@@ -3,8 +3,8 @@
 use crate::draft::DraftContext;
 use crate::find::NamedFile;
 use crate::guide::{Guide, Interruption};
+use crate::lines::{is_test, line_named};
 use crate::page::Page;
-use crate::rank::{is_test, line_named};
 use crate::task::{Kind, Mention, Task, is_path};
 use crate::words::{Terms, distinct, has_any, names};
 
@@ -75,7 +75,7 @@ impl Guide<'_> {
 
     /// The files that the request's words, a failed command or the work before point to.
     fn guess(&mut self, task: &Task, brief: &mut DraftContext) -> Result<Targets, Interruption> {
-        let mut clues = task.clone();
+        let mut clues = task.subject.clone();
         let fault = brief.fault.clone().unwrap_or_default();
         let listing = self.list()?;
         let blamed =
@@ -93,7 +93,7 @@ impl Guide<'_> {
                     .and_then(|line| page.lines().get(line.checked_sub(page.first)?).copied());
                 line.or(Some(&page.text))
             });
-            clues.terms = Terms::of(&failing.chain([task.instruction.as_str()]).collect::<Vec<_>>().join(" "));
+            clues = failing.chain([task.instruction.as_str()]).collect::<Vec<_>>().join(" ");
         }
         let mut ranked = self.search(&clues)?;
         // A check is not to be passed by changing the check.
@@ -116,7 +116,7 @@ impl Guide<'_> {
         }
         let paths = distinct(paths.into_iter().filter(|path| !task.spares(path)));
         let places: Vec<_> = paths.iter().map(|path| (path.as_str(), line_named(&fault, path))).collect();
-        match self.read_pages(&places, &clues.terms)? {
+        match self.read_pages(&places, &Terms::of(&clues))? {
             pages if pages.is_empty() => Err(Interruption::GaveUp(WHICH_FILE.into())),
             pages => Ok(Targets { pages, are_guesses: !is_for_all }),
         }

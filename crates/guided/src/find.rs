@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use crate::guide::{CallResult, Guide, Interruption};
+use crate::lines::{self, Hit};
 use crate::page::Page;
-use crate::rank::{self, Candidate, Hit};
 use crate::task::{Mention, Task};
-use crate::words::Terms;
+use crate::words::{Terms, telling_words};
 
 const MOST_SEARCHES: usize = 5;
 const LINES_AROUND_A_HIT: usize = 80;
@@ -43,6 +43,14 @@ impl Listing {
         let more = if paths.len() > MOST_SHOWN { " and more" } else { "" };
         format!("Files here: {}{more}", paths[..paths.len().min(MOST_SHOWN)].join(" "))
     }
+}
+
+/// A file that a search found.
+pub(crate) struct Candidate {
+    pub(crate) path: String,
+    pub(crate) score: f64,
+    /// The share of the request's words that it has.
+    pub(crate) share: f64,
 }
 
 /// What became of a name in the request.
@@ -115,7 +123,11 @@ impl Guide<'_> {
     fn turn_to(&mut self, page: Page, terms: &Terms) -> Result<Page, Interruption> {
         let line = match page.pointed {
             _ if page.is_whole => None,
-            None => rank::files(terms, "", &[], &self.grep(terms, &page.path)?).first().and_then(|file| file.line),
+            None => {
+                let hits = self.grep(terms, &page.path)?.into_iter().rev();
+                let scored = hits.map(|hit| (lines::line_score(terms, &hit.text), hit.line));
+                scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, line)| line)
+            }
             line => line,
         };
         let Some(line) = line.filter(|line| !page.has_line(line.saturating_add(LINES_AROUND_A_HIT))) else {
@@ -127,16 +139,38 @@ impl Guide<'_> {
         Ok(if part.failed { page } else { Page { pointed: page.pointed, ..Page::read(&page.path, &part, offset) } })
     }
 
-    /// The files that have the words of `task`, the likeliest first.
-    pub(crate) fn search(&mut self, task: &Task) -> Result<Vec<Candidate>, Interruption> {
-        if task.terms.searchable().is_empty() {
+    /// The files that have the words of `text`, the likeliest first.
+    pub(crate) fn search(&mut self, text: &str) -> Result<Vec<Candidate>, Interruption> {
+        let query = telling_words(text);
+        if query.is_empty() {
             return Ok(Vec::new());
         }
-        let (listing, hits) = (self.list()?, self.grep(&task.terms, ".")?);
-        let mut ranked = rank::files(&task.terms, &task.instruction, &listing.paths, &hits);
+        self.has_searched = true;
+        let mut ranked = if self.has_tool("find_code") {
+            let found = self.call("find_code", json!({ "query": query }))?.facts.found_files.into_iter();
+            let share = |percent: u8| f64::from(percent) / 100.0;
+            found.map(|it| Candidate { score: share(it.closeness), share: share(it.coverage), path: it.path }).collect()
+        } else {
+            self.search_without_an_index(&Terms::of(text))?
+        };
         ranked.iter_mut().filter(|file| self.focus.contains(&file.path)).for_each(|file| file.score *= 1.5);
         ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
         Ok(ranked)
+    }
+
+    /// For a program that has only `grep`: each file goes by its best line.
+    fn search_without_an_index(&mut self, terms: &Terms) -> Result<Vec<Candidate>, Interruption> {
+        let mut hits = self.grep(terms, ".")?;
+        hits.sort_by(|a, b| a.path.cmp(&b.path));
+        let candidate = |hits: &[Hit]| {
+            let found = hits.iter().fold(0, |found, hit| found | terms.found_in(&hit.text));
+            Candidate {
+                path: hits[0].path.clone(),
+                score: hits.iter().map(|hit| lines::line_score(terms, &hit.text)).fold(0.0, f64::max),
+                share: terms.weight_of(found) / terms.weight_of(u16::MAX),
+            }
+        };
+        Ok(hits.chunk_by(|a, b| a.path == b.path).map(candidate).filter(|file| file.score > 0.0).collect())
     }
 
     /// One search for all terms. Where common ones overfill its result, each of the longest gets one of its own.
@@ -154,6 +188,6 @@ impl Guide<'_> {
             let pair = format!("({0}).*({0})", words.join("|"));
             results = self.call_all(words.into_iter().chain([pair.as_str()]).map(search).collect())?;
         }
-        Ok(results.iter().filter(|result| !result.failed).flat_map(|result| rank::hits(&result.content())).collect())
+        Ok(results.iter().filter(|result| !result.failed).flat_map(|result| lines::hits(&result.content())).collect())
     }
 }

@@ -4,7 +4,7 @@ use cxagent_testkit::fuzz::Fuzz;
 
 use crate::guide::ModelText;
 use crate::page::{Page, Size};
-use crate::{fence, merge, rank, task};
+use crate::{fence, lines, merge, task};
 
 #[test]
 fn any_request_becomes_tasks() {
@@ -28,7 +28,7 @@ fn any_text_can_be_excerpted_merged_and_quoted() {
             assert_eq!(merge::merge(&old, &old, &task).as_ref(), Some(&old));
             page.replacement(&page.with(&range, &merge::merge(&old, code, &task).unwrap_or_default()));
         }
-        rank::files(&task.terms, text, &[], &rank::hits(text));
+        lines::hits(text).iter().for_each(|hit| assert!(lines::line_score(&task.terms, &hit.text) >= 0.0));
         let said = ModelText { text: fence::block(text), was_cut: true };
         assert!(fence::content(&said).is_some(), "a closed block is whole");
     });

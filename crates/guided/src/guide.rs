@@ -106,6 +106,7 @@ pub(crate) struct Guide<'a> {
     pub(crate) focus: Vec<String>,
     /// The project's files, once they were listed.
     pub(crate) listing: Option<crate::find::Listing>,
+    pub(crate) has_searched: bool,
     model: &'a dyn SmallModel,
     request: Request<'a>,
     deltas: DeltaSink<'a>,
@@ -121,9 +122,22 @@ impl<'a> Guide<'a> {
         let turn = Turn::read(request.messages);
         let kept = turn.calls.iter().map(|(call, _)| &call.replay["guided"]).filter(|kept| kept["version"] == VERSION);
         let known_answers = kept.filter_map(|kept| kept["answers"].as_object().cloned()).flatten().collect();
-        let (report, listing, new_answers, usage, streamed) = Default::default();
+        let (report, listing, has_searched, new_answers, usage, streamed) = Default::default();
         let focus = turn.earlier_files.clone();
-        Self { turn, report, focus, listing, model, request, deltas, known_answers, new_answers, usage, streamed }
+        Self {
+            turn,
+            report,
+            focus,
+            listing,
+            has_searched,
+            model,
+            request,
+            deltas,
+            known_answers,
+            new_answers,
+            usage,
+            streamed,
+        }
     }
 
     pub(crate) fn has_tool(&self, name: &str) -> bool {

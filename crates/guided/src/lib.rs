@@ -26,10 +26,10 @@ mod find;
 #[cfg(test)]
 mod fuzz;
 mod guide;
+mod lines;
 mod merge;
 mod model;
 mod page;
-mod rank;
 mod rename;
 mod review;
 mod shell;

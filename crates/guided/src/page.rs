@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use crate::guide::CallResult;
-use crate::rank::line_score;
+use crate::lines::line_score;
 use crate::words::Terms;
 
 /// How far above a line a heading or a definition still says what the line is about.

@@ -5,8 +5,8 @@ use std::ops::Range;
 use serde_json::json;
 
 use crate::guide::{Guide, Interruption};
+use crate::lines::{Hit, hits};
 use crate::page::Page;
-use crate::rank::{Hit, hits};
 use crate::review::Edit;
 use crate::task::{Kind, Task};
 use crate::words::{distinct, is_in, is_name_character, pieces};

@@ -7,8 +7,8 @@ use similar::{ChangeTag, TextDiff};
 
 use crate::fence;
 use crate::guide::{Guide, Interruption};
+use crate::lines::line_named;
 use crate::page::{Page, is_blank};
-use crate::rank::line_named;
 
 const LONGEST_DIFF: usize = 4000;
 

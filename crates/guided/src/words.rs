@@ -62,6 +62,12 @@ fn stem(word: &str) -> String {
     endings.filter_map(|ending| word.strip_suffix(ending)).find(|stem| stem.len() >= 3).unwrap_or(&word).to_owned()
 }
 
+/// The words of `text` that say where to look, as they are written.
+pub(crate) fn telling_words(text: &str) -> String {
+    let telling = names(text).filter(|name| !is_in(COMMON, name) && !name.starts_with(char::is_numeric));
+    distinct(telling.take(100)).into_iter().take(MOST_TERMS).collect::<Vec<_>>().join(" ")
+}
+
 /// What a request is about, each term with its weight.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Terms(pub(crate) Vec<(String, f64)>);

@@ -35,11 +35,13 @@
 #[doc(hidden)]
 pub mod abi;
 mod call;
+mod edit;
 #[doc(hidden)]
 pub mod export;
 mod reply;
 
 pub use call::{Call, Context, Level, log};
+pub use edit::{AFTER_EDIT, BEFORE_EDIT, Edit, Problem};
 pub use reply::{Gate, Output, Reply};
 pub use serde_json::{Value, json};
 
@@ -108,6 +110,7 @@ pub const SOURCES: &[(&str, &str)] = &[
     ("Cargo.toml", include_str!("../Cargo.toml")),
     ("src/abi.rs", include_str!("abi.rs")),
     ("src/call.rs", include_str!("call.rs")),
+    ("src/edit.rs", include_str!("edit.rs")),
     ("src/export.rs", include_str!("export.rs")),
     ("src/lib.rs", include_str!("lib.rs")),
     ("src/reply.rs", include_str!("reply.rs")),

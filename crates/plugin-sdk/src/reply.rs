@@ -4,6 +4,8 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
+use crate::Problem;
+
 /// The result of a tool.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Output {
@@ -23,9 +25,28 @@ impl Output {
     }
 
     /// Adds an image for the model, such as `image/png`, in standard Base64.
-    pub fn image(mut self, media_type: &str, base64: impl Into<String>) -> Self {
-        if let Value::Array(images) = self.fields.entry("images").or_insert_with(|| json!([])) {
-            images.push(json!({"mediaType": media_type, "base64": base64.into()}));
+    pub fn image(self, media_type: &str, base64: impl Into<String>) -> Self {
+        self.push("images", json!({"mediaType": media_type, "base64": base64.into()}))
+    }
+
+    /// Adds an error that an edit brought in, in answer to [`AFTER_EDIT`](crate::AFTER_EDIT).
+    pub fn problem(self, problem: Problem) -> Self {
+        let Problem { path, line, column, message } = problem;
+        self.push(
+            "problems",
+            json!({"path": path.to_string_lossy(), "line": line, "column": column, "message": message}),
+        )
+    }
+
+    /// Asks the host to apply this unified diff as an ordinary edit, which the gate judges and the user can undo. The
+    /// model then reads that edit's result in place of the text. The tool must say `"appliesPatch": true` in the sidecar.
+    pub fn patch(self, diff: impl Into<String>) -> Self {
+        self.with("patch", diff.into())
+    }
+
+    fn push(mut self, key: &str, item: Value) -> Self {
+        if let Value::Array(items) = self.fields.entry(key).or_insert_with(|| json!([])) {
+            items.push(item);
         }
         self
     }

@@ -149,6 +149,7 @@ impl Parts {
         self.policy.allow_reading(scratch);
         let mut options = cxagent_tools::Options::new(self.spawner.clone(), scratch.to_owned());
         options.confinement = self.policy.switchable_confinement();
+        options.index_folder = Some(self.folders.data.join("code-index"));
         options
     }
 }

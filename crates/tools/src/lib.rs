@@ -5,6 +5,7 @@
 //! [`equip_planning`], [`equip_secrets`], [`equip_memory`], [`Verifier`] and [`Limiter`].
 
 mod ask_user;
+mod code;
 mod commands;
 mod copies;
 mod files;
@@ -60,12 +61,14 @@ pub struct Options {
     pub scratch_folder: PathBuf,
     /// The sandbox for the model's commands, if there is one.
     pub confinement: Option<Arc<dyn Confinement>>,
+    /// Where the index of the code is kept between sessions. With `None`, each session builds its own.
+    pub index_folder: Option<PathBuf>,
 }
 
 impl Options {
     /// Options with no sandbox.
     pub fn new(spawner: Spawner, scratch_folder: PathBuf) -> Self {
-        Self { spawner, scratch_folder, confinement: None }
+        Self { spawner, scratch_folder, confinement: None, index_folder: None }
     }
 
     fn sandbox(&self) -> Option<Arc<dyn Confinement>> {
@@ -75,12 +78,15 @@ impl Options {
 
 /// Adds the built-in tools, with their extensions and slash commands.
 pub fn equip(builder: SessionBuilder, options: Options) -> SessionBuilder {
+    let indexes = Arc::new(code::Indexes::new(options.spawner.clone(), options.index_folder.clone()));
+    let find_code = Arc::new(code::find::FindCode(indexes.clone()));
     builder
         .tool(Arc::new(files::read::ReadFile(options.spawner.clone())))
         .tool(Arc::new(files::write::WriteFile))
         .tool(Arc::new(files::replace::ReplaceInFile))
         .tool(Arc::new(search::glob::Glob))
         .tool(Arc::new(search::grep::Grep))
+        .tool(find_code.clone())
         .tool(Arc::new(shell::RunShell(options.clone())))
         .tool(Arc::new(shell::job_tools::TaskList))
         .tool(Arc::new(shell::job_tools::TaskOutput))
@@ -91,14 +97,16 @@ pub fn equip(builder: SessionBuilder, options: Options) -> SessionBuilder {
         .tool(Arc::new(files::notebook::EditNotebook))
         .tool(Arc::new(files::read_many::ReadManyFiles(options.spawner.clone())))
         .tool(Arc::new(files::show::ShowFile))
+        .tool(Arc::new(code::map::RepoMap(indexes.clone())))
         .extension(Arc::new(shell::RunShell(options.clone())))
         .extension(Arc::new(todo::TodoWrite))
         .extension(Arc::new(overview::Overview(options.spawner.clone())))
         .extension(Arc::new(shell::JobKeeper(options.scratch_folder)))
         .extension(Arc::new(ask_user::AskUser))
-        .extension(Arc::new(mentions::Mentions::new(options.spawner.clone())))
+        .extension(Arc::new(mentions::Mentions::new(options.spawner.clone(), indexes)))
         .command(Arc::new(commands::Run))
         .command(Arc::new(commands::Btw))
+        .command(find_code)
         .command(Arc::new(commands::Review(options.spawner.clone())))
         .command(Arc::new(commands::Diff(options.spawner)))
         .command(Arc::new(commands::Tasks))

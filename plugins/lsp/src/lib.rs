@@ -1,23 +1,29 @@
-//! The lsp plugin: definitions, references, symbols and diagnostics from any language server.
+//! The lsp plugin: errors after each edit, renames, definitions, references and symbols from any language server.
 
 mod connection;
+mod edits;
 #[path = "../../folder.rs"]
 mod folder;
 mod framing;
 mod pool;
 mod position;
+mod rename;
 mod report;
 mod server;
 mod settings;
+mod users;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use cxagent_plugin_sdk::{Call, Context, Gate, Output, Plugin, Reply, Result, export_plugin};
+use cxagent_plugin_sdk::{
+    AFTER_EDIT, BEFORE_EDIT, Call, Context, Edit, Gate, Output, Plugin, Reply, Result, export_plugin,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::edits::Edits;
 use crate::folder::Folder;
 use crate::pool::Pool;
 use crate::position::uri_of;
@@ -30,6 +36,7 @@ pub struct Lsp {
     folder: Folder,
     settings: Settings,
     pool: Pool,
+    edits: Edits,
 }
 
 #[derive(Deserialize)]
@@ -41,6 +48,8 @@ struct Arguments {
     column: Option<usize>,
     symbol: Option<String>,
     query: Option<String>,
+    #[serde(alias = "newName")]
+    new_name: Option<String>,
 }
 
 impl Arguments {
@@ -60,15 +69,22 @@ impl Deadline<'_> {
     fn within(self, time: Duration) -> Self {
         Self { at: self.at.min(Instant::now() + time), ..self }
     }
+
+    fn has_passed(self) -> bool {
+        Instant::now() >= self.at || self.call.is_cancelled()
+    }
 }
 
 impl Plugin for Lsp {
     fn start(context: Context) -> Result<Self> {
         let folder = Folder::new(&context.working_directory);
-        Ok(Self { folder, settings: Settings::read(&context)?, pool: Pool::default() })
+        Ok(Self { folder, settings: Settings::read(&context)?, pool: Pool::default(), edits: Edits::default() })
     }
 
-    fn gate(&self, _: &str, arguments: &Value) -> Option<Gate> {
+    fn gate(&self, tool: &str, arguments: &Value) -> Option<Gate> {
+        if tool == BEFORE_EDIT {
+            return self.edit_gate(&Edit::from_arguments(arguments));
+        }
         let arguments = Arguments::deserialize(arguments).ok()?;
         let path = arguments.path()?;
         let spec = self.settings.server_for(Path::new(path))?;
@@ -82,6 +98,12 @@ impl Plugin for Lsp {
     }
 
     fn invoke(&self, call: &Call) -> Result<Output> {
+        match call.tool() {
+            BEFORE_EDIT => return Ok(self.before_edit(call, &Edit::from_arguments(call.arguments()))),
+            AFTER_EDIT => return Ok(self.after_edit(call, &Edit::from_arguments(call.arguments()))),
+            "lsp_rename" => return self.rename(call),
+            _ => {}
+        }
         let arguments: Arguments = call.parse()?;
         let deadline = Deadline { call, at: Instant::now() + self.settings.timeout };
         let folder = folder::real(call.working_directory());
@@ -128,6 +150,30 @@ impl Plugin for Lsp {
 }
 
 impl Lsp {
+    fn rename(&self, call: &Call) -> Result<Output> {
+        let arguments: Arguments = call.parse()?;
+        let deadline = Deadline { call, at: Instant::now() + self.settings.timeout };
+        let folder = folder::real(call.working_directory());
+        let new_name = arguments.new_name.as_deref().map(str::trim);
+        let new_name = new_name.filter(|name| !name.is_empty() && !name.contains(char::is_whitespace));
+        let new_name = new_name.ok_or("Give 'new_name': the name alone, such as total_price.")?;
+        let (spec, file, text) =
+            self.file(call, arguments.path().ok_or("Give 'path': a file that has the symbol.")?)?;
+        let position = position::wanted(&text, &arguments)?;
+        let answer = self.pool.with(spec, &spec.root(&folder, &file), deadline, |server| {
+            server.prepare(Some(&file), deadline)?;
+            // It would rename only the uses that it has found so far.
+            if server.connection.state().is_busy() {
+                return Err(
+                    format!("Nothing was renamed: {} is still reading the project. Call again.", spec.name).into()
+                );
+            }
+            let params = json!({"textDocument": {"uri": uri_of(&file)}, "position": position, "newName": new_name});
+            server.ask("textDocument/rename", params, deadline)
+        })?;
+        rename::output(&answer, &folder)
+    }
+
     /// The server is chosen by the name as written, which is what the gate went by.
     fn file(&self, call: &Call, path: &str) -> Result<(&Spec, PathBuf, String)> {
         let spec = self.settings.server_for(Path::new(path)).ok_or_else(|| {
@@ -201,7 +247,8 @@ impl<'a> Question<'a> {
                 let own = || server.open_files().into_iter().filter(|file| report.may_show(file)).collect();
                 for file in file.map_or_else(own, |file| vec![file.to_owned()]) {
                     let silent = format!("{} did not check {} in time. Call again.", spec.name, report.name(&file));
-                    report.problems(&file, server.diagnostics(&file, deadline)?.ok_or(silent)?);
+                    let found = server.diagnostics(std::slice::from_ref(&file), deadline)?.ok_or(silent)?;
+                    report.problems(&file, found.concat());
                 }
             }
         }

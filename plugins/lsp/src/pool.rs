@@ -27,13 +27,13 @@ struct Running {
 }
 
 impl Pool {
-    pub(crate) fn with(
+    pub(crate) fn with<T>(
         &self,
         spec: &Spec,
         root: &Path,
         deadline: Deadline,
-        work: impl FnOnce(&mut Server) -> Result<()>,
-    ) -> Result<()> {
+        work: impl FnOnce(&mut Server) -> Result<T>,
+    ) -> Result<T> {
         let running = self.find_or_start(spec, root)?;
         let mut slot = lock(&running.server);
         let server = match &mut *slot {

@@ -70,7 +70,7 @@ pub(crate) fn clipped(line: &str) -> String {
     line.trim().chars().take(160).collect()
 }
 
-fn is_name(character: char) -> bool {
+pub(crate) fn is_name(character: char) -> bool {
     character.is_alphanumeric() || character == '_' || character == '$'
 }
 

@@ -86,14 +86,7 @@ impl Report {
                 3 => "note",
                 _ => continue,
             };
-            let words = problem["message"].as_str().unwrap_or_default().split_whitespace();
-            let message: String = words.collect::<Vec<_>>().join(" ").chars().take(500).collect();
-            let code = match &problem["code"] {
-                Value::String(code) => format!(" [{code}]"),
-                Value::Number(code) => format!(" [{code}]"),
-                _ => String::new(),
-            };
-            let line = format!("{}: {level}: {message}{code}", self.place(file, start(&problem["range"])).0);
+            let line = format!("{}: {level}: {}", self.place(file, start(&problem["range"])).0, describe(&problem));
             if self.lines.last() != Some(&line) {
                 self.lines.push(line);
             }
@@ -133,11 +126,22 @@ impl Report {
     }
 }
 
-fn number(value: &Value) -> usize {
+/// A diagnostic's message on one line, with its code.
+pub(crate) fn describe(problem: &Value) -> String {
+    let words = problem["message"].as_str().unwrap_or_default().split_whitespace();
+    let message: String = words.collect::<Vec<_>>().join(" ").chars().take(500).collect();
+    match &problem["code"] {
+        Value::String(code) => format!("{message} [{code}]"),
+        Value::Number(code) => format!("{message} [{code}]"),
+        _ => message,
+    }
+}
+
+pub(crate) fn number(value: &Value) -> usize {
     value.as_u64().unwrap_or(0).min(i32::MAX as u64) as usize
 }
 
-fn start(range: &Value) -> (usize, usize) {
+pub(crate) fn start(range: &Value) -> (usize, usize) {
     (number(&range["start"]["line"]), number(&range["start"]["character"]))
 }
 

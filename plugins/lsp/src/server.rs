@@ -34,6 +34,8 @@ pub(crate) struct Server {
     on_disk: HashMap<PathBuf, (Option<SystemTime>, u64)>,
     /// When the server was last given something new, unless it has settled since.
     disturbed: Option<Instant>,
+    /// The problems of the files that were checked since the project last changed.
+    checked: HashMap<PathBuf, Vec<Value>>,
 }
 
 struct Document {
@@ -66,6 +68,7 @@ impl Server {
                     "synchronization": {"didSave": true},
                     "definition": {"linkSupport": true},
                     "references": {},
+                    "rename": {},
                     "documentSymbol": {
                         "hierarchicalDocumentSymbolSupport": true,
                         "symbolKind": {"valueSet": (1..=26).collect::<Vec<_>>()},
@@ -85,6 +88,7 @@ impl Server {
             version: 0,
             on_disk,
             disturbed: None,
+            checked: HashMap::new(),
         };
         server.capabilities = server.ask("initialize", params, deadline)?["capabilities"].clone();
         server.connection.notify("initialized", json!({}));
@@ -95,6 +99,11 @@ impl Server {
 
     pub(crate) fn open_files(&self) -> Vec<PathBuf> {
         self.documents.keys().cloned().collect()
+    }
+
+    /// As of the last [`prepare`](Self::prepare).
+    pub(crate) fn project_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.on_disk.keys()
     }
 
     /// Tells the server what has changed on disk, gives it `file`, and waits until it has taken that in.
@@ -128,34 +137,68 @@ impl Server {
         }
     }
 
-    /// The problems in an open file as it is now, or `None` if the server does not say.
-    pub(crate) fn diagnostics(&mut self, file: &Path, deadline: Deadline) -> Result<Option<Vec<Value>>> {
-        let document = json!({"textDocument": {"uri": uri_of(file)}});
+    /// The problems in each of `files` as it is now, or `None` if the server does not say.
+    pub(crate) fn diagnostics(&mut self, files: &[PathBuf], deadline: Deadline) -> Result<Option<Vec<Vec<Value>>>> {
         let commands = self.capabilities["executeCommandProvider"]["commands"].as_array();
-        if commands.is_some_and(|commands| commands.contains(&TSSERVER_REQUEST.into())) {
-            return self.typescript_diagnostics(file, deadline).map(Some);
+        let is_typescript = commands.is_some_and(|commands| commands.contains(&TSSERVER_REQUEST.into()));
+        if is_typescript || self.offers_pull() {
+            files.iter().for_each(|file| self.send(file));
+        } else if !self.await_published(files, deadline)? {
+            return Ok(None);
         }
-        let mut found = Vec::new();
-        if self.offers_pull() {
-            let report = self.ask("textDocument/diagnostic", document, deadline)?;
-            found.extend(report["items"].as_array().cloned().unwrap_or_default());
-        } else {
-            // A server need not publish again when only an imported file has changed, but it does for a file just
-            // opened. The request in between lets the empty list that answers the closing go by.
-            self.close(file);
-            self.connection.request("$/cxagent/barrier", json!({}), deadline.within(QUIET)).ok();
-            self.send(file);
-            let version = self.version;
-            let is_fresh = |state: &State| {
-                state.published.get(file).is_some_and(|published| published.version.is_none_or(|seen| seen >= version))
-            };
-            if !self.connection.wait(deadline, is_fresh)? {
-                return Ok(None);
+        if is_typescript {
+            return files
+                .iter()
+                .map(|file| self.typescript_diagnostics(file, deadline))
+                .collect::<Result<_>>()
+                .map(Some);
+        }
+        self.settle(deadline)?;
+        let mut all = Vec::new();
+        for file in files {
+            let mut found = Vec::new();
+            if self.offers_pull() {
+                let report =
+                    self.ask("textDocument/diagnostic", json!({"textDocument": {"uri": uri_of(file)}}), deadline)?;
+                found.extend(report["items"].as_array().cloned().unwrap_or_default());
             }
-            self.settle(deadline)?;
+            found.extend(
+                self.connection.state().published.get(file).into_iter().flat_map(|one| one.diagnostics.clone()),
+            );
+            all.push(found);
         }
-        found.extend(self.connection.state().published.get(file).into_iter().flat_map(|one| one.diagnostics.clone()));
-        Ok(Some(found))
+        Ok(Some(all))
+    }
+
+    /// As [`diagnostics`](Self::diagnostics), but a file is not checked again unless the project has changed.
+    pub(crate) fn recent_diagnostics(
+        &mut self,
+        files: &[PathBuf],
+        deadline: Deadline,
+    ) -> Result<Option<Vec<Vec<Value>>>> {
+        let unknown: Vec<_> = files.iter().filter(|file| !self.checked.contains_key(*file)).cloned().collect();
+        if !unknown.is_empty() {
+            let Some(found) = self.diagnostics(&unknown, deadline)? else { return Ok(None) };
+            self.checked.extend(unknown.into_iter().zip(found));
+        }
+        let found = files.iter().map(|file| self.checked.get(file).cloned()).collect();
+        if self.connection.state().is_busy() {
+            self.checked.clear();
+        }
+        Ok(found)
+    }
+
+    /// A server need not publish again when only an imported file has changed, but it does for a file just opened.
+    fn await_published(&mut self, files: &[PathBuf], deadline: Deadline) -> Result<bool> {
+        files.iter().for_each(|file| self.close(file));
+        // This request lets the empty lists that answer the closing go by.
+        self.connection.request("$/cxagent/barrier", json!({}), deadline.within(QUIET)).ok();
+        let closed_at = self.version;
+        files.iter().for_each(|file| self.send(file));
+        let is_fresh = |state: &State, file: &PathBuf| {
+            state.published.get(file).is_some_and(|published| published.version.is_none_or(|seen| seen > closed_at))
+        };
+        self.connection.wait(deadline, |state| files.iter().all(|file| is_fresh(state, file)))
     }
 
     /// This server publishes an empty list before it has checked the types, and nothing says that more will come.
@@ -207,6 +250,7 @@ impl Server {
             kinds.chain(deleted).map(|(path, kind)| json!({"uri": uri_of(path), "type": kind})).collect();
         if !changes.is_empty() {
             self.connection.notify("workspace/didChangeWatchedFiles", json!({"changes": changes}));
+            self.checked.clear();
             self.disturbed = Some(Instant::now());
         }
         self.on_disk = now;
@@ -214,7 +258,7 @@ impl Server {
     }
 
     /// Makes the server's copy of a file the one on disk.
-    fn send(&mut self, file: &Path) {
+    pub(crate) fn send(&mut self, file: &Path) {
         // A file that has become a link may lead anywhere.
         let Some(text) = position::read(file).filter(|_| folder::real(file) == file) else { return self.close(file) };
         let known = self.documents.get(file);
@@ -226,6 +270,7 @@ impl Server {
         if known.is_some() {
             let change = json!({"textDocument": {"uri": uri, "version": version}, "contentChanges": [{"text": text}]});
             self.connection.notify("textDocument/didChange", change);
+            self.checked.clear();
         } else {
             let oldest = self.documents.iter().min_by_key(|(_, document)| document.version);
             if let Some(oldest) = oldest.map(|(path, _)| path.clone()).filter(|_| self.documents.len() >= MOST_OPEN) {

@@ -8,10 +8,15 @@ use cxagent_plugin_sdk::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+/// The host waits 30 seconds.
+const LONGEST_EDIT_TIMEOUT: u16 = 25;
+
 pub(crate) struct Settings {
     /// The user's come first, so that theirs wins an extension.
     pub(crate) servers: Vec<Spec>,
     pub(crate) timeout: Duration,
+    /// For each of the two looks at an edit. With zero, edits are not checked.
+    pub(crate) edit_timeout: Duration,
 }
 
 #[derive(Default, Deserialize)]
@@ -19,6 +24,7 @@ pub(crate) struct Settings {
 struct Written {
     servers: Map<String, Value>,
     timeout_seconds: Option<u16>,
+    edit_timeout_seconds: Option<u16>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -53,7 +59,12 @@ impl Settings {
             }
             servers.push((name, fields.into()));
         }
+        let edit_timeout = written.edit_timeout_seconds.unwrap_or(10);
+        if edit_timeout > LONGEST_EDIT_TIMEOUT {
+            return Err(format!("The setting editTimeoutSeconds must be from 0 to {LONGEST_EDIT_TIMEOUT}.").into());
+        }
         Ok(Self {
+            edit_timeout: Duration::from_secs(edit_timeout.into()),
             servers: servers.into_iter().chain(defaults).map(Spec::read).collect::<Result<_>>()?,
             timeout: Duration::from_secs(written.timeout_seconds.unwrap_or(60).max(1).into()),
         })
@@ -78,6 +89,13 @@ impl Spec {
     /// Whether starting it asks the user. Many servers run the project's own code, so an unknown one does.
     pub(crate) fn asks(&self) -> bool {
         self.ask.unwrap_or(true)
+    }
+
+    /// A relative path starts at the server's root, and may well be there.
+    pub(crate) fn is_installed(&self) -> bool {
+        let search_path = self.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
+        (self.command.contains('/') && Path::new(&self.command).is_relative())
+            || cxagent_os::find_program_in(&self.command, &search_path).is_some()
     }
 
     pub(crate) fn serves(&self, file: &Path) -> bool {

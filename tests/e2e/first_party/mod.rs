@@ -52,6 +52,8 @@ fn each_plugin_installs_from_the_catalog_and_serves_a_session() {
         call("browser_open", json!({"url": allowed.url()})),
         call("browser_open", json!({"url": other.url()})),
         call("browser_screenshot", json!({})),
+        call("lsp_rename", json!({"path": "b.c", "line": 7, "symbol": "result", "new_name": "outcome"})),
+        call("replace_in_file", json!({"path": "b.c", "old_string": "return outcome", "new_string": "return gone"})),
         say("done"),
     ];
     let (scratch, model) = scripted(script, json!({"stores": [{"name": "ours", "url": catalog}]}));
@@ -70,7 +72,7 @@ fn each_plugin_installs_from_the_catalog_and_serves_a_session() {
     scratch.write(&file, config.to_string());
 
     let finished = scratch.run(&arguments);
-    assert_eq!(model.requests().len(), 10, "{}", finished.stderr);
+    assert_eq!(model.requests().len(), 12, "{}", finished.stderr);
     let result = |step: usize| model.request(step).last_result();
     for (step, part) in [
         (1, "8 lines, 2 copies, renamed\n   a.c:1-8\n   b.c:1-8"),
@@ -78,6 +80,8 @@ fn each_plugin_installs_from_the_catalog_and_serves_a_session() {
         (4, "No problems found."),
         (5, "Wrote out.pdf: 1 page"),
         (7, "# Welcome"),
+        (10, "Edited b.c."),
+        (11, "finds 1 new error:]\nb.c:7:10: Use of undeclared identifier 'gone'"),
     ] {
         assert!(result(step).contains(part), "step {step}: {}", result(step));
     }

@@ -2,6 +2,7 @@
 
 mod app;
 mod call;
+mod edits;
 mod headless;
 #[path = "../../../crates/plugins/tests/main/plugin/puppet.rs"]
 pub(crate) mod puppet;

@@ -1,5 +1,6 @@
 //! The built-in tools, through the binary and its real gate.
 
+mod code;
 mod real_work;
 
 use cxagent_testkit::{Scratch, call, is_alive, say, wait_for, wait_until};

@@ -8,6 +8,8 @@ const TOOLS: &[(&str, &[&str])] = &[
     ("replace_in_file", &["edit", "edit_file", "multi_edit", "replace", "str_replace", "search_replace"]),
     ("glob", &["find", "find_files", "file_search", "find_by_name"]),
     ("grep", &["rg", "search", "search_files", "grep_search", "grep_files", "search_file_content"]),
+    ("find_code", &[]),
+    ("repo_map", &[]),
     ("run_shell", &["bash", "sh", "shell", "shell_command", "run_command", "run_shell_command", "exec"]),
     ("run_shell", &["exec_command", "execute_command", "execute_bash", "run_terminal_cmd", "terminal"]),
     ("task_list", &["list_shells", "list_jobs", "shell_tasks"]),

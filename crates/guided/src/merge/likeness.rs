@@ -3,7 +3,7 @@
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::block::Block;
-use crate::rank::defined_in;
+use crate::lines::defined_in;
 use crate::words::names;
 
 /// The shares of their words, or else of their characters, that two versions have in common at the least.

@@ -8,8 +8,8 @@ mod likeness;
 #[cfg(test)]
 mod tests;
 
+use super::lines::is_a_definition;
 use super::page::{indent, is_blank};
-use super::rank::is_a_definition;
 use super::task::{Kind, Task};
 use super::words::{Terms, has_any, names};
 pub(super) use block::closes;

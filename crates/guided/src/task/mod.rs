@@ -61,6 +61,8 @@ pub(super) struct Task {
     /// `None` if the wording does not tell.
     pub(super) kind: Option<Kind>,
     pub(super) mentions: Vec<Mention>,
+    /// Its words, without the opening verb and the names of files.
+    pub(super) subject: String,
     pub(super) terms: Terms,
 }
 
@@ -86,9 +88,10 @@ impl Task {
         let opening = |word: &&str| is_in(POLITE, word);
         let mut words = names(&about).skip_while(opening).peekable();
         words.next_if(|word| kind_of_verb(word).is_some());
-        let terms = Terms::of(&words.collect::<Vec<_>>().join(" "));
+        let subject = words.collect::<Vec<_>>().join(" ");
+        let terms = Terms::of(&subject);
         let (text, is_cut, instruction) = (text.into(), end < paragraph.len(), instruction.into());
-        Self { text, instruction, ordered, is_cut, spared, material: String::new(), kind, mentions, terms }
+        Self { text, instruction, ordered, is_cut, spared, material: String::new(), kind, mentions, subject, terms }
     }
 
     /// Whether the user said to leave this file alone.

@@ -195,7 +195,9 @@ fn parse(text: &str) -> Result<Rule, String> {
     let pattern = pattern.filter(|pattern| !matches!(*pattern, "*" | ":*" | "domain:*"));
     let subject = match (tool.as_str(), pattern) {
         ("run_shell", _) => Subject::Command(pattern.map(CommandPattern::new)),
-        ("read_file", _) | ("grep" | "glob", Some(_)) => Subject::Read(pattern.map(PathPattern::new).transpose()?),
+        ("read_file", _) | ("grep" | "glob" | "find_code" | "repo_map", Some(_)) => {
+            Subject::Read(pattern.map(PathPattern::new).transpose()?)
+        }
         ("write_file" | "replace_in_file", _) | ("apply_patch", Some(_)) => {
             Subject::Write(pattern.map(PathPattern::new).transpose()?)
         }

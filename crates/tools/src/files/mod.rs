@@ -11,6 +11,7 @@ mod lines;
 pub(crate) mod mangled;
 mod matching;
 pub(crate) mod notebook;
+mod outline;
 mod page;
 pub(crate) mod patch;
 pub(crate) mod read;

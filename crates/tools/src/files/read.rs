@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use agent_core::text::count;
+use agent_core::text::{count, headline};
 use agent_core::{
     Agent, CallContext, CancellationToken, Effect, Intent, Place, Tool, ToolError, ToolKind, ToolOutput, ToolSpec,
     async_trait, canonical_tool_name,
@@ -16,11 +16,11 @@ use super::dialects::text_editor_call;
 use super::notebook::Notebook;
 use super::page::{self, Page, Span};
 use super::seen::{self, Hash, Seen};
-use super::{LARGEST_FILE, block, image};
+use super::{LARGEST_FILE, block, image, outline};
 use crate::paths;
 use crate::search::listing::Listing;
 use crate::search::scope::Filters;
-use crate::support::{blocking, body_limit, path_argument, shown, unreadable};
+use crate::support::{blocking, body_limit, path_argument, shown, text, unreadable};
 
 const MOST_LINES: u64 = 2000;
 const LONGEST_LINE: usize = 2000;
@@ -40,6 +40,8 @@ pub(crate) struct Extent {
     pub(crate) line_numbers: bool,
     /// The first and the last page of a PDF, from 1.
     pub(crate) pages: Option<(usize, usize)>,
+    /// A file that does not fit begins with its outline.
+    pub(crate) leads_with_outline: bool,
 }
 
 /// What can be done off the runtime's thread.
@@ -61,7 +63,9 @@ impl Tool for ReadFile {
             .aliases(&["view_image", "notebook_read", "read_notebook"])
             .hook_names(&["Read"])
             .hook_field("path", "file_path")
-            .extra_parameters(json!({"line_numbers": {"type": "boolean"}}))
+            .extra_parameters(json!({
+                "line_numbers": {"type": "boolean"}, "outline": {"type": "boolean"}, "symbol": {"type": "string"},
+            }))
             .also_takes(json!({
                 "view_range": {"type": "array", "items": {"type": "integer"}}, "pages": {"type": "string"},
                 "depth": {"type": "integer"}, "recursive": {"type": "boolean"},
@@ -102,7 +106,11 @@ impl Tool for ReadFile {
     async fn intent(&self, arguments: &Value, call: &CallContext) -> Result<Intent, ToolError> {
         let path = path_argument(arguments, call)?;
         let place = Place::new(&path, arguments["offset"].as_u64());
-        Ok(Intent::new("Read", shown(call.agent(), &path)).place(place).effect(Effect::Read(path)))
+        let subject = match headline(text(arguments, "symbol").trim(), 80) {
+            symbol if !symbol.is_empty() => format!("{}#{symbol}", shown(call.agent(), &path)),
+            _ => shown(call.agent(), &path),
+        };
+        Ok(Intent::new("Read", subject).place(place).effect(Effect::Read(path)))
     }
 
     async fn run(&self, arguments: Value, call: &CallContext) -> Result<ToolOutput, ToolError> {
@@ -112,6 +120,7 @@ impl Tool for ReadFile {
             most_bytes: body_limit(call.agent()),
             line_numbers: arguments["line_numbers"] == true,
             pages: arguments["pages"].as_str().filter(|pages| !pages.trim().is_empty()).map(page_range).transpose()?,
+            leads_with_outline: false,
         };
         let path = path_argument(&arguments, call)?;
         if arguments["mode"] == "indentation" {
@@ -122,15 +131,55 @@ impl Tool for ReadFile {
             extent.offset = lines.start as i64 + 1;
             extent.limit = Some(extent.limit.unwrap_or(u64::MAX).min(lines.len() as u64));
         }
-        let saved = read_with(call.agent(), path.clone(), extent, Listing::read(&arguments)?, &self.0).await;
-        let Some(unsaved) = unsaved_text(call, path).await else { return saved };
-        let (page, span, total) =
-            page_of(&unsaved, extent, &CancellationToken::new()).map_err(|error| error.to_string())?;
-        let mut output = present(page, span.first, Some(total));
-        output.text = format!("{}\n{UNSAVED}", output.text.trim_end_matches('\n'));
-        output.facts.partial = true;
+        extent.leads_with_outline =
+            extent.limit.is_none() && (0..=1).contains(&extent.offset) && arguments["outline"] != false;
+        let unsaved = unsaved_text(call, path.clone()).await;
+        let symbol = text(&arguments, "symbol").trim();
+        let mut remarks = Vec::new();
+        let mut output = if symbol.is_empty() && arguments["outline"] == true {
+            let (name, source) = (shown(call.agent(), &path), source(call.agent(), &path, unsaved.clone()).await?);
+            blocking(move |_| outline::show(&name, &source, extent.most_bytes)).await?
+        } else {
+            if !symbol.is_empty() {
+                remarks
+                    .extend((extent.offset > 1).then(|| "[offset was not used, since symbol was given.]".to_owned()));
+                remarks.extend(extent.narrow_to(symbol, call.agent(), &path, unsaved.clone()).await?);
+            }
+            let saved = read_with(call.agent(), path, extent, Listing::read(&arguments)?, &self.0).await;
+            match &unsaved {
+                None => saved?,
+                Some(unsaved) => {
+                    let (page, span, total) =
+                        page_of(unsaved, extent, &CancellationToken::new()).map_err(|error| error.to_string())?;
+                    present(page, span.first, Some(total))
+                }
+            }
+        };
+        output.facts.partial |= unsaved.is_some();
+        for remark in remarks.iter().map(String::as_str).chain(unsaved.map(|_| UNSAVED)) {
+            output.text = format!("{}\n{remark}", output.text.trim_end_matches('\n'));
+        }
         Ok(output)
     }
+}
+
+/// The text that an outline is made from.
+async fn source(agent: &Agent, path: &Path, unsaved: Option<String>) -> Result<String, ToolError> {
+    if let Some(unsaved) = unsaved {
+        return Ok(unsaved);
+    }
+    let (agent, path) = (agent.clone(), path.to_owned());
+    blocking(move |_| {
+        let name = shown(&agent, &path);
+        if path.is_dir() {
+            return Err(format!("{name} is a folder. repo_map lists its declarations, and find_code finds one.").into());
+        }
+        let bytes = cxagent_os::read_capped(&path, LARGEST_FILE).map_err(|error| unreadable(&agent, &path, &error))?;
+        let text = Text::decode(&bytes).filter(|text| Notebook::parse(&path, &text.content).is_none());
+        let text = text.ok_or_else(|| format!("{name} is no source file. Read it without outline and symbol."))?;
+        Ok(Text::readable(&text.content).into_owned())
+    })
+    .await
 }
 
 /// The text that the user's editor has for a text file or a new one, if that is not the disk's.
@@ -215,13 +264,21 @@ fn load(
         });
     };
     let cells = Notebook::parse(&real, &text.content).map(|notebook| notebook.view());
-    let (page, span, total) = page_of(&Text::readable(cells.as_ref().unwrap_or(&text.content)), extent, abandoned)?;
+    let content = Text::readable(cells.as_ref().unwrap_or(&text.content));
+    let is_too_long = extent.leads_with_outline && cells.is_none() && content.len() > extent.most_bytes;
+    let lead = is_too_long.then(|| outline::lead(&real.to_string_lossy(), &content, extent.most_bytes)).flatten();
+    let lead = lead.unwrap_or_default();
+    let extent = Extent { most_bytes: extent.most_bytes.saturating_sub(lead.len()), ..extent };
+    let (page, span, total) = page_of(&content, extent, abandoned)?;
 
     let earlier = seen::recall(agent, &real).filter(|seen| seen.hash == hash);
     let unread_from = earlier.map_or(Some(1), |seen| seen.unread_from);
     let after_page = |line: u64| if span.first <= line { line.max(span.first + page.lines) } else { line };
     seen::remember(agent, &real, Seen { hash, unread_from: unread_from.map(after_page).filter(|line| *line <= total) });
     let mut output = present(page, span.first, Some(total));
+    let lead_lines = lead.lines().count();
+    output.text.insert_str(0, &lead);
+    output.facts.content_lines = output.facts.content_lines.map(|lines| lead_lines..lead_lines + lines.end);
     // Neither is the file's own text, so nothing may write it back as that.
     output.facts.partial |= cells.is_some() || extent.line_numbers;
     Ok(Loaded::Done(output))
@@ -279,7 +336,23 @@ fn read_streaming(mut file: &File, extent: Extent, abandoned: &CancellationToken
 impl Extent {
     /// From the first line, as much as fits.
     pub(crate) fn whole(most_bytes: usize) -> Self {
-        Self { offset: 1, limit: None, most_bytes, line_numbers: false, pages: None }
+        Self { offset: 1, limit: None, most_bytes, line_numbers: false, pages: None, leads_with_outline: false }
+    }
+
+    /// Takes the lines of one declaration of the file at `path`. Gives a remark if `symbol` could mean others too.
+    pub(crate) async fn narrow_to(
+        &mut self,
+        symbol: &str,
+        agent: &Agent,
+        path: &Path,
+        unsaved: Option<String>,
+    ) -> Result<Option<String>, ToolError> {
+        let (name, source, symbol) = (shown(agent, path), source(agent, path, unsaved).await?, symbol.to_owned());
+        let located = blocking(move |_| outline::locate(&name, &source, &symbol)).await?;
+        self.offset = located.first_line as i64;
+        self.limit = Some(self.limit.unwrap_or(u64::MAX).min(located.lines));
+        self.leads_with_outline = false;
+        Ok(located.remark)
     }
 
     /// The first line that is wanted, from 1.

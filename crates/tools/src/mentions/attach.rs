@@ -1,4 +1,4 @@
-//! Attaching the files, folders and images that a message mentions.
+//! Attaching the files, symbols, folders and images that a message mentions.
 
 use std::path::{Path, PathBuf};
 
@@ -32,10 +32,11 @@ pub(super) async fn attach(
     spawner: &Spawner,
     can_ask: bool,
 ) -> Result<(), TakenBack> {
-    let mut paths: Vec<PathBuf> = Vec::new();
+    let mut paths: Vec<(PathBuf, Option<&str>)> = Vec::new();
     let mut missing = Vec::new();
     for (mention, line) in mentions_with_their_lines(&input.text).take(MOST_EXAMINED) {
-        match existing_path(agent, mention).or_else(|| with_more_words(agent, mention, line)) {
+        let whole = || existing_path(agent, mention).or_else(|| with_more_words(agent, mention, line));
+        match with_symbol(agent, mention).or_else(|| Some((whole()?, None))) {
             Some(path) if paths.contains(&path) => {}
             Some(path) => paths.push(path),
             None if is_meant_as_a_path(agent, mention) && !missing.contains(&mention) => missing.push(mention),
@@ -46,8 +47,8 @@ pub(super) async fn attach(
     let mut left_out: Vec<_> = missing.iter().take(MOST_WARNINGS).map(no_file).collect();
     let mut declined = Vec::new();
     let mut room = RESULTS_OF_ROOM * body_limit(agent);
-    for path in paths {
-        let name = shown(agent, &path);
+    for (path, symbol) in paths {
+        let name = shown(agent, &path) + &symbol.map(|symbol| format!("#{symbol}")).unwrap_or_default();
         if input.attachments.iter().any(|attachment| attachment.name == name) {
             continue;
         }
@@ -55,12 +56,12 @@ pub(super) async fn attach(
         let attachment = if input.attachments.len() >= MOST_ATTACHMENTS || room < LEAST_USEFUL_ROOM {
             Err("the message has no room for more. The model can still read it.".to_owned())
         } else if is_freely_readable(agent, &path).await {
-            attachment(agent, path, most_bytes, spawner).await
+            attachment(agent, &name, path, symbol, most_bytes, spawner).await
         } else if !can_ask || !agent.might_allow("read_file", &[Effect::Read(path.clone())]).await {
             Err(if can_ask { "your permission settings forbid reading it." } else { "reading it needs permission." }
                 .into())
         } else if is_image(&path) || may_attach(agent, &name).await? {
-            attachment(agent, path, most_bytes, spawner).await
+            attachment(agent, &name, path, symbol, most_bytes, spawner).await
         } else {
             declined.push((name, "you left it out.".to_owned()));
             continue;
@@ -114,9 +115,20 @@ async fn choose(agent: &Agent, form: Form) -> String {
     agent.session().form(form).await.unwrap_or_default().concat().concat()
 }
 
-async fn attachment(agent: &Agent, path: PathBuf, most_bytes: usize, spawner: &Spawner) -> Result<Attachment, String> {
-    let name = shown(agent, &path);
-    match read(agent, &path, Extent::whole(most_bytes), spawner).await.map_err(|error| error.to_string())? {
+async fn attachment(
+    agent: &Agent,
+    name: &str,
+    path: PathBuf,
+    symbol: Option<&str>,
+    most_bytes: usize,
+    spawner: &Spawner,
+) -> Result<Attachment, String> {
+    let mut extent = Extent { leads_with_outline: true, ..Extent::whole(most_bytes) };
+    if let Some(symbol) = symbol {
+        let no_symbol = |_| "the file declares no such symbol. Type # after its name to see those that it has.";
+        extent.narrow_to(symbol, agent, &path, None).await.map_err(no_symbol)?;
+    }
+    match read(agent, &path, extent, spawner).await.map_err(|error| error.to_string())? {
         output if output.failed => Err(output.text),
         output => {
             let mut attachment = Attachment::new(name, output.text);
@@ -154,6 +166,17 @@ fn mentions_with_their_lines(text: &str) -> impl Iterator<Item = (&str, &str)> {
         };
         Some((mention, rest.lines().next().unwrap_or_default()))
     })
+}
+
+/// The file and the symbol of `src/cart.py#Cart.total`. `#L10` and `#10` point to lines, and are no symbols.
+fn with_symbol<'a>(agent: &Agent, mention: &'a str) -> Option<(PathBuf, Option<&'a str>)> {
+    let (name, symbol) = mention.split_once('#')?;
+    let symbol = symbol.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '(', ']', '`']);
+    let symbol = symbol.strip_suffix("'s").unwrap_or(symbol);
+    let is_line = symbol.trim_start_matches('L').starts_with(|c: char| c.is_ascii_digit());
+    let file = paths::absolute(agent, &paths::meant(agent, name).ok()?);
+    let is_one_name = || paths::absolute(agent, &mention[..name.len() + 1 + symbol.len()]).exists();
+    (!symbol.is_empty() && !is_line && file.is_file() && !is_one_name()).then_some((file, Some(symbol)))
 }
 
 /// For a name whose spaces were typed as they are, as in `@trip notes.txt`.

@@ -1,4 +1,4 @@
-//! Fuzzy completion over the files that are not ignored.
+//! Fuzzy completion over the files that are not ignored, and what they declare.
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 use tokio::sync::Mutex;
 
+use super::symbols::{self, Symbols};
 use crate::search::walk::{Reach, walk};
 use crate::support::blocking;
 
@@ -20,9 +21,18 @@ const MOST_SUGGESTIONS: usize = 30;
 /// large one is not walked at every key.
 const REUSE: u32 = 50;
 const LONGEST_REUSE: Duration = Duration::from_secs(60);
+/// Without a `#`, symbols join the paths from this many letters on, in a project of up to this many paths, and only if
+/// the index is ready this soon.
+const SHORTEST_SYMBOL: usize = 3;
+const MOST_PATHS_FOR_SYMBOLS: usize = 50_000;
+const SYMBOL_PATIENCE: Duration = Duration::from_millis(300);
+const MOST_SYMBOLS_AMONG_PATHS: usize = 10;
 
 #[derive(Default)]
-pub(super) struct Index(Mutex<Option<Arc<Paths>>>);
+pub(super) struct Index {
+    paths: Mutex<Option<Arc<Paths>>>,
+    symbols: Symbols,
+}
 
 struct Paths {
     folder: PathBuf,
@@ -32,16 +42,47 @@ struct Paths {
 }
 
 impl Index {
+    pub(super) fn new(symbols: Symbols) -> Self {
+        Self { paths: Mutex::default(), symbols }
+    }
+
     pub(super) async fn complete(&self, agent: Agent, query: &str) -> Vec<Suggestion> {
         let query = query.trim_matches('"').trim_start_matches("./").replace("\\ ", " ");
         if query.len() > LONGEST_QUERY {
             return Vec::new();
         }
+        if let Some((name, part)) = query.split_once('#') {
+            let file = crate::paths::absolute(&agent, name);
+            if name.is_empty() {
+                return self.symbols.of_project(&agent, part, MOST_SUGGESTIONS).await;
+            } else if file.is_file() && agent.may_reveal(&agent.folder(), &file) {
+                return symbols::of_file(file, name, part, MOST_SUGGESTIONS).await;
+            }
+        }
         if ["/", "~/", "../"].iter().any(|start| query.starts_with(start)) {
             return blocking(move |_| Ok(outside(&agent, &query))).await.unwrap_or_default();
         }
+        let (mut suggestions, paths) = self.paths(agent.clone(), query.clone()).await;
+        let may_be_a_name =
+            query.len() >= SHORTEST_SYMBOL && query.chars().all(|c| c.is_alphanumeric() || "_.:".contains(c));
+        if may_be_a_name && paths <= MOST_PATHS_FOR_SYMBOLS {
+            let symbols = self.symbols.of_project(&agent, &query, MOST_SYMBOLS_AMONG_PATHS);
+            let symbols = tokio::time::timeout(SYMBOL_PATIENCE, symbols).await.unwrap_or_default();
+            // After the paths that hold the text as it was typed, and before those that only have its letters.
+            let query = query.to_lowercase();
+            let close =
+                suggestions.iter().rposition(|it| it.text.to_lowercase().contains(&query)).map_or(0, |at| at + 1);
+            let at = close.min(MOST_SUGGESTIONS - symbols.len());
+            suggestions.splice(at..at, symbols);
+            suggestions.truncate(MOST_SUGGESTIONS);
+        }
+        suggestions
+    }
+
+    /// The best paths, and how many there are in all.
+    async fn paths(&self, agent: Agent, query: String) -> (Vec<Suggestion>, usize) {
         // Held throughout, so that quick typing starts one walk.
-        let mut cached = self.0.lock().await;
+        let mut cached = self.paths.lock().await;
         let usable = cached.clone().filter(|paths| paths.folder == agent.folder() && Instant::now() < paths.good_until);
         let work = blocking(move |abandoned| {
             let paths = usable.unwrap_or_else(|| Arc::new(Paths::of(agent.folder(), abandoned)));
@@ -49,9 +90,8 @@ impl Index {
             let best = ranked(&paths.names, &query).filter(visible).take(MOST_SUGGESTIONS);
             Ok((best.map(|name| Suggestion::new(as_typed(name), "")).collect(), paths))
         });
-        let Ok((suggestions, paths)) = work.await else { return Vec::new() };
-        *cached = Some(paths);
-        suggestions
+        let Ok((suggestions, paths)) = work.await else { return Default::default() };
+        (suggestions, cached.insert(paths).names.len())
     }
 }
 
@@ -90,7 +130,7 @@ fn outside(agent: &Agent, query: &str) -> Vec<Suggestion> {
 }
 
 /// A name with spaces needs quotes. A folder's stays open, so that typing can go on inside it.
-fn as_typed(name: &str) -> String {
+pub(super) fn as_typed(name: &str) -> String {
     match name.contains(char::is_whitespace) {
         false => name.to_owned(),
         true if name.ends_with('/') => format!("\"{name}"),

@@ -1,10 +1,15 @@
-//! `@` mentions: completing a path as it is typed, and attaching what it names.
+//! `@` mentions: completing a path or a symbol as it is typed, and attaching what it names.
 
 mod attach;
 mod complete;
+mod symbols;
+
+use std::sync::Arc;
 
 use agent_core::{Agent, Extension, Flow, Input, Outcome, Session, Suggestion, async_trait};
 use cxagent_os::Spawner;
+
+use crate::code::Indexes;
 
 #[derive(Default)]
 pub(crate) struct Mentions {
@@ -14,8 +19,8 @@ pub(crate) struct Mentions {
 }
 
 impl Mentions {
-    pub(crate) fn new(spawner: Spawner) -> Self {
-        Self { index: complete::Index::default(), spawner }
+    pub(crate) fn new(spawner: Spawner, indexes: Arc<Indexes>) -> Self {
+        Self { index: complete::Index::new(symbols::Symbols::new(indexes)), spawner }
     }
 
     /// For text that the user did not type, such as a command file's. What would need permission is left out.

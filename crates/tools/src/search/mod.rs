@@ -26,7 +26,7 @@ impl Lines {
     }
 
     /// Takes as many as fit, and says whether all did.
-    fn take(&mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> bool {
+    pub(crate) fn take(&mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> bool {
         for line in lines {
             if self.taken > 0 && self.text.len() + line.as_ref().len() >= self.most_bytes {
                 self.is_full = true;
@@ -39,12 +39,12 @@ impl Lines {
     }
 
     /// A line that is no part of what was found.
-    fn remark(&mut self, remark: &str) {
+    pub(crate) fn remark(&mut self, remark: &str) {
         self.text.extend([remark, "\n"]);
     }
 
     /// `is_partial` says that there is more to be found than was taken.
-    fn into_output(self, summary: String, is_partial: bool) -> ToolOutput {
+    pub(crate) fn into_output(self, summary: String, is_partial: bool) -> ToolOutput {
         let mut output = ToolOutput::new(self.text).summary(summary);
         output.facts.content_lines = Some(0..self.taken);
         output.facts.partial = is_partial;

@@ -3,6 +3,7 @@
 
 mod asking;
 mod checks;
+mod code;
 mod commands;
 mod context;
 mod dialects;

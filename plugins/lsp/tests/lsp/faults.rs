@@ -10,13 +10,13 @@ use crate::{Project, assert_has};
 const SOURCE: &str = "one two\n😀 three two\n";
 
 /// A project whose `.x` files are served by a shell script.
-fn served_by(script: &str, timeout: u32) -> Project {
+pub(crate) fn served_by(script: &str, timeout: u32) -> Project {
     let server = json!({"command": "sh", "args": ["-c", script], "extensions": [".X"]});
     Project::new(json!({"servers": {"x": server}, "timeoutSeconds": timeout}), &[("a.x", SOURCE)])
 }
 
 /// A script that answers `initialize`, and the definition request with the file `answer`. It logs what it gets.
-const CANNED: &str = r#"
+pub(crate) const CANNED: &str = r#"
     say() { printf 'Content-Length: %s\r\n\r\n%s' "$(printf %s "$1" | wc -c)" "$1"; }
     echo 'a banner'
     while read -r _ length && read -r _; do

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod editing;
 mod faults;
 #[path = "../../src/framing.rs"]
 mod framing;

@@ -126,6 +126,16 @@ impl Instance {
         if declared.gated != Gated::Dynamic {
             return Ok((declared.gated == Gated::Always).then_some(plain));
         }
+        self.ask_gate(tool, arguments, plain).await
+    }
+
+    /// Calls the plugin's `gate`. `plain` is the question where it gives no words of its own.
+    pub(crate) async fn ask_gate(
+        &self,
+        tool: &str,
+        arguments: &Value,
+        plain: GateQuestion,
+    ) -> Result<Option<GateQuestion>, String> {
         let process = self.process().await.map_err(|why| self.failure(why))?;
         let request = Request::Gate { tool: tool.into(), arguments: arguments.to_string() };
         let returned = timeout(GATE_PATIENCE, process.request(request, Duration::MAX, None)).await;

@@ -22,6 +22,7 @@ pub(crate) struct Manifest {
     pub(crate) instructions: Option<String>,
     pub(crate) spawns: bool,
     pub(crate) client: bool,
+    pub(crate) checks_edits: bool,
     pub(crate) tools: Vec<ToolDeclaration>,
     pub(crate) commands: Vec<CommandDeclaration>,
 }
@@ -46,6 +47,8 @@ pub(crate) struct ToolDeclaration {
     pub(crate) gated: Gated,
     pub(crate) always_askable: bool,
     pub(crate) read_only: bool,
+    /// The `patch` of its result is to be applied.
+    pub(crate) applies_patch: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,6 +159,7 @@ impl Manifest {
             instructions: root.get("instructions").text(),
             spawns: root.get("spawns").flag(false),
             client,
+            checks_edits: root.get("checksEdits").flag(false),
             tools: declarations(&root.get("tools")).into_iter().enumerate().map(tool).collect(),
             commands: declarations(&root.get("commands")).into_iter().map(command).collect(),
         }
@@ -185,6 +189,7 @@ impl Manifest {
         compare("instructions", self.instructions.clone().into(), described.instructions.clone().into());
         compare("spawns", self.spawns.into(), described.spawns.into());
         compare("client", self.client.into(), described.client.into());
+        compare("checksEdits", self.checks_edits.into(), described.checks_edits.into());
         for (tool, other) in self.tools.iter().filter_map(|tool| Some((tool, described.tool(&tool.name)?))) {
             let field = |key: &str| format!("{}.{key}", tool.field);
             compare(&field("description"), tool.description.as_str().into(), other.description.as_str().into());
@@ -258,6 +263,7 @@ fn read_tool(node: &Node<'_>, spelt: &Value, seen: &mut HashSet<String>) -> Tool
         gated: Gated::read(&node.get("gated")),
         always_askable: node.get("alwaysAskable").flag(true),
         read_only: node.get("readOnly").flag(false),
+        applies_patch: node.get("appliesPatch").flag(false),
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use agent_core::text::headline;
 use agent_core::{
-    CallContext, Detail, Effect, Exposure, Intent, Origin, Session, SlashCommand, SlashError, SlashSpec, Suggestion,
-    Tool, ToolError, ToolOutput, ToolSpec, ToolUse, View, async_trait,
+    Authority, CallContext, Detail, Effect, Exposure, Intent, Origin, Session, SlashCommand, SlashError, SlashSpec,
+    Suggestion, Tool, ToolError, ToolOutput, ToolSpec, ToolUse, View, async_trait,
 };
 use agent_core::{images, schema};
 use serde_json::{Value, json};
@@ -68,8 +68,25 @@ impl Tool for PluginTool {
         };
         let result =
             self.plugin.instance.invoke(&self.declared.name, &arguments, &call.agent().folder(), reports).await;
-        Ok(output(result, call))
+        let patch = result.output["patch"].as_str().filter(|_| self.declared.applies_patch && result.success);
+        match patch.map(str::to_owned) {
+            Some(patch) => Ok(apply(patch, output(result, call), call).await),
+            None => Ok(output(result, call)),
+        }
     }
+}
+
+/// Applies a plugin's patch as a call of `apply_patch`, whose result takes the place of the plugin's text.
+async fn apply(patch: String, own: ToolOutput, call: &CallContext) -> ToolOutput {
+    const TOOL: &str = "apply_patch";
+    let agent = call.agent();
+    if !call.session().tools().iter().any(|spec| spec.name == TOOL && agent.tool_filter().allows(spec)) {
+        return ToolError::new("Nothing was changed: this agent may not edit files.").into();
+    }
+    let applied = agent.run_tool(TOOL, json!({"input": patch, "verbatim": true}), Authority::Model).await;
+    let mut output = ToolOutput::new(applied.text).summary(if applied.failed { String::new() } else { own.summary });
+    (output.failed, output.facts) = (applied.failed, applied.facts);
+    output
 }
 
 fn output(

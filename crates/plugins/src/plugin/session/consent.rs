@@ -57,6 +57,9 @@ impl Load<'_> {
         let commands: Vec<_> = manifest.commands.iter().map(|command| format!("/{}", command.name)).collect();
         facts.extend((!commands.is_empty()).then(|| ("Commands", commands.join(" "))));
         facts.extend(manifest.spawns.then(|| ("Processes", "it starts other programs".into())));
+        facts.extend(
+            manifest.checks_edits.then(|| ("Edits", "it is shown each edit, and may add to its result".into())),
+        );
         facts.extend(manifest.client.then(|| ("Turns", "it may send messages to the agent by itself".into())));
         facts.extend(manifest.prompt_text().map(|_| ("Instructions", "it adds these to the system prompt:".into())));
         let rows = facts.into_iter().map(|(name, fact)| vec![name.to_owned(), fact]).collect();

@@ -2,18 +2,23 @@
 
 mod adapters;
 mod consent;
+mod edit_checks;
 mod goals;
 mod loading;
+mod lsp_hint;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use agent_core::{
-    Agent, CancellationToken, Extension, Level, Origin, Session, SlashCommand, TurnReport, async_trait, lock,
+    Agent, CallContext, CancellationToken, Extension, Intent, Level, Origin, Session, SlashCommand, ToolOutput,
+    TurnReport, async_trait, lock,
 };
+use edit_checks::EditChecks;
 use futures_util::future::join_all;
 use goals::Goals;
 use loading::Consent;
+use lsp_hint::LspHint;
 
 use super::files::{Scratch, blocking};
 use super::manager::Manager;
@@ -33,6 +38,8 @@ struct Shared {
     requested: Mutex<Vec<Installed>>,
     loaded: Mutex<Vec<Arc<Loaded>>>,
     goals: Goals,
+    edit_checks: EditChecks,
+    lsp_hint: LspHint,
     /// Cancelled when the loads at start-up are over.
     opened: CancellationToken,
 }
@@ -57,8 +64,11 @@ impl Loaded {
 impl Plugins {
     /// Plugins from `inventory`. The copies that they run from go below `data_dir`.
     pub fn new(inventory: Inventory, launcher: Launcher, data_dir: impl Into<PathBuf>) -> Self {
-        let (copies, (requested, loaded, goals, opened)) = (data_dir.into().join("plugin-copies"), Default::default());
-        Self(Arc::new(Shared { inventory, launcher, copies, requested, loaded, goals, opened }))
+        let data_dir = data_dir.into();
+        let copies = data_dir.join("plugin-copies");
+        let lsp_hint = LspHint::new(&data_dir);
+        let (requested, loaded, goals, edit_checks, opened) = Default::default();
+        Self(Arc::new(Shared { inventory, launcher, copies, requested, loaded, goals, edit_checks, lsp_hint, opened }))
     }
 
     /// Loads this plugin when the session opens, without a question: the user named it on the command line. It is a
@@ -163,6 +173,21 @@ impl Extension for Plugins {
         };
         let sections: Vec<_> = lock(&self.0.loaded).iter().filter_map(section).collect();
         (!sections.is_empty()).then(|| sections.join("\n\n"))
+    }
+
+    async fn before_run(&self, call: &CallContext, intent: &Intent) {
+        let loaded = lock(&self.0.loaded).clone();
+        self.0.edit_checks.before(loaded, call, intent).await;
+    }
+
+    async fn after_call(&self, call: &CallContext, intent: &Intent, output: &mut ToolOutput) {
+        EditChecks::after(call, output).await;
+        let has_lsp = lock(&self.0.loaded).iter().any(|plugin| plugin.instance.name() == "lsp");
+        if let Some(place) =
+            intent.place.as_ref().filter(|_| !has_lsp && !output.failed && call.session().is_attended())
+        {
+            self.0.lsp_hint.offer(call.session(), &place.path).await;
+        }
     }
 
     async fn after_turn(&self, agent: &Agent, report: &mut TurnReport) {

@@ -100,6 +100,8 @@ const char *cxagent_plugin_invoke(const char *tool, const char *arguments) {
     trace("invoke");
     char *order = field(arguments, "do"), *text = field(arguments, "text");
     if (!order)
+        order = own_file(tool);
+    if (!order)
         return content(cxp_format("%s %s", tool, arguments));
     if (is(order, "context"))
         return content(context);
@@ -178,9 +180,9 @@ void cxagent_plugin_free(const char *text) {
 
 #ifndef INCOMPLETE
 const char *cxagent_plugin_gate(const char *tool, const char *arguments) {
-    (void)tool;
     trace("gate");
-    return obey(field(arguments, "gate"));
+    char *order = field(arguments, "gate");
+    return obey(order ? order : own_file(cxp_format("%s.gate", tool)));
 }
 
 const char *cxagent_plugin_stop(void) {

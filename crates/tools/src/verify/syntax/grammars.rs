@@ -1,75 +1,45 @@
 //! Programming languages, by their tree-sitter grammars.
 
-use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
-
 use agent_core::text::headline;
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, Point};
+use cxagent_index::Grammar;
+use tree_sitter::{Node, Point};
 
 use super::Fault;
-use super::language::Grammar;
 
 const LARGEST_SOURCE: usize = 1 << 20;
-/// Recovering from errors can take far longer than the size suggests.
-const PATIENCE: Duration = Duration::from_secs(2);
 const MOST_FAULTS: usize = 1000;
 
-impl Grammar {
-    /// `None` if the text is too much for it.
-    pub(super) fn faults(self, text: &str) -> Option<Vec<Fault>> {
-        if text.len() > LARGEST_SOURCE {
-            return None;
-        }
-        // Each of the two shell parsers refuses some valid scripts, so one's word is enough.
-        if self == Self::Shell && cxagent_permissions::shell::parse(text).is_ok() {
-            return Some(Vec::new());
-        }
-        // Some grammars want the last line ended.
-        let text = format!("{text}\n");
-        let tree = self.parse(&text)?;
-        let (mut faults, mut pending) = (Vec::new(), vec![tree.root_node()]);
-        while let Some(node) = pending.pop().filter(|_| faults.len() < MOST_FAULTS) {
-            let children: Vec<_> = node.children(&mut node.walk()).collect();
-            if node.is_missing() {
-                faults.push(missing(node, &text));
-            } else if node.is_error() && !children.iter().any(Node::has_error) {
-                faults.push(unexpected(node, &children, &text));
-            } else {
-                if self == Self::Python && !node.has_error() {
-                    faults.extend(misindented(node, &children, &text));
-                }
-                pending.extend(children.into_iter().rev().filter(|child| self == Self::Python || child.has_error()));
+/// `None` if the text is too much for it.
+pub(super) fn faults(grammar: Grammar, text: &str) -> Option<Vec<Fault>> {
+    if text.len() > LARGEST_SOURCE {
+        return None;
+    }
+    // Each of the two shell parsers refuses some valid scripts, so one's word is enough.
+    if grammar == Grammar::Shell && cxagent_permissions::shell::parse(text).is_ok() {
+        return Some(Vec::new());
+    }
+    // Some grammars want the last line ended.
+    let text = format!("{text}\n");
+    let tree = cxagent_index::parse(grammar, text.as_bytes())?;
+    let (mut faults, mut pending) = (Vec::new(), vec![tree.root_node()]);
+    while let Some(node) = pending.pop().filter(|_| faults.len() < MOST_FAULTS) {
+        let children: Vec<_> = node.children(&mut node.walk()).collect();
+        if node.is_missing() {
+            faults.push(missing(node, &text));
+        } else if node.is_error() && !children.iter().any(Node::has_error) {
+            faults.push(unexpected(node, &children, &text));
+        } else {
+            if grammar == Grammar::Python && !node.has_error() {
+                faults.extend(misindented(node, &children, &text));
             }
+            pending.extend(children.into_iter().rev().filter(|child| grammar == Grammar::Python || child.has_error()));
         }
-        if faults.is_empty() && tree.root_node().has_error() {
-            faults.push(hidden(tree.root_node()));
-        }
-        faults.sort_by_key(|fault| fault.line);
-        Some(faults)
     }
-
-    pub(super) fn parse(self, text: &str) -> Option<tree_sitter::Tree> {
-        if text.len() > LARGEST_SOURCE + 1 {
-            return None;
-        }
-        let language = match self {
-            Self::Shell => tree_sitter_bash::LANGUAGE,
-            Self::Rust => tree_sitter_rust::LANGUAGE,
-            Self::Python => tree_sitter_python::LANGUAGE,
-            Self::JavaScript => tree_sitter_javascript::LANGUAGE,
-            Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
-            Self::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
-            Self::Go => tree_sitter_go::LANGUAGE,
-            Self::C => tree_sitter_c::LANGUAGE,
-        };
-        let mut parser = Parser::new();
-        parser.set_language(&language.into()).ok()?;
-        let deadline = Instant::now() + PATIENCE;
-        let mut in_time =
-            |_: &ParseState| if Instant::now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
-        let options = ParseOptions::new().progress_callback(&mut in_time);
-        parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options))
+    if faults.is_empty() && tree.root_node().has_error() {
+        faults.push(hidden(tree.root_node()));
     }
+    faults.sort_by_key(|fault| fault.line);
+    Some(faults)
 }
 
 fn fault(at: Point, message: impl Into<String>) -> Fault {

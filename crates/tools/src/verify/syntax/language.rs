@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use cxagent_index::Grammar;
+
 use super::{Fault, data};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,18 +16,6 @@ pub(super) enum Language {
     Toml,
     Yaml,
     Code(Grammar),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::verify) enum Grammar {
-    Shell,
-    Rust,
-    Python,
-    JavaScript,
-    TypeScript,
-    Tsx,
-    Go,
-    C,
 }
 
 /// JSON files whose readers take comments: by the start of their name, and by their folder.
@@ -108,7 +98,7 @@ impl Language {
             Self::Toml => Vec::from_iter(data::toml(text)),
             Self::Yaml => Vec::from_iter(data::yaml(text)),
             #[cfg(feature = "grammars")]
-            Self::Code(grammar) => grammar.faults(text)?,
+            Self::Code(grammar) => super::grammars::faults(grammar, text)?,
             #[cfg(not(feature = "grammars"))]
             Self::Code(_) => return None,
         })

@@ -19,7 +19,7 @@ use cxagent_os::Text;
 
 use crate::support::{blocking, is_freely_readable, shown};
 #[cfg(feature = "grammars")]
-pub(super) use language::Grammar;
+pub(super) use cxagent_index::Grammar;
 use language::Language;
 
 const LARGEST_FILE: u64 = 4 << 20;
@@ -108,7 +108,7 @@ impl Extension for SyntaxCheck {
 #[cfg(feature = "grammars")]
 pub(super) fn parse(path: &Path, text: &str) -> Option<(Grammar, tree_sitter::Tree)> {
     let Language::Code(grammar) = Language::of(path, None, text)? else { return None };
-    Some((grammar, grammar.parse(text)?))
+    Some((grammar, cxagent_index::parse(grammar, text.as_bytes())?))
 }
 
 fn read(path: &Path) -> Option<String> {
