@@ -4,9 +4,9 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::HashMap;
 use crate::code::{STRING, bare_code};
 use crate::language::Language;
 use crate::outline::Outline;

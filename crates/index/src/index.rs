@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cxagent_os::Text;
-use foldhash::{HashMap, HashSet};
 
 use crate::entry::{Entry, Stamp};
 use crate::outline::Declaration;
 use crate::role::Role;
 use crate::terms::{Field, Term, TermSet};
+use crate::{HashMap, HashSet};
 use crate::{cache, parallel};
 
 /// A larger file is data or generated, and is not indexed.

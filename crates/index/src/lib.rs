@@ -37,3 +37,7 @@ pub use map::Map;
 pub use outline::parse::parse;
 pub use outline::{Declaration, Kind, Outline, Row};
 pub use search::{History, Match};
+
+/// Hashing words is much of the work, and the standard hasher takes several times as long.
+type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
+type HashSet<T> = std::collections::HashSet<T, foldhash::fast::RandomState>;

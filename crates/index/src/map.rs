@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use foldhash::HashMap;
-
+use crate::HashMap;
 use crate::Snapshot;
 use crate::entry::Entry;
 use crate::index::Usage;
@@ -67,9 +66,15 @@ impl<'a> Focus<'a> {
     /// Each declaration's weight in one file.
     fn weights(&self, at: usize, entry: &Entry, usage: &HashMap<Term, Usage>) -> Vec<f32> {
         let uses_a_symbol = self.symbols.iter().take(20).any(|(.., name)| entry.terms.has(Field::Mention.term(*name)));
+        // For each declaration that is open: in how many files its name is mentioned.
+        let mut outer: Vec<u32> = Vec::new();
         let weight = |declaration: &Declaration| {
             let name = exact(&declaration.name);
-            let usage = usage.get(&name).copied().unwrap_or_default();
+            let mut usage = usage.get(&name).copied().unwrap_or_default();
+            // A file that never names the type probably means another's member of that name.
+            outer.truncate(declaration.depth.into());
+            usage.mentioned_in = usage.mentioned_in.min(outer.last().copied().unwrap_or(u32::MAX));
+            outer.push(if declaration.kind == Kind::Module { u32::MAX } else { usage.mentioned_in });
             let weight = importance(declaration, usage) * if entry.role == Role::Source { 1.0 } else { 0.02 };
             let is_used =
                 || usage.declared_in < 3 && self.files.iter().any(|it| it.terms.has(Field::Mention.term(name)));
@@ -103,6 +108,7 @@ fn importance(declaration: &Declaration, usage: Usage) -> f32 {
         Kind::Prototype if !is_plain_word => 0.2,
         _ => 0.02,
     };
+    let users = if declaration.is_private { users.min(1.0) } else { users };
     by_kind * (0.1 + users / (declared_in * declared_in) as f32).sqrt()
 }
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::HashMap;
+
 /// The hash of a word. Hashes are stored, so a change to them needs a new version of the cache.
 pub(crate) type Term = u32;
 
@@ -191,14 +193,14 @@ impl Counts {
 pub(crate) struct TermSet {
     /// Rules out nearly every other term with one load.
     filter: Vec<u64>,
-    numbers: foldhash::HashMap<Term, usize>,
+    numbers: HashMap<Term, usize>,
 }
 
 const FILTER_WORDS: usize = 4096;
 
 impl Default for TermSet {
     fn default() -> Self {
-        Self { filter: vec![0; FILTER_WORDS], numbers: foldhash::HashMap::default() }
+        Self { filter: vec![0; FILTER_WORDS], numbers: HashMap::default() }
     }
 }
 

@@ -52,6 +52,8 @@ pub struct Declaration {
     pub owner: Box<str>,
     /// What it is.
     pub kind: Kind,
+    /// Its line or its name marks it as not meant for other files.
+    pub is_private: bool,
     /// How many declarations it lies inside.
     pub depth: u8,
     /// Where its comment, attributes or decorators begin.
@@ -183,6 +185,12 @@ impl Outline {
                 _ => (String::new(), name.as_str()),
             };
             declarations.push(Declaration {
+                is_private: is_private(
+                    language,
+                    code.get(starts[line - 1]..name_at).unwrap_or_default(),
+                    name,
+                    open.len(),
+                ),
                 name: name.into(),
                 owner: owner.into(),
                 kind,
@@ -270,5 +278,18 @@ impl Outline {
             size <= most_bytes
         });
         (rows.concat(), self.declarations.len() - rows.len())
+    }
+}
+
+/// `before` is the code before the name, on its line.
+fn is_private(language: Language, before: &[u8], name: &str, depth: usize) -> bool {
+    let has = |word: &str| memchr::memmem::find(before, word.as_bytes()).is_some();
+    match language {
+        Language::Rust => !has("pub") || has("pub(super)"),
+        Language::Go => !name.starts_with(char::is_uppercase),
+        Language::C => has("static "),
+        // What is declared under an `if` or a `try` is mostly a stand-in for an import.
+        Language::Python => name.starts_with('_') || (depth == 0 && before.starts_with(b" ")),
+        _ => has("private ") || name.starts_with(['_', '#']),
     }
 }

@@ -1,8 +1,7 @@
 //! What git's recent commits say of the files.
 
-use foldhash::HashMap;
-
 use super::query::Query;
+use crate::HashMap;
 use crate::terms::{Field, Term, split, words};
 
 /// A commit that touches more is a reformatting or a move, and says nothing of any one file.

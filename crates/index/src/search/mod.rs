@@ -5,11 +5,11 @@ mod passages;
 mod query;
 mod signals;
 
-use foldhash::HashMap;
 pub use history::History;
 use query::Query;
 use signals::{Signal, Signals};
 
+use crate::HashMap;
 use crate::entry::Entry;
 use crate::outline::Row;
 use crate::role::{Role, is_test_word, stem};
@@ -22,6 +22,8 @@ const FINALISTS: usize = 30;
 const WITNESSES: usize = 8;
 /// Puts a file that declares the very name that was asked for before all others.
 const DECLARES_THE_NAME: f32 = 20.0;
+/// For a file with a string that most of a short query quotes.
+const HOLDS_THE_MESSAGE: f32 = 4.0;
 /// A file that is this far behind the best has a closeness of 1/e.
 const CLOSENESS_SCALE: f32 = 10.0;
 
@@ -44,7 +46,8 @@ struct Candidate<'a> {
     signals: Signals,
     /// The lines that the query points to.
     pointed: Vec<u32>,
-    declares_the_name: bool,
+    /// For being just what a short query asks for.
+    bonus: f32,
     score: f32,
     rows: Vec<Row>,
 }
@@ -99,9 +102,12 @@ impl Snapshot {
         };
         let usual_length = usual(|entry| entry.length as usize);
         let usual_declarations = usual(|entry| entry.outline.declarations.len());
+        let is_phrase = |number: &usize| query.probes[*number].field == Field::Message;
+        let phrases = (0..query.probes.len()).filter(is_phrase).count();
         let mut candidates = Vec::with_capacity(found.len());
         for (entry, found) in self.entries.iter().zip(found) {
             let mut signals = Signals::default();
+            let phrases_found = found.iter().filter(|(number, _)| is_phrase(number)).count();
             for (number, count) in found {
                 let probe = query.probes[number];
                 let count = f32::from(count);
@@ -129,14 +135,10 @@ impl Snapshot {
             }
             let declares = |name: &str| entry.outline.find(name).iter().any(|(_, it)| it.is_definition());
             let declares_the_name = signals[Signal::Declared] > 0.0 && query.name.is_some_and(declares);
-            candidates.push(Candidate {
-                entry,
-                signals,
-                pointed: Vec::new(),
-                declares_the_name,
-                score: 0.0,
-                rows: Vec::new(),
-            });
+            let holds_the_message = query.is_short && phrases_found >= 2 && phrases_found * 2 >= phrases;
+            let bonus =
+                if declares_the_name { DECLARES_THE_NAME } else { f32::from(holds_the_message) * HOLDS_THE_MESSAGE };
+            candidates.push(Candidate { entry, signals, pointed: Vec::new(), bonus, score: 0.0, rows: Vec::new() });
         }
         (candidates, rarities)
     }
@@ -182,8 +184,7 @@ impl Snapshot {
 fn rank(candidates: &mut [Candidate<'_>], best: Signals, query: &Query<'_>) -> Signals {
     let best = candidates.iter().fold(best, |best, candidate| best.max(&candidate.signals));
     for candidate in candidates.iter_mut() {
-        let bonus = if candidate.declares_the_name { DECLARES_THE_NAME } else { 0.0 };
-        candidate.score = candidate.signals.score(&best, candidate.entry.role, query) + bonus;
+        candidate.score = candidate.signals.score(&best, candidate.entry.role, query) + candidate.bonus;
     }
     candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
     best

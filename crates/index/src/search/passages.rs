@@ -1,9 +1,8 @@
 //! A closer look at one likely file: which of its declarations fit the query, and which of its lines the query quotes.
 
-use foldhash::HashMap;
-
 use super::query::Query;
 use super::saturated;
+use crate::HashMap;
 use crate::entry::Entry;
 use crate::outline::{Declaration, Row};
 use crate::terms::{Field, Phrases, exact, split, words};
@@ -15,6 +14,7 @@ const USUAL_LENGTH: f32 = 120.0;
 const MOST_ROWS: usize = 4;
 /// A passage is shown if it has this share of the best one's score.
 const WORTH_SHOWING: f32 = 0.5;
+const VAGUE: f32 = 0.7;
 
 #[derive(Default)]
 pub(super) struct Reading {
@@ -96,11 +96,23 @@ pub(super) fn read(entry: &Entry, text: &str, query: &Query<'_>, rarity: &[f32],
         let is_pointed = |line: &u32| owners.get((*line as usize).wrapping_sub(1)) == Some(&index);
         let pointed = pointed.iter().copied().find(is_pointed);
         let is_named = pointed.is_some() || declaration.is_some_and(|it| asked_for.contains(&it.line));
-        ranked.push((is_named, score + title_score + by_name + passage.quoted_line.0 / 2.0, index, pointed));
+        // Imports, and a class as a whole, say less of where to look than a function does.
+        let is_vague =
+            declaration.is_none_or(|it| declarations.get(index + 1).is_some_and(|next| next.depth > it.depth));
+        let score = (score + title_score + by_name) * if is_vague { VAGUE } else { 1.0 };
+        ranked.push((is_named, score + passage.quoted_line.0 / 2.0, index, pointed));
     }
     ranked.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
     let least = ranked.iter().map(|it| it.1).fold(0.0, f32::max) * WORTH_SHOWING;
-    for (_, _, index, pointed) in ranked.into_iter().take(MOST_ROWS).filter(|it| it.0 || it.1 > least) {
+    // Of a run of overloads, the last one has the body.
+    let is_overload = |index: usize| {
+        let pair = declarations.get(index).zip(declarations.get(index + 1));
+        pair.is_some_and(|(it, next)| it.line == it.last_line && (&it.name, it.kind) == (&next.name, next.kind))
+    };
+    ranked.retain(|it| it.0 || it.1 > least);
+    let has_others = ranked.iter().any(|it| !is_overload(it.2));
+    ranked.retain(|it| !has_others || !is_overload(it.2));
+    for (_, _, index, pointed) in ranked.into_iter().take(MOST_ROWS) {
         let passage = &passages[index];
         let declaration = declarations.get(index);
         reading.rows.extend(declaration.map(|it| it.row(&lines)));

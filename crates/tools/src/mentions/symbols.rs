@@ -19,8 +19,12 @@ const REUSE: Duration = Duration::from_secs(3);
 #[derive(Clone, Default)]
 pub(super) struct Symbols {
     indexes: Arc<Indexes>,
-    /// With the time at which it was finished.
-    latest: Arc<Mutex<Option<(Instant, Arc<Snapshot>)>>>,
+    latest: Arc<Mutex<Option<Latest>>>,
+}
+
+struct Latest {
+    finished: Instant,
+    snapshot: Arc<Snapshot>,
 }
 
 impl Symbols {
@@ -50,11 +54,11 @@ impl Symbols {
     async fn snapshot(&self, agent: &Agent) -> Option<Arc<Snapshot>> {
         let folder = agent.folder();
         let mut latest = self.latest.lock().await;
-        if latest.as_ref().is_none_or(|(made, snapshot)| made.elapsed() > REUSE || snapshot.root() != folder) {
+        if latest.as_ref().is_none_or(|it| it.finished.elapsed() > REUSE || it.snapshot.root() != folder) {
             let snapshot = self.indexes.refresh(agent, &folder).await.ok()?.snapshot;
-            *latest = Some((Instant::now(), Arc::new(snapshot)));
+            *latest = Some(Latest { finished: Instant::now(), snapshot: Arc::new(snapshot) });
         }
-        latest.as_ref().map(|(_, snapshot)| snapshot.clone())
+        latest.as_ref().map(|it| it.snapshot.clone())
     }
 }
 

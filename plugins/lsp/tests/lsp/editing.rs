@@ -112,20 +112,20 @@ fn an_edit_that_could_not_be_checked_says_so() {
 
 #[test]
 fn a_rename_that_cannot_be_done_whole_is_refused() {
-    let attempt = |answer: &dyn Fn(&dyn Fn(&str) -> String) -> Value| {
+    let attempt = |answer: Value| {
         let project = served_by(&CANNED.replace("/definition", "/rename"), 60);
-        let uri = |name: &str| url::Url::from_file_path(project.folder.path().join(name)).unwrap().to_string();
-        project.write(".answer", &answer(&uri).to_string());
+        let folder = url::Url::from_file_path(project.folder.path()).unwrap();
+        project.write(".answer", &answer.to_string().replace("HERE", folder.as_str()));
         project.call("lsp_rename", json!({"path": "a.x", "line": 1, "symbol": "two", "new_name": "four"}))
     };
     let edit = |line: u32, from: u32, to: u32| json!({"range": {"start": {"line": line, "character": from}, "end": {"line": line, "character": to}}, "newText": "four"});
     assert_has(
-        &attempt(&|uri| json!({"changes": {uri("a.x"): [edit(1, 9, 12), edit(0, 4, 7)]}})),
+        &attempt(json!({"changes": {"HERE/a.x": [edit(1, 9, 12), edit(0, 4, 7)]}})),
         "+one four\n+😀 three four\n",
     );
-    assert_has(&attempt(&|_| Value::Null), "found nothing to rename");
-    assert_has(&attempt(&|uri| json!({"changes": {uri("a.x"): [edit(0, 0, 5), edit(0, 4, 7)]}})), "do not fit a.x");
-    assert_has(&attempt(&|uri| json!({"changes": {uri("a.x"): [edit(9, 0, 1)]}})), "do not fit a.x");
-    assert_has(&attempt(&|uri| json!({"changes": {uri("../b.x"): [edit(0, 0, 1)]}})), "outside the working folder");
-    assert_has(&attempt(&|_| json!({"documentChanges": [{"kind": "rename"}]})), "it would also move a file");
+    assert_has(&attempt(Value::Null), "found nothing to rename");
+    assert_has(&attempt(json!({"changes": {"HERE/a.x": [edit(0, 0, 5), edit(0, 4, 7)]}})), "do not fit a.x");
+    assert_has(&attempt(json!({"changes": {"HERE/a.x": [edit(9, 0, 1)]}})), "do not fit a.x");
+    assert_has(&attempt(json!({"changes": {"HERE/../b.x": [edit(0, 0, 1)]}})), "outside the working folder");
+    assert_has(&attempt(json!({"documentChanges": [{"kind": "rename"}]})), "it would also move a file");
 }
