@@ -66,7 +66,7 @@ fn string_end(text: &[u8], at: usize, language: Language) -> Option<usize> {
     let before = &text[..at];
     match (&text[at..], language) {
         ([b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..], Python | Java | Swift) => {
-            quoted_end(text, at, 3, true).or(Some(text.len()))
+            Some(quoted_end(text, at, 3, true))
         }
         ([b'"', b'"', b'"', ..], Kotlin | Scala | CSharp) => Some(after(text, at + 3, b"\"\"\"")),
         ([b'"', ..], CSharp) if before.ends_with(b"@") || before.ends_with(b"@$") => {
@@ -78,7 +78,7 @@ fn string_end(text: &[u8], at: usize, language: Language) -> Option<usize> {
         }
         ([b'"', rest @ ..], Cpp) if before.ends_with(b"R") => {
             let Some(tag) = rest.iter().take(17).position(|byte| *byte == b'(') else {
-                return quoted_end(text, at, 1, false);
+                return Some(quoted_end(text, at, 1, false));
             };
             Some(after(text, at + tag, &[b")", &rest[..tag], b"\""].concat()))
         }
@@ -87,35 +87,37 @@ fn string_end(text: &[u8], at: usize, language: Language) -> Option<usize> {
             if before[..at - marks].ends_with(b"r") {
                 return Some(after(text, at + 1, &[b"\"", &before[at - marks..]].concat()));
             }
-            quoted_end(text, at, 1, true)
+            Some(quoted_end(text, at, 1, true))
         }
-        ([b'"', ..], _) => quoted_end(text, at, 1, spans_lines),
-        ([b'\'', ..], _) if has_single_quotes || language == Java => quoted_end(text, at, 1, spans_lines),
+        ([b'"', ..], _) => Some(quoted_end(text, at, 1, spans_lines)),
+        ([b'\'', ..], _) if has_single_quotes || language == Java => Some(quoted_end(text, at, 1, spans_lines)),
         // One character, and so no lifetime, symbol or separator of digits.
-        ([b'\'', b'\\', ..], _) => quoted_end(text, at, 1, false),
+        ([b'\'', b'\\', ..], _) => Some(quoted_end(text, at, 1, false)),
         ([b'\'', _, b'\'', ..], _) => Some(at + 3),
         ([b'`', ..], Go) => Some(after(text, at + 1, b"`")),
-        ([b'`', ..], _) if language.is_like_javascript() => quoted_end(text, at, 1, true),
+        ([b'`', ..], _) if language.is_like_javascript() => Some(quoted_end(text, at, 1, true)),
         ([b'[', ..], Lua) => long_bracket_end(text, at),
         ([b'<', b'<', ..], Ruby | Php | Shell) => here_document_end(text, at),
         _ => None,
     }
 }
 
-/// For a string that opens with `quotes` quotes at `start`, and has backslash escapes. `None` if it is not closed.
-fn quoted_end(text: &[u8], start: usize, quotes: usize, spans_lines: bool) -> Option<usize> {
+/// For a string that opens with `quotes` quotes at `start`, and has backslash escapes. One that is never closed
+/// ends with its line or the text, so that no byte is looked at twice.
+fn quoted_end(text: &[u8], start: usize, quotes: usize, spans_lines: bool) -> usize {
     let closer = &text[start..start + quotes];
     let mut at = start + quotes;
-    loop {
-        at += memchr::memchr3(closer[0], b'\\', b'\n', text.get(at..)?)?;
+    while let Some(length) = text.get(at..).and_then(|rest| memchr::memchr3(closer[0], b'\\', b'\n', rest)) {
+        at += length;
         match &text[at..] {
             [b'\\', b'\r', b'\n', ..] => at += 3,
             [b'\\', ..] => at += 2,
-            [b'\n', ..] if !spans_lines => return None,
-            rest if rest.starts_with(closer) => return Some(at + quotes),
+            [b'\n', ..] if !spans_lines => return at,
+            rest if rest.starts_with(closer) => return at + quotes,
             _ => at += 1,
         }
     }
+    text.len()
 }
 
 /// Lua's `[[ … ]]` and `[==[ … ]==]`.
@@ -128,13 +130,13 @@ fn long_bracket_end(text: &[u8], at: usize) -> Option<usize> {
 /// From `<<~TAG` or `<<<'TAG'` to the line that begins with the tag.
 fn here_document_end(text: &[u8], at: usize) -> Option<usize> {
     /// Bounds the search for a tag that never comes, as after a shift by a constant.
-    const MOST_LINES: usize = 2000;
+    const LONGEST: usize = 16 << 10;
     let start = at + text[at..].iter().take(5).take_while(|byte| b"<~-'\"".contains(byte)).count();
     let tag = &text[start..start + text[start..].iter().take_while(|byte| is_name_byte(**byte)).count()];
     if !tag.first()?.is_ascii_uppercase() {
         return None;
     }
-    memchr::memchr_iter(b'\n', &text[start..]).take(MOST_LINES).find_map(|length| {
+    memchr::memchr_iter(b'\n', &text[start..text.len().min(start + LONGEST)]).find_map(|length| {
         let line = &text[start + length + 1..];
         let indent = line.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
         let rest = line[indent..].strip_prefix(tag)?;

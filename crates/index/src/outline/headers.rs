@@ -152,7 +152,7 @@ pub(super) fn read(language: Language, code: &[u8], bytes: Range<usize>, has_bod
         return declares(constructor, Kind::Function);
     }
     if NO_DECLARATION.split_whitespace().any(|word| word == first.text)
-        && !(first.text == "default" && language == Java)
+        && !matches!((first.text, language), ("default", Java) | ("case", Scala))
     {
         return Header::Other;
     }

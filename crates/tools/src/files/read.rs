@@ -131,8 +131,7 @@ impl Tool for ReadFile {
             extent.offset = lines.start as i64 + 1;
             extent.limit = Some(extent.limit.unwrap_or(u64::MAX).min(lines.len() as u64));
         }
-        extent.leads_with_outline =
-            extent.limit.is_none() && (0..=1).contains(&extent.offset) && arguments["outline"] != false;
+        extent.leads_with_outline = extent.limit.is_none() && (0..=1).contains(&extent.offset);
         let unsaved = unsaved_text(call, path.clone()).await;
         let symbol = text(&arguments, "symbol").trim();
         let mut remarks = Vec::new();

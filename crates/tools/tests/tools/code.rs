@@ -61,10 +61,10 @@ async fn a_search_keeps_to_its_path_and_sees_each_change() {
 
     rig.write("shop/cart.py", "def grand_sum(): pass\n");
     assert!(rig.ok("find_code", json!({"query": "grand sum"})).await.starts_with("shop/cart.py\n  1: def grand_sum"));
-    rig.slash("/find grand sum");
+    rig.slash("find grand sum");
     has(&rig.shown().await.unwrap(), "shop/cart.py\n  1: def grand_sum");
     assert!(!rig.say("Next.").await.text().contains("grand_sum"), "the model is not sent what the user found");
-    rig.slash("/find");
+    rig.slash("find");
     has(&rig.shown().await.unwrap_err(), "Say what to find");
 }
 
