@@ -56,6 +56,7 @@ pub struct ResultFacts {
 
 /// A file in the result of a ranked search.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct FoundFile {

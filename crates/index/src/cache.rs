@@ -72,9 +72,6 @@ mod tests {
             "class Cart:\n    def total_prices(self):\n        raise Error(\"the cart has no items\")  # Größe\n";
         let entry = Arc::new(Entry::new("shop/cart.py", None, text));
         let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/index/cache-1.bin");
-        if !fixture.exists() {
-            save(&fixture, &[&entry]).unwrap();
-        }
         assert_eq!(load(&fixture), Some(vec![entry]));
     }
 

@@ -37,6 +37,18 @@ fn a_search_uses_the_history_keeps_a_cache_and_shows_no_guarded_file() {
 }
 
 #[test]
+fn a_rule_against_grep_holds_for_the_index_too() {
+    let script = [call("find_code", json!({"query": "send_mail"})), call("repo_map", json!({})), say("No.")];
+    let (scratch, model) = scripted(script, json!({"permissions": {"deny": ["Grep"]}}));
+    scratch.write("a.py", CODE);
+    scratch.run(&["--trust", "-p", "go"]).exits(0);
+    for step in [1, 2] {
+        let result = model.request(step).last_result();
+        assert!(result.contains("Permission denied") && !result.contains("a.py"), "{result}");
+    }
+}
+
+#[test]
 fn the_user_finds_code_and_attaches_a_symbol() {
     let (scratch, model) = scripted([say("It returns it.")], json!({}));
     scratch.write("mail.py", format!("{CODE}def other(): pass\n"));

@@ -130,6 +130,8 @@ impl Rule {
         let is_named = |alias: &String| letters(canonical_tool_name(alias).unwrap_or(alias)) == letters(&self.tool);
         text_fits(&self.tool, &tool.own)
             || tool.aliases.iter().any(is_named)
+            // They show what a search would.
+            || (self.tool == "grep" && matches!(&*tool.own, "find_code" | "repo_map"))
             || server.is_some_and(|server| text_fits(&format!("mcp__{server}__*"), &tool.own))
     }
 

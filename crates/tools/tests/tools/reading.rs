@@ -10,8 +10,8 @@ async fn the_offered_tools_are_small() {
     rig.say("Hello.").await;
     let offered = rig.session.tools().into_iter().filter(|spec| spec.exposure == agent_core::Exposure::Offered);
     let sizes: Vec<_> = offered.map(|spec| (spec.name.clone(), spec.size())).collect();
-    assert_eq!(sizes.len(), 8);
-    assert!(sizes.iter().map(|(_, size)| size).sum::<usize>() <= 3300, "{sizes:?}");
+    assert_eq!(sizes.len(), 9);
+    assert!(sizes.iter().map(|(_, size)| size).sum::<usize>() <= 3550, "{sizes:?}");
 }
 
 #[tokio::test]
