@@ -46,7 +46,7 @@ fn a_guided_worker_does_with_the_tools_that_it_has() {
     let (scratch, large, small) = (scratch(), Model::new([delegate, say("Done.")]), Model::new([say("It is 4.")]));
     let mut provider = small.provider();
     provider["guided"] = true.into();
-    let reader = json!({"briefing": "Read.", "provider": "s", "tools": ["read_file", "grep"]});
+    let reader = json!({"briefing": "Read.", "provider": "s", "tools": ["read_file", "grep", "-find_code"]});
     scratch
         .configure(&large, json!({"providers": {"m": large.provider(), "s": provider}, "agents": {"reader": reader}}));
     scratch.write("a.ini", "depth = 4\n");

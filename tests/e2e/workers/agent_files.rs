@@ -34,8 +34,11 @@ fn files_load_from_every_scope_and_an_earlier_scope_shadows() {
             && first("configured").system().starts_with("From the config.")
     );
     assert_eq!(first("twin").tools(), ["read_file", "run_shell"]);
-    assert_eq!(first("my-helper").tools(), ["glob", "grep"]);
-    assert_eq!((first("bare").tools().len(), first("configured").tools()), (0, vec!["grep".to_owned()]));
+    assert_eq!(first("my-helper").tools(), ["glob", "grep", "find_code"]);
+    assert_eq!(
+        (first("bare").tools().len(), first("configured").tools()),
+        (0, vec!["grep".to_owned(), "find_code".to_owned()])
+    );
     let theirs = first("theirs").tools();
     assert!(theirs.contains(&"run_shell".into()) && !theirs.contains(&"write_file".into()), "{theirs:?}");
     assert!(first("go").text().contains("My-Helper: Use when: stuck"));

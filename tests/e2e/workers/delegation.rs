@@ -21,7 +21,7 @@ fn a_worker_has_its_own_context_and_tools_and_is_accounted_for() {
     let result = go(&scratch, &["--trust"]);
 
     let (main, worker) = (requests_of(&model, "go"), requests_of(&model, "look"));
-    assert_eq!(worker[0].tools(), ["read_file", "glob", "grep", "run_shell"]);
+    assert_eq!(worker[0].tools(), ["read_file", "glob", "grep", "find_code", "run_shell"]);
     assert!(worker[1].last_result().contains("only the worker") && !main[1].text().contains("only the worker"));
     assert_eq!(main[1].last_result(), "It says hi.");
     assert_eq!(
@@ -118,7 +118,7 @@ fn workers_cannot_delegate_and_single_mode_has_no_workers() {
     go(&scratch, &[BYPASS]);
 
     let last = requests_of(&model, "try").pop().unwrap();
-    assert_eq!(last.tools(), ["grep"]);
+    assert_eq!(last.tools(), ["grep", "find_code"]);
     assert!(last.results().iter().all(|result| result.starts_with("You have no tool named")));
     go(&scratch, &["--mode", "single"]);
     let single = model.requests().pop().unwrap();

@@ -66,7 +66,7 @@ fn an_agent_from_the_wizard_is_there_at_the_next_turn_until_it_is_deleted() {
     let (main, worker) = (requests_of(&model, "go"), requests_of(&model, "review").remove(0));
     assert!(main[1].extends(&main[0]) && main[1].user_texts()[1].contains("my-reviewer: for: \"reviews\""));
     assert!(worker.system().starts_with("You review."));
-    assert_eq!(worker.tools(), ["read_file", "glob", "grep"]);
+    assert_eq!(worker.tools(), ["read_file", "glob", "grep", "find_code"]);
 
     app.enter("/agents").asks("Project").press(ENTER).shows("Delete").press(DOWN).press(DOWN).press(ENTER);
     app.asks("Delete an agent").press(DOWN).press(ENTER).asks("Built-in");

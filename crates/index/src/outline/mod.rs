@@ -245,8 +245,8 @@ impl Outline {
     /// First the rows are cut down to names, then variables go, and then what lies deepest.
     pub fn render(&self, text: &str, most_bytes: usize) -> (String, usize) {
         let lines: Vec<_> = text.lines().collect();
-        let write = |is_brief: bool, wanted: &dyn Fn(&Declaration) -> bool| {
-            let rows = self.declarations.iter().filter(|it| wanted(it)).map(|declaration| {
+        let write = |is_brief: bool| {
+            let rows = self.declarations.iter().map(|declaration| {
                 let mut row = declaration.row(&lines);
                 if is_brief {
                     row.text = declaration.name.replace(char::is_control, " ");
@@ -255,29 +255,19 @@ impl Outline {
             });
             rows.collect::<Vec<_>>()
         };
-        let fits = |rows: &Vec<String>| rows.iter().map(String::len).sum::<usize>() <= most_bytes;
-        let mut rows = write(false, &|_| true);
-        if !fits(&rows) {
-            rows = write(true, &|_| true);
+        let mut rows = write(false);
+        if rows.iter().map(String::len).sum::<usize>() > most_bytes {
+            rows = write(true);
         }
-        let has_only_variables = self.declarations.iter().all(|it| it.kind == Kind::Variable);
-        for depth in (0..=self.declarations.iter().map(|it| it.depth).max().unwrap_or(0)).rev() {
-            if fits(&rows) {
-                break;
-            }
-            let fewer = write(true, &|it| it.depth <= depth && (it.kind != Kind::Variable || has_only_variables));
-            // A file of one class is better served by its first methods than by that one line.
-            if fewer.len() < 5 {
-                break;
-            }
-            rows = fewer;
-        }
+        let mut shown: Vec<_> = (0..rows.len()).collect();
+        shown.sort_by_key(|at| (self.declarations[*at].kind == Kind::Variable, self.declarations[*at].depth));
         let mut size = 0;
-        rows.retain(|row| {
-            size += row.len();
+        shown.retain(|at| {
+            size += rows[*at].len();
             size <= most_bytes
         });
-        (rows.concat(), self.declarations.len() - rows.len())
+        shown.sort_unstable();
+        (shown.iter().map(|at| rows[*at].as_str()).collect(), rows.len() - shown.len())
     }
 }
 

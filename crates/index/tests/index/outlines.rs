@@ -66,7 +66,7 @@ fn an_outline_shrinks_to_its_room_and_counts_what_it_left_out() {
     };
     assert_eq!(start(1000), ("1-3: class C0(Base):|  2: size = 1".into(), 0));
     assert_eq!(start(250), ("1-3: C0|  2: size".into(), 0));
-    assert_eq!(start(150), ("1-3: C0|  3: method".into(), 6));
+    assert_eq!(start(130), ("1-3: C0|  3: method".into(), 6));
     assert_eq!(start(20), ("1-3: C0|4-6: C1".into(), 16));
 }
 

@@ -21,8 +21,8 @@ const MOST_SUGGESTIONS: usize = 30;
 /// large one is not walked at every key.
 const REUSE: u32 = 50;
 const LONGEST_REUSE: Duration = Duration::from_secs(60);
-/// Without a `#`, symbols join the paths from this many letters on, in a project of up to this many paths, and only if
-/// the index is ready this soon.
+/// Without a `#`, symbols join the paths from this many letters on, in a project of up to this many paths. Paths that
+/// fit wait only so long for them.
 const SHORTEST_SYMBOL: usize = 3;
 const MOST_PATHS_FOR_SYMBOLS: usize = 50_000;
 const SYMBOL_PATIENCE: Duration = Duration::from_millis(300);
@@ -67,7 +67,11 @@ impl Index {
             query.len() >= SHORTEST_SYMBOL && query.chars().all(|c| c.is_alphanumeric() || "_.:".contains(c));
         if may_be_a_name && paths <= MOST_PATHS_FOR_SYMBOLS {
             let symbols = self.symbols.of_project(&agent, &query, MOST_SYMBOLS_AMONG_PATHS);
-            let symbols = tokio::time::timeout(SYMBOL_PATIENCE, symbols).await.unwrap_or_default();
+            let symbols = if suggestions.is_empty() {
+                symbols.await
+            } else {
+                tokio::time::timeout(SYMBOL_PATIENCE, symbols).await.unwrap_or_default()
+            };
             // After the paths that hold the text as it was typed, and before those that only have its letters.
             let query = query.to_lowercase();
             let close =

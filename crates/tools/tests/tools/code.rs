@@ -119,6 +119,7 @@ async fn a_long_file_begins_with_its_outline_unless_lines_are_asked_for() {
 #[tokio::test]
 async fn a_symbol_completes_after_an_at_sign_and_only_its_lines_are_attached() {
     let mut rig = project();
+    assert_eq!(completions(&mut rig, "total").await, ["shop/cart.py#Cart.total_price"]);
     assert_eq!(completions(&mut rig, "#total").await, ["shop/cart.py#Cart.total_price"]);
     assert_eq!(completions(&mut rig, "shop/cart.py#cl").await, ["shop/cart.py#Cart.clear", "shop/cart.py#Order.clear"]);
     assert_eq!(completions(&mut rig, "secret.py#").await, [""; 0]);
