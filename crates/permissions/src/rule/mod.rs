@@ -130,6 +130,8 @@ impl Rule {
         let is_named = |alias: &String| letters(canonical_tool_name(alias).unwrap_or(alias)) == letters(&self.tool);
         text_fits(&self.tool, &tool.own)
             || tool.aliases.iter().any(is_named)
+            // They show what a search would.
+            || (self.tool == "grep" && matches!(&*tool.own, "find_code" | "repo_map"))
             || server.is_some_and(|server| text_fits(&format!("mcp__{server}__*"), &tool.own))
     }
 
@@ -195,7 +197,9 @@ fn parse(text: &str) -> Result<Rule, String> {
     let pattern = pattern.filter(|pattern| !matches!(*pattern, "*" | ":*" | "domain:*"));
     let subject = match (tool.as_str(), pattern) {
         ("run_shell", _) => Subject::Command(pattern.map(CommandPattern::new)),
-        ("read_file", _) | ("grep" | "glob", Some(_)) => Subject::Read(pattern.map(PathPattern::new).transpose()?),
+        ("read_file", _) | ("grep" | "glob" | "find_code" | "repo_map", Some(_)) => {
+            Subject::Read(pattern.map(PathPattern::new).transpose()?)
+        }
         ("write_file" | "replace_in_file", _) | ("apply_patch", Some(_)) => {
             Subject::Write(pattern.map(PathPattern::new).transpose()?)
         }
