@@ -12,6 +12,7 @@ mod host;
 mod layout;
 mod local;
 mod mcp;
+mod moving;
 mod permissions;
 mod plugins;
 mod promises;

@@ -29,6 +29,9 @@ pub(crate) struct Options {
     /// Build the plugins in the debug profile, which is quick
     #[arg(long)]
     debug: bool,
+    /// Add the catalog to your own config, as the store `local`
+    #[arg(long)]
+    add: bool,
 }
 
 pub(crate) fn run(options: Options) -> Result<()> {
@@ -74,6 +77,13 @@ pub(crate) fn run(options: Options) -> Result<()> {
     }
     write(&options.out, &entries)?;
     println!("Verified {} plugins in {}", entries.len(), options.out.join(CATALOG).display());
+    if options.add {
+        let mut add = Command::new(&binary);
+        print!(
+            "{}",
+            output_text(add.args(["plugin", "marketplace", "add", "--name", "local"]).arg(options.out.join(CATALOG)))?
+        );
+    }
     Ok(())
 }
 

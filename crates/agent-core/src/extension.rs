@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{
-    Agent, CallContext, EndCause, Input, Intent, Note, Notification, Outcome, Question, Reply, Session, Suggestion,
-    TerminalRequest, ToolOutput, TurnReport,
+    Agent, Answer, Block, CallContext, EndCause, Input, Intent, Note, Notification, Outcome, Permission, Question,
+    Reply, Session, Suggestion, TerminalRequest, ToolOutput, TurnReport,
 };
 
 /// Called around each turn, request and call, for the main agent and for workers, in the order of registration.
@@ -52,6 +52,11 @@ pub trait Extension: Send + Sync {
         Advice::Neutral
     }
 
+    /// The gate asks, and nobody is there. A program that drives the session may answer in the user's place, and may
+    /// first [revise](CallContext::revise) the call. With `None` from all, the call is refused.
+    async fn answer_for_user(&self, _call: &CallContext, _question: &Permission) -> Option<Answer> {
+        None
+    }
     /// A call was allowed and is about to run.
     async fn before_run(&self, _call: &CallContext, _intent: &Intent) {}
 
@@ -88,12 +93,39 @@ pub trait Extension: Send + Sync {
     /// of them that is still starting can hold this until they are added.
     async fn await_tools(&self, _name: Option<&str>) {}
 
+    /// What `find_tools` can find beside tools, such as skills.
+    fn findables(&self, _agent: &Agent) -> Vec<Findable> {
+        Vec::new()
+    }
+
+    /// More for the end of `/context`.
+    async fn describe_context(&self, _session: &Session) -> Vec<Block> {
+        Vec::new()
+    }
     /// Completions for an `@` mention that begins with `query`, best first.
     async fn mentions(&self, _session: &Session, _query: &str) -> Vec<Suggestion> {
         Vec::new()
     }
 }
 
+/// Something that the model can search for, and then use through a tool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Findable {
+    /// How it is used, such as `Skills, for the skill tool`. Matches are listed under this.
+    pub heading: &'static str,
+    /// What the model calls it.
+    pub name: String,
+    /// What it is for.
+    pub description: String,
+}
+
+impl Findable {
+    /// One with all its parts.
+    pub fn new(heading: &'static str, name: impl Into<String>, description: impl Into<String>) -> Self {
+        Self { heading, name: name.into(), description: description.into() }
+    }
+}
 /// How a turn goes on.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

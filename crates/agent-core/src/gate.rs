@@ -252,7 +252,7 @@ impl Mode {
 
     fn spellings(self) -> &'static [&'static str] {
         match self {
-            Self::AlwaysAsk => &["always-ask", "default"],
+            Self::AlwaysAsk => &["always-ask", "default", "manual"],
             Self::AcceptEdits => &["accept-edits", "acceptEdits", "auto-accept"],
             Self::Plan => &["plan"],
             Self::Auto => &["auto"],

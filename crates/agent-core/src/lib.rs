@@ -15,6 +15,7 @@ mod extension;
 mod facts;
 mod gate;
 pub mod images;
+mod instruction_files;
 mod ledger;
 pub mod mask;
 mod message;
@@ -34,12 +35,13 @@ mod tools;
 pub use agent::{Agent, Authority, Settings, Worker};
 pub use async_trait::async_trait;
 pub use connection::{Connection, Endpoint, Sender};
-pub use extension::{Advice, Extension, Flow};
+pub use extension::{Advice, Extension, Findable, Flow};
 pub use facts::{PlanAnswer, ResultFacts, Source, Topic};
 pub use gate::{
     AllowAll, AskForEffects, Clearance, Effect, Gate, GateRequest, Ground, HostConnection, Mode, ToolUse, Typing,
     Verdict,
 };
+pub use instruction_files::{InstructionSource, Instructions};
 pub use ledger::{Ledger, Price, Spend, Usage};
 pub use message::{Image, Message, Part, Reasoning, Role, ToolCall, ToolResult};
 pub use prompt::SystemPrompt;

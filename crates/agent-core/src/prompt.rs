@@ -3,10 +3,12 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::text::{clip, count, thousands};
+use crate::{InstructionSource, Instructions};
 
-const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+const INSTRUCTION_FILES: [&str; 3] = ["CXAGENT.md", "AGENTS.md", "CLAUDE.md"];
 const LARGEST_FILE: u64 = 1 << 20;
 const ROLE: &str = include_str!("prompts/system.txt");
 const FOR_LARGE_WINDOWS: &str = include_str!("prompts/system_large.txt");
@@ -29,11 +31,12 @@ pub struct SystemPrompt {
     personal_folder: Option<PathBuf>,
     appended: String,
     read: fn(&Path) -> io::Result<String>,
+    source: Option<Arc<dyn InstructionSource>>,
 }
 
 impl Default for SystemPrompt {
     fn default() -> Self {
-        Self { role: None, personal_folder: None, appended: String::new(), read: read_utf8 }
+        Self { role: None, personal_folder: None, appended: String::new(), read: read_utf8, source: None }
     }
 }
 
@@ -53,6 +56,10 @@ impl SystemPrompt {
         Self { read, ..self }
     }
 
+    /// Takes the instruction files from `source`, and no longer looks for them itself.
+    pub fn instructions(self, source: Arc<dyn InstructionSource>) -> Self {
+        Self { source: Some(source), ..self }
+    }
     /// Adds text at the end.
     pub fn append(mut self, text: &str) -> Self {
         self.appended = format!("{}\n\n{}", self.appended, text.trim());
@@ -68,9 +75,13 @@ impl SystemPrompt {
         };
         let (os, arch) = (std::env::consts::OS, std::env::consts::ARCH);
         let text = format!("{}\n\nFolder: {}\nPlatform: {os} {arch}\nDate: {date}", role.trim(), folder.display());
-        let mut prompt = Rendered { text, warnings: Vec::new() };
-        for path in self.instruction_files(folder) {
-            let file = self.render_file(&path, file_limit);
+        let Instructions { files, warnings } = match &self.source {
+            Some(source) => source.for_prompt(folder, file_limit),
+            None => self.read_all(self.instruction_files(folder)),
+        };
+        let mut prompt = Rendered { text, warnings };
+        for (path, content) in files {
+            let file = Self::render_file(&path, &content, file_limit);
             if !file.text.is_empty() {
                 prompt.text = format!("{}\n\n{}", prompt.text, file.text);
             }
@@ -80,14 +91,34 @@ impl SystemPrompt {
         prompt
     }
 
+    /// The instructions in one folder of the project at `root`.
+    pub(crate) fn in_folder(&self, root: &Path, folder: &Path) -> Instructions {
+        match &self.source {
+            Some(source) => source.in_folder(root, folder),
+            None => self.read_all(project_file(root, folder)),
+        }
+    }
+
+    pub(crate) fn for_file(&self, file: &Path, limit: usize) -> Instructions {
+        self.source.as_ref().map(|source| source.for_file(file, limit)).unwrap_or_default()
+    }
+
+    fn read_all(&self, paths: impl IntoIterator<Item = PathBuf>) -> Instructions {
+        let mut read = Instructions::default();
+        for path in paths {
+            let content = (self.read)(&path).map(|content| content.replace("\r\n", "\n")).unwrap_or_else(|error| {
+                read.warnings.push(format!("The model does not get the instructions in {}: {error}", path.display()));
+                format!("(None could be read. {error})")
+            });
+            read.files.push((path, content));
+        }
+        read
+    }
+
     /// One instruction file under its heading; no text if it is blank.
-    pub(crate) fn render_file(&self, path: &Path, limit: usize) -> Rendered {
+    pub(crate) fn render_file(path: &Path, content: &str, limit: usize) -> Rendered {
         let name = path.display();
         let mut warnings = Vec::new();
-        let content = (self.read)(path).map(|content| content.replace("\r\n", "\n")).unwrap_or_else(|error| {
-            warnings.push(format!("The model does not get the instructions in {name}: {error}"));
-            format!("(None could be read. {error})")
-        });
         let content = content.trim();
         let sent = clip(content, limit);
         if sent.len() < content.len() {
@@ -121,7 +152,7 @@ pub(crate) fn repository_root(folder: &Path) -> &Path {
 }
 
 /// The instruction files from `root` down to `folder`.
-pub(crate) fn project_files(root: &Path, folder: &Path) -> Vec<PathBuf> {
+fn project_files(root: &Path, folder: &Path) -> Vec<PathBuf> {
     let folders = folder.ancestors().take_while(|above| above.starts_with(root));
     let mut files: Vec<_> = folders.filter_map(|folder| project_file(root, folder)).collect();
     files.reverse();
@@ -129,7 +160,7 @@ pub(crate) fn project_files(root: &Path, folder: &Path) -> Vec<PathBuf> {
 }
 
 /// The instruction file in `folder`, of the project at `root`.
-pub(crate) fn project_file(root: &Path, folder: &Path) -> Option<PathBuf> {
+fn project_file(root: &Path, folder: &Path) -> Option<PathBuf> {
     // A repository must not put a file from elsewhere, or its own `.env`, into the prompt through a link.
     file_in(folder).filter(|path| match (path.canonicalize(), root.canonicalize()) {
         (Ok(real), Ok(root)) => real.starts_with(root) && real.extension().is_some_and(|ending| ending == "md"),

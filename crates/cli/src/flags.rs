@@ -8,6 +8,7 @@ use cxagent_headless::{Failure, Format};
 use cxagent_runtime::{Options, Resume};
 
 use crate::arguments;
+use crate::script_flags::{ScriptFlags, SetUpFlags};
 
 const EXIT_CODES: &str = "Exit codes: 0 answered, 1 failed, 2 usage or config, 3 stopped at a limit, 4 the check failed, 130 and 143 signals.";
 
@@ -83,7 +84,7 @@ pub(crate) struct Flags {
     #[arg(long, help_heading = "Model")]
     allow_download: bool,
     /// The reasoning effort
-    #[arg(long, value_name = "LEVEL", help_heading = "Model")]
+    #[arg(long, visible_alias = "effort", value_name = "LEVEL", help_heading = "Model")]
     thinking: Option<String>,
     /// Go on with this model when the service is down or its quota is spent. Several have commas between them
     #[arg(long, value_name = "NAME", conflicts_with = "mock", help_heading = "Model")]
@@ -117,13 +118,16 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "MODEL", help_heading = "Walking away")]
     escalate: Option<String>,
 
-    /// Load this plugin, or the one in a folder such as ./dist, and approve it for this run
+    /// Load this plugin, or the one in a folder such as ./dist, and approve it for this run. `none` loads no others
     #[arg(long, value_name = "NAME")]
     plugin: Vec<String>,
 
     #[command(flatten)]
     gate: GateFlags,
-
+    #[command(flatten)]
+    set_up: SetUpFlags,
+    #[command(flatten)]
+    script: ScriptFlags,
     /// What -p prints
     #[arg(long, value_name = "FORMAT", default_value = "text", requires = "print", help_heading = "Output")]
     output_format: OutputFormat,
@@ -222,7 +226,8 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
 /// An editor opens the sessions and shows the results, so only the flags that shape a session are listed.
 fn hide_from_acp(flag: clap::Arg) -> clap::Arg {
     const UNUSED: [&str; 7] = ["goal", "print", "continue_newest", "resume", "sessions", "list_models", "theme"];
-    let is_unused = UNUSED.contains(&flag.get_id().as_str()) || flag.get_help_heading() == Some("Output");
+    let is_unused =
+        UNUSED.contains(&flag.get_id().as_str()) || matches!(flag.get_help_heading(), Some("Output" | "Scripts"));
     if is_unused { flag.hide(true) } else { flag }
 }
 
@@ -296,6 +301,7 @@ impl Flags {
         };
         options.partial_messages = self.include_partial_messages;
         options.verbose = self.verbose;
+        self.script.add_to(&mut options);
         options
     }
 
@@ -317,7 +323,9 @@ impl Flags {
             _ => Resume::New,
         };
         options.model = self.model.clone();
-        options.thinking = self.thinking.clone();
+        // The Agent SDK's words.
+        options.thinking =
+            self.thinking.as_ref().filter(|level| *level != "adaptive").map(|level| level.replace("disabled", "off"));
         options.fallback_model = self.fallback_model.clone();
         options.max_budget_usd = self.max_budget_usd;
         options.mock = self.mock;
@@ -335,6 +343,7 @@ impl Flags {
         options.append_system_prompt = self.append_system_prompt.clone();
         options.schedule_program = std::env::current_exe().ok();
         self.gate.add_to(&mut options);
+        self.set_up.add_to(&mut options);
         options
     }
 }

@@ -10,6 +10,7 @@ mod plugin;
 mod reference;
 mod reports;
 mod schedule;
+mod script_flags;
 mod stop;
 
 use std::process::ExitCode;
@@ -71,6 +72,18 @@ async fn headless(flags: &Flags) -> u8 {
     if flags.resume == Some(None) {
         let failure = Failure::usage("With -p, -r needs a session's id. See --sessions, or use -c for the newest.");
         return cxagent_headless::refuse(options.format, failure);
+    }
+    if options.streams_input && options.format != cxagent_headless::Format::StreamJson {
+        return cxagent_headless::refuse(
+            options.format,
+            Failure::usage("--input-format stream-json needs --output-format stream-json."),
+        );
+    }
+    if options.asks_for_permission && !options.streams_input {
+        return cxagent_headless::refuse(
+            options.format,
+            Failure::usage("--permission-prompt-tool needs --input-format stream-json."),
+        );
     }
     cxagent_headless::run(options).await
 }

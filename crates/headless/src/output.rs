@@ -47,6 +47,7 @@ struct Backlog {
 }
 
 /// Both streams, written in order by a thread. A reader that stalls then holds up neither the session nor a signal.
+#[derive(Clone)]
 pub(crate) struct Output {
     pieces: mpsc::Sender<Piece>,
     backlog: Arc<watch::Sender<Backlog>>,

@@ -1,10 +1,10 @@
 //! What a headless run comes to: its answer, its exit code and the `result` object.
 
 use std::collections::HashSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use agent_core::text::headline;
-use agent_core::{Attempt, EndCause, Evidence, Level, Outcome, TurnReport, Usage, Verification, View};
+use agent_core::{Activity, Attempt, EndCause, Event, Evidence, Level, Outcome, TurnReport, Usage, Verification, View};
 use cxagent_client::{Change, ChangeKind, Item, SessionState, Transcript, Worker, verdict};
 use serde_json::{Map, Value, json};
 
@@ -12,7 +12,11 @@ use crate::failure::{AT_LIMIT, CHECK_FAILED, FAILED, Failure};
 use crate::output::Output;
 
 pub(crate) struct RunResult {
-    started: Instant,
+    pub(crate) started: Instant,
+    /// How long the main agent has waited for its model, and since when it does now.
+    model_time: (Duration, Option<Instant>),
+    /// What `--json-schema` came to.
+    pub(crate) structured: crate::structured::Turn,
     requires_proof: bool,
     /// Of all its turns.
     report: Option<TurnReport>,
@@ -33,6 +37,8 @@ impl RunResult {
     pub(crate) fn new(started: Instant, requires_proof: bool) -> Self {
         Self {
             started,
+            model_time: Default::default(),
+            structured: Default::default(),
             requires_proof,
             report: None,
             missing_proof: None,
@@ -45,6 +51,24 @@ impl RunResult {
         }
     }
 
+    pub(crate) fn time(&mut self, event: &Event) {
+        let (total, since) = &mut self.model_time;
+        match event {
+            Event::Activity(Activity::Waiting { .. }) => *since = since.or_else(|| Some(Instant::now())),
+            Event::Reply(_) | Event::TurnEnded(_) => {
+                *total += since.take().map(|since| since.elapsed()).unwrap_or_default()
+            }
+
+            _ => {}
+        }
+    }
+
+    /// For a message that was taken back before its turn began.
+    pub(crate) fn note_interrupt(&mut self) {
+        if self.report.is_none() && self.failure.is_none() {
+            self.fail(Failure::new(FAILED, "Stopped."));
+        }
+    }
     pub(crate) fn observe(&mut self, change: &Change, transcript: &Transcript) {
         match transcript.item(change.at) {
             Item::Call(call) if change.kind == ChangeKind::CallEnded => {
@@ -112,6 +136,9 @@ impl RunResult {
     /// Empty unless the model came to an answer, or said why it could not.
     pub(crate) fn answer(&self) -> String {
         let Some(report) = &self.report else { return self.shown.clone() };
+        if let Some(value) = &self.structured.value {
+            return value.to_string();
+        }
         let has_answer = matches!(report.outcome, Outcome::Answered | Outcome::CheckFailed)
             || report.cause == Some(EndCause::GaveUp);
         if has_answer { report.answer.trim().into() } else { String::new() }
@@ -147,6 +174,7 @@ impl RunResult {
         let subtype = match self.outcome() {
             _ if code == 0 => "success",
             Outcome::StepLimit => "error_max_turns",
+            _ if self.structured.has_given_up() => "error_max_structured_output_retries",
             _ if report.cause == Some(agent_core::EndCause::CostLimit) => "error_max_budget_usd",
             _ => "error_during_execution",
         };
@@ -175,6 +203,11 @@ impl RunResult {
                 "workers": transcript.workers().iter().map(worker_json).collect::<Vec<_>>(),
             },
         });
+        result["duration_api_ms"] = json!(self.model_time.0.as_millis() as u64);
+        result["uuid"] = crate::stream::uuid().into();
+        if let Some(value) = &self.structured.value {
+            result["structured_output"] = value.clone();
+        }
         if let Some(error) = self.error() {
             result["errors"] = json!([error]);
         }

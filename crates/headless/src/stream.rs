@@ -38,7 +38,7 @@ impl<'a> Stream<'a> {
         self.session_id.clone_from(&state.info.id);
         match event {
             Event::Tools(tools) => self.introduce(tools, state),
-            Event::Closed => self.introduce(&[], state),
+            Event::Closed | Event::Idle(_) => self.introduce(&[], state),
             Event::Text(text) => self.piece("text", text, state),
             Event::Reasoning(text) => self.piece("thinking", text, state),
             Event::Discarded => self.end_pieces(),
@@ -55,6 +55,8 @@ impl<'a> Stream<'a> {
         self.line(json!({
             "type": "system", "subtype": "init", "cwd": state.info.folder.to_string_lossy(), "tools": tools,
             "model": state.status.model.model, "permissionMode": state.status.mode, "slash_commands": commands,
+            // The Agent SDK takes the first for the version of the protocol.
+            "claude_code_version": "2.0.0", "cxagent_version": env!("CARGO_PKG_VERSION"),
         }));
     }
 
@@ -84,7 +86,7 @@ impl<'a> Stream<'a> {
             [("thinking", &reply.reasoning), ("text", &reply.text)].into_iter().filter(|(_, text)| !text.is_empty());
         let calls = (reply.calls.iter())
             .map(|call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}));
-        let content: Vec<_> = texts.map(|(kind, text)| json!({"type": kind, kind: text})).chain(calls).collect();
+        let content: Vec<_> = texts.map(|(kind, text)| block(kind, text)).chain(calls).collect();
         let stop_reason = match reply.stop {
             _ if !reply.calls.is_empty() => "tool_use",
             StopReason::OutputCap => "max_tokens",
@@ -117,9 +119,7 @@ impl<'a> Stream<'a> {
             }
         };
         if self.open_block.replace((index, kind)) != Some((index, kind)) {
-            self.stream_event(
-                json!({"type": "content_block_start", "index": index, "content_block": {"type": kind, kind: ""}}),
-            );
+            self.stream_event(json!({"type": "content_block_start", "index": index, "content_block": block(kind, "")}));
         }
         let delta = json!({"type": format!("{kind}_delta"), kind: text});
         self.stream_event(json!({"type": "content_block_delta", "index": index, "delta": delta}))
@@ -137,6 +137,21 @@ impl<'a> Stream<'a> {
 
     fn line(&self, mut line: Value) {
         line["session_id"] = self.session_id.clone().into();
+        line["uuid"] = uuid().into();
         self.output.print(line.to_string());
     }
+}
+
+/// Readers require a signature of thinking. The server's is for the server alone, so it is empty.
+fn block(kind: &str, text: &str) -> Value {
+    if kind == "thinking" {
+        json!({"type": kind, kind: text, "signature": ""})
+    } else {
+        json!({"type": kind, kind: text})
+    }
+}
+
+pub(crate) fn uuid() -> String {
+    let [a, b, c, d, e] = [32, 16, 12, 14, 48].map(|bits| fastrand::u64(..1 << bits));
+    format!("{a:08x}-{b:04x}-4{c:03x}-{:04x}-{e:012x}", d | 0x8000)
 }

@@ -49,6 +49,10 @@ pub(crate) fn absolute(call: &CallContext, path: &str) -> PathBuf {
     }
 }
 
+/// The tool's name and its input, as a program that was written for Claude Code expects them.
+pub fn as_claude_code_call(call: &CallContext, arguments: &Value) -> (String, Value) {
+    (names(call.spec())[0].into(), tool_input(call, arguments))
+}
 pub(crate) fn tool_input(call: &CallContext, arguments: &Value) -> Value {
     let tool = call.spec();
     let mut input = arguments.clone();
@@ -79,7 +83,7 @@ pub(crate) fn tool_input(call: &CallContext, arguments: &Value) -> Value {
 }
 
 /// The arguments that a hook's `updatedInput` stands for. What it gives back as it was shown stays as it was.
-pub(crate) fn updated_arguments(call: &CallContext, arguments: &Value, mut updated: Value) -> Value {
+pub fn updated_arguments(call: &CallContext, arguments: &Value, mut updated: Value) -> Value {
     let shown = tool_input(call, arguments);
     let Some(fields) = updated.as_object_mut() else { return arguments.clone() };
     fields.retain(|name, value| {

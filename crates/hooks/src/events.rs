@@ -31,7 +31,8 @@ struct AgentState {
     opening_context: Vec<String>,
     refused_stops: u32,
     has_blocked_input: bool,
-    compacted: bool,
+    /// What set off a compaction that no request has followed yet.
+    compacted: Option<&'static str>,
     idle_timer: Option<JoinHandle<()>>,
 }
 
@@ -92,10 +93,19 @@ impl Extension for Hooks {
     }
 
     async fn before_input(&self, agent: &Agent, input: &mut Input) -> Flow {
-        if agent.worker().is_some() || !self.runner.has(&[HookEvent::UserPromptSubmit]) {
+        if agent.worker().is_some() || !self.runner.has(&[HookEvent::UserPromptSubmit, HookEvent::UserPromptExpansion])
+        {
             return Flow::Proceed;
         }
-        let reply = self.runner.fire(agent, HookEvent::UserPromptSubmit, "", json!({"prompt": input.text})).await;
+        // The message of a command file shows only the start of its arguments.
+        let expanded = input.attachments.iter().find(|attachment| attachment.is_prompt);
+        let prompt = expanded.and_then(|attachment| attachment.typed.as_deref()).unwrap_or(&input.text);
+        let mut reply = self.runner.fire(agent, HookEvent::UserPromptSubmit, "", json!({"prompt": prompt})).await;
+        if let Some(line) = prompt.strip_prefix('/').filter(|_| expanded.is_some()) {
+            let (name, arguments) = line.split_once(' ').unwrap_or((line, ""));
+            let fields = json!({"expansion_type": "slash_command", "command_name": name, "command_args": arguments, "prompt": prompt});
+            reply.add_parts(vec![self.runner.fire(agent, HookEvent::UserPromptExpansion, name, fields).await]);
+        }
         if let Some(reason) = reply.objection().or(reply.halt) {
             // `EndFor` would make it a limit, and change the exit code.
             remember(agent, |memory| memory.has_blocked_input = true);
@@ -106,7 +116,8 @@ impl Extension for Hooks {
     }
 
     async fn before_request(&self, agent: &Agent) -> Flow {
-        if remember(agent, |memory| std::mem::take(&mut memory.compacted)) {
+        if let Some(trigger) = remember(agent, |memory| memory.compacted.take()) {
+            self.runner.fire(agent, HookEvent::PostCompact, trigger, json!({"trigger": trigger})).await;
             heed(agent, &mut self.runner.fire_session_start(agent, "compact").await);
         }
         remember(agent, |memory| memory.halt.take())
@@ -171,12 +182,16 @@ impl Extension for Hooks {
         }
         let refused = remember(agent, |memory| memory.refused_stops);
         let fields = json!({"stop_hook_active": refused > 0, "last_assistant_message": answer});
-        let mut reply = self.runner.fire(agent, event, kind, fields).await;
+        let reply = self.runner.fire(agent, event, kind, fields).await;
         if let Some(reason) = reply.halt {
             return Flow::EndFor(EndCause::Hook, reason);
         }
-        heed(agent, &mut reply);
-        let Some(objection) = reply.objection() else { return Flow::Proceed };
+        // Context is of no use to a model that has stopped, so it sends the model back to work too.
+        let said: Vec<_> = reply.objection().into_iter().chain(reply.for_model).collect();
+        if said.is_empty() {
+            return Flow::Proceed;
+        }
+        let objection = said.join("\n");
         if refused >= MOST_REFUSED_STOPS {
             let reason = format!(
                 "The turn was ended after a hook had sent the model back to work {refused} times. {objection}\n\
@@ -192,6 +207,10 @@ impl Extension for Hooks {
     async fn after_turn(&self, agent: &Agent, report: &mut TurnReport) {
         if remember(agent, |memory| memory.has_blocked_input) {
             report.cause = Some(EndCause::Hook);
+        } else if report.outcome == Outcome::Failed && agent.worker().is_none() {
+            let fields =
+                json!({"error": "unknown", "error_details": report.reason, "last_assistant_message": report.answer});
+            self.runner.fire(agent, HookEvent::StopFailure, "", fields).await;
         }
         let session = agent.session();
         let waits = agent.worker().is_none() && session.is_attended() && self.runner.has(&[HookEvent::Notification]);
@@ -244,6 +263,6 @@ impl Extension for Hooks {
         let trigger = if asked_by_user { "manual" } else { "auto" };
         let fields = json!({"trigger": trigger, "custom_instructions": ""});
         self.runner.fire(agent, HookEvent::PreCompact, trigger, fields).await;
-        remember(agent, |memory| memory.compacted = agent.worker().is_none());
+        remember(agent, |memory| memory.compacted = agent.worker().is_none().then_some(trigger));
     }
 }

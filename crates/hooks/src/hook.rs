@@ -1,11 +1,12 @@
 //! One configured hook.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use agent_core::text::{headline, shell_quote};
 
-use crate::{Condition, Matcher};
+use crate::{Action, Condition, Matcher};
 
 /// The moment at which a hook runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +36,12 @@ pub enum HookEvent {
     PreCompact,
     /// The session is ending.
     SessionEnd,
+    /// A command file or a skill that the user typed is about to be sent.
+    UserPromptExpansion,
+    /// The history was compacted, and a request is about to be made.
+    PostCompact,
+    /// A turn has failed.
+    StopFailure,
 }
 
 impl HookEvent {
@@ -52,23 +59,32 @@ impl HookEvent {
         Self::Stop,
         Self::PreCompact,
         Self::SessionEnd,
+        Self::UserPromptExpansion,
+        Self::PostCompact,
+        Self::StopFailure,
     ];
 
     pub(crate) fn has_matcher(self) -> bool {
-        !matches!(self, Self::UserPromptSubmit | Self::Stop)
+        !matches!(self, Self::UserPromptSubmit | Self::Stop | Self::StopFailure)
     }
 
     /// Whether a hook can object. Elsewhere its objection is only shown to the user.
     pub(crate) fn can_block(self) -> bool {
         !matches!(
             self,
-            Self::SessionStart | Self::Notification | Self::SubagentStart | Self::PreCompact | Self::SessionEnd
+            Self::SessionStart
+                | Self::Notification
+                | Self::SubagentStart
+                | Self::PreCompact
+                | Self::SessionEnd
+                | Self::PostCompact
+                | Self::StopFailure
         )
     }
 
     /// Whether output that is not JSON goes to the model.
     pub(crate) fn takes_plain_text(self) -> bool {
-        matches!(self, Self::SessionStart | Self::UserPromptSubmit)
+        matches!(self, Self::SessionStart | Self::UserPromptSubmit | Self::UserPromptExpansion)
     }
 
     fn default_timeout(self) -> Duration {
@@ -108,6 +124,20 @@ pub struct Hook {
     pub status: Option<String>,
     /// The file that it comes from.
     pub source: String,
+    /// What it does, if that is not to run a command.
+    pub action: Action,
+    /// If it crashes, times out or cannot be understood, it blocks.
+    pub blocks_on_failure: bool,
+    /// It is removed after its first run.
+    pub once: bool,
+    /// It runs only in workers of this type.
+    pub worker: Option<String>,
+    /// Variables for its command. They are filled in for `${NAME}` in its `arguments` too.
+    pub variables: Vec<(String, String)>,
+    /// The root of the project that it belongs to, if that is not the session's.
+    pub project: Option<PathBuf>,
+    /// It was written for the .NET cxagent: `tool_name` is cxagent's own, and it runs in the project's root.
+    pub is_native: bool,
 }
 
 impl Hook {
@@ -123,6 +153,13 @@ impl Hook {
             background: false,
             status: None,
             source: String::new(),
+            action: Action::Command,
+            blocks_on_failure: false,
+            once: false,
+            worker: None,
+            variables: Vec::new(),
+            project: None,
+            is_native: false,
         }
     }
 

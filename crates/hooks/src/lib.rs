@@ -2,6 +2,7 @@
 //!
 //! A hook advises and the gate decides, so no hook can waive a deny rule, a protected path or a plugin's gate.
 
+mod action;
 mod condition;
 mod dialect;
 mod events;
@@ -10,6 +11,7 @@ mod hook;
 mod matcher;
 mod reply;
 mod runner;
+mod transcript;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,7 +19,9 @@ use std::sync::Arc;
 use agent_core::{Block, Session, SessionBuilder, SlashCommand, SlashError, SlashSpec, View, async_trait, lock};
 use cxagent_os::Spawner;
 
+pub use action::{Action, Callback};
 pub use condition::Condition;
+pub use dialect::{as_claude_code_call, updated_arguments};
 pub use hook::{Hook, HookEvent};
 pub use matcher::Matcher;
 use runner::Runner;
@@ -40,6 +44,7 @@ impl Hooks {
                 hooks: Arc::default(),
                 background: Arc::default(),
                 exports: None,
+                copy: None,
             },
         }
     }
@@ -49,6 +54,19 @@ impl Hooks {
         lock(&self.runner.hooks).extend(hooks.into_iter().map(Arc::new));
     }
 
+    /// Takes away the hooks with this [`source`](Hook::source).
+    pub fn remove(&self, source: &str) {
+        lock(&self.runner.hooks).retain(|hook| hook.source != source);
+    }
+
+    /// The same hooks, for the session with this `log`. They are told `transcript`, which is kept up to date with the
+    /// log's records and with each message in Claude Code's shape.
+    #[must_use]
+    pub fn for_log(&self, log: impl Into<PathBuf>, transcript: impl Into<PathBuf>) -> Self {
+        let log = log.into();
+        let copy = Some(Arc::new(transcript::Transcript::new(transcript.into(), log.clone())));
+        Self { runner: Runner { transcript: log, copy, background: Arc::default(), ..self.runner.clone() } }
+    }
     /// Has them take part in a session, and adds `/hooks`.
     pub fn equip(&self, builder: SessionBuilder) -> SessionBuilder {
         builder.extension(Arc::new(self.clone())).command(Arc::new(Listing(self.clone())))
@@ -64,8 +82,7 @@ impl SlashCommand for Listing {
     }
 
     async fn run(&self, session: &Session, _: &str) -> Result<(), SlashError> {
-        const NONE: &str = "There are no hooks. Put them under \"hooks\" in config.json, in Claude Code's format, \
-             or use your own from there with \"hooks\": {\"include\": \"~/.claude/settings.json\"}.";
+        const NONE: &str = "There are no hooks. Put them under \"hooks\" in config.json, in Claude Code's format.";
         let hooks = lock(&self.0.runner.hooks).clone();
         let row = |hook: &Arc<Hook>| {
             let scope = hook.condition.as_ref().map_or_else(|| hook.matcher.to_string(), ToString::to_string);

@@ -63,32 +63,64 @@ impl Reply {
     pub(crate) fn add(&mut self, hook: &Hook, run: io::Result<Finished>) {
         let finished = match run {
             Ok(finished) => finished,
-            Err(error) => return self.for_user.push(format!("The {hook} could not be started: {error}")),
+            Err(error) => return self.fail(hook, format!("could not be started: {error}")),
         };
         let [stdout, stderr] = [&finished.stdout, &finished.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         let (stdout, stderr) = (stdout.trim_start_matches('\u{feff}').trim(), stderr.trim());
         let json = serde_json::from_str::<Value>(stdout).ok().filter(Value::is_object);
-        match (finished.code(), json) {
-            (Some(0), Some(json)) => self.add_json(hook, &json),
-            (Some(0), None) if hook.event.takes_plain_text() => self.for_model.extend(text(&stdout.into())),
-            (Some(0), None) if stdout.starts_with('{') => {
-                self.for_user.push(format!("The {hook} printed JSON that cannot be read, so it decided nothing."));
-            }
-            (Some(0), None) => {}
-            (Some(BLOCKING_CODE), json) => {
-                let in_json = json.and_then(|json| text(&json["reason"]));
-                self.object(hook, text(&stderr.into()).or(in_json).or_else(|| text(&stdout.into())));
-            }
-            _ if finished.timed_out() => self.for_user.push(format!(
-                "The {hook} was ended after {}, and decided nothing. Raise its \"timeout\" if it needs longer.",
-                duration(hook.timeout.as_millis() as u64)
-            )),
-            (code, _) => {
-                let how = code.map_or("was killed".into(), |code| format!("failed with exit code {code}"));
-                let said = stderr.lines().last().map(|line| format!(": {}", headline(line, 300)));
-                self.for_user.push(format!("The {hook} {how}{}", said.as_deref().unwrap_or(".")));
-            }
+        let code = finished.code();
+        if code == Some(0) {
+            return self.add_answer(hook, Ok(stdout.into()));
         }
+        if finished.timed_out() {
+            return self.time_out(hook);
+        }
+        // What a hook that failed says can restrict a call, but neither allow nor change it.
+        let mut said = Self::silent();
+        json.iter().for_each(|json| said.add_json(hook, json));
+        let has_decided = !said.objections.is_empty() || said.advice > Advice::Vouch || said.halt.is_some();
+        if code == Some(BLOCKING_CODE) && said.objections.is_empty() {
+            let in_json = json.and_then(|json| text(&json["reason"]));
+            self.object(hook, text(&stderr.into()).or(in_json).or_else(|| text(&stdout.into())));
+        } else if !has_decided {
+            let how = code.map_or("was killed".into(), |code| format!("failed with exit code {code}"));
+            let said = stderr.lines().last().map(|line| format!(": {}", headline(line, 300)));
+            self.fail(hook, format!("{how}{}", said.as_deref().unwrap_or(".")));
+        }
+        self.for_user.append(&mut said.for_user);
+        // Beside a part that vouches for nothing, its `allow` does not count.
+        self.add_parts(vec![said, Self::silent()]);
+    }
+
+    /// Adds what a hook printed or answered, or why it could not.
+    pub(crate) fn add_answer(&mut self, hook: &Hook, answer: Result<String, String>) {
+        let answer = match &answer {
+            Ok(answer) => answer.trim(),
+            Err(why) => return self.fail(hook, format!("failed: {why}.")),
+        };
+        match serde_json::from_str::<Value>(answer).ok().filter(Value::is_object) {
+            Some(json) => self.add_json(hook, &json),
+            None if hook.event.takes_plain_text() => self.for_model.extend(text(&answer.into())),
+            None if answer.starts_with('{') => {
+                self.fail(hook, "printed JSON that cannot be read, so it decided nothing.".into())
+            }
+            None => {}
+        }
+    }
+
+    pub(crate) fn time_out(&mut self, hook: &Hook) {
+        let time = duration(hook.timeout.as_millis() as u64);
+        self.fail(
+            hook,
+            format!("was ended after {time}, and decided nothing. Raise its \"timeout\" if it needs longer."),
+        );
+    }
+
+    fn fail(&mut self, hook: &Hook, what: String) {
+        if hook.blocks_on_failure && hook.event.can_block() {
+            self.objections.push((hook.to_string(), format!("no, since it blocks when it fails. It {what}")));
+        }
+        self.for_user.push(format!("The {hook} {what}"));
     }
 
     fn add_json(&mut self, hook: &Hook, json: &Value) {

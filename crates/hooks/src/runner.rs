@@ -1,8 +1,9 @@
 //! Choosing the hooks of an event, and running them side by side.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -14,7 +15,8 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use crate::reply::Reply;
-use crate::{Hook, HookEvent, dialect, exports};
+use crate::transcript::Transcript;
+use crate::{Action, Hook, HookEvent, dialect, exports};
 
 const PROJECT_VARIABLES: [&str; 2] = ["CLAUDE_PROJECT_DIR", "CXAGENT_PROJECT_DIR"];
 /// A hook that is done by then does not flicker through the status line.
@@ -29,6 +31,25 @@ pub(crate) struct Runner {
     pub(crate) background: Arc<Mutex<JoinSet<()>>>,
     /// Set for the hooks that may export variables.
     pub(crate) exports: Option<PathBuf>,
+    /// What hooks are given in place of `transcript`.
+    pub(crate) copy: Option<Arc<Transcript>>,
+}
+
+/// How a hook's run ended.
+enum Ran {
+    Command(io::Result<Finished>),
+    Answered(Result<String, String>),
+    TimedOut,
+}
+
+impl Ran {
+    fn add_to(self, reply: &mut Reply, hook: &Hook) {
+        match self {
+            Self::Command(finished) => reply.add(hook, finished),
+            Self::Answered(answer) => reply.add_answer(hook, answer),
+            Self::TimedOut => reply.time_out(hook),
+        }
+    }
 }
 
 impl Runner {
@@ -38,7 +59,7 @@ impl Runner {
 
     /// Runs the hooks of an event that has no call. A matcher is tried on `subject`.
     pub(crate) async fn fire(&self, agent: &Agent, event: HookEvent, subject: &str, fields: Value) -> Reply {
-        let hooks = self.choose(event, |hook| {
+        let hooks = self.choose(agent, event, |hook| {
             hook.condition.is_none() && (!event.has_matcher() || hook.matcher.covers(&[subject]))
         });
         self.run_all(agent, hooks, || fields).await
@@ -54,7 +75,7 @@ impl Runner {
         let reply = runner.fire(agent, HookEvent::SessionStart, source, fields).await;
         if let Some(script) = script {
             let mut shell = shell();
-            self.place(agent, &mut shell);
+            self.place(&agent.folder(), &self.project, &mut shell);
             exports::adopt(&script, &self.spawner, shell).await;
         }
         reply
@@ -109,7 +130,7 @@ impl Runner {
                 own,
             )
         };
-        self.run_all(call.agent(), self.choose(event, applies), fields).await
+        self.run_all(call.agent(), self.choose(call.agent(), event, applies), fields).await
     }
 
     /// Runs work that nothing waits for but the session's end.
@@ -120,38 +141,57 @@ impl Runner {
     }
 
     /// A command that several files name runs once.
-    fn choose(&self, event: HookEvent, applies: impl Fn(&Hook) -> bool) -> Vec<Arc<Hook>> {
+    fn choose(&self, agent: &Agent, event: HookEvent, applies: impl Fn(&Hook) -> bool) -> Vec<Arc<Hook>> {
         let hooks = lock(&self.hooks).clone();
-        let fitting = hooks.into_iter().filter(|hook| hook.event == event && applies(hook));
+        let kind = agent.worker().map(|info| &info.kind);
+        let is_its = |hook: &Hook| hook.worker.is_none() || hook.worker.as_ref() == kind;
+        let mut fitting: Vec<_> =
+            hooks.into_iter().filter(|hook| hook.event == event && is_its(hook) && applies(hook)).collect();
+        lock(&self.hooks).retain(|hook| !(hook.once && fitting.iter().any(|chosen| Arc::ptr_eq(chosen, hook))));
         // One that nothing waits for decides nothing, so it cannot stand in for one that does.
         let mut seen = HashSet::new();
-        fitting.filter(|hook| seen.insert((hook.background, hook.command_line()))).collect()
+        fitting.retain(|hook| {
+            let terms = (hook.background, hook.blocks_on_failure, hook.is_native, hook.variables.clone());
+            !matches!(hook.action, Action::Command) || seen.insert((terms, hook.command_line()))
+        });
+        fitting
     }
 
     async fn run_all(&self, agent: &Agent, hooks: Vec<Arc<Hook>>, fields: impl FnOnce() -> Value) -> Reply {
         let mut reply = Reply::silent();
         let Some(event) = hooks.first().map(|hook| hook.event) else { return reply };
-        let input: Arc<str> = format!("{}\n", joined(self.common_fields(agent, event), fields())).into();
+        let transcript = self.current_transcript(agent).await;
+        let input = Arc::new(joined(common_fields(agent, event, transcript), fields()));
         let (background, awaited): (Vec<_>, Vec<_>) = hooks.into_iter().partition(|hook| hook.background);
         for hook in background {
             self.detach(self.clone().run_unawaited(agent.clone(), hook, input.clone()));
         }
         let runs = join_all(awaited.iter().map(|hook| self.run_with_status(agent, hook, &input))).await;
-        awaited.iter().zip(runs).for_each(|(hook, run)| reply.add(hook, run));
+        awaited.iter().zip(runs).for_each(|(hook, run)| run.add_to(&mut reply, hook));
         tell_user(agent, &mut reply);
         reply
     }
 
-    async fn run_unawaited(self, agent: Agent, hook: Arc<Hook>, input: Arc<str>) {
+    /// The log itself, if the transcript cannot be written.
+    async fn current_transcript(&self, agent: &Agent) -> &Path {
+        let Some(copy) = &self.copy else { return &self.transcript };
+        let (shared, session) = (copy.clone(), agent.session().id());
+        match tokio::task::spawn_blocking(move || shared.catch_up(&session)).await {
+            Ok(Ok(())) => &copy.path,
+            _ => &self.transcript,
+        }
+    }
+
+    async fn run_unawaited(self, agent: Agent, hook: Arc<Hook>, input: Arc<Value>) {
         let mut reply = Reply::silent();
-        reply.add(&hook, self.run(&agent, &hook, &input).await);
+        self.run(&agent, &hook, &input).await.add_to(&mut reply, &hook);
         tell_user(&agent, &mut reply);
         for text in reply.objection().into_iter().chain(reply.for_model) {
             agent.note(Note::new(text));
         }
     }
 
-    async fn run_with_status(&self, agent: &Agent, hook: &Hook, input: &str) -> io::Result<Finished> {
+    async fn run_with_status(&self, agent: &Agent, hook: &Hook, input: &Value) -> Ran {
         let mut run = std::pin::pin!(self.run(agent, hook, input));
         if let Ok(result) = tokio::time::timeout(QUIET_TIME, &mut run).await {
             return result;
@@ -162,11 +202,25 @@ impl Runner {
         run.await
     }
 
-    async fn run(&self, agent: &Agent, hook: &Hook, input: &str) -> io::Result<Finished> {
+    async fn run(&self, agent: &Agent, hook: &Hook, input: &Value) -> Ran {
+        let mut input = Cow::Borrowed(input);
+        if let Some(own_name) = input.get("cxagent_tool_name").filter(|_| hook.is_native).cloned() {
+            input.to_mut()["tool_name"] = own_name;
+        }
+        if let Action::Command = hook.action {
+            return Ran::Command(self.run_command(agent, hook, format!("{input}\n")).await);
+        }
+        tokio::time::timeout(hook.timeout, hook.action.answer(agent, hook, &input))
+            .await
+            .map_or(Ran::TimedOut, Ran::Answered)
+    }
+
+    async fn run_command(&self, agent: &Agent, hook: &Hook, input: String) -> io::Result<Finished> {
+        let project = hook.project.as_ref().unwrap_or(&self.project);
         let mut command = match &hook.arguments {
             Some(arguments) => {
-                let mut command = Command::new(self.fill_in(&hook.command));
-                command.args(arguments.iter().map(|argument| self.fill_in(argument)));
+                let mut command = Command::new(fill_in(&hook.command, project, hook));
+                command.args(arguments.iter().map(|argument| fill_in(argument, project, hook)));
                 command
             }
             None => {
@@ -175,35 +229,38 @@ impl Runner {
                 command
             }
         };
-        self.place(agent, &mut command);
+        command.envs(hook.variables.iter().cloned());
+        self.place(&if hook.is_native { project.clone() } else { agent.folder() }, project, &mut command);
         let mut options = RunOptions::new(hook.timeout).stdin(input);
         options.linger = true;
         self.spawner.run(command, options).await
     }
 
-    fn place(&self, agent: &Agent, command: &mut Command) {
+    fn place(&self, folder: &Path, project: &Path, command: &mut Command) {
         // A guard must still run after its folder was deleted.
-        let folder = [agent.folder(), self.project.clone()].into_iter().find(|folder| folder.is_dir());
-        command.current_dir(folder.unwrap_or_else(std::env::temp_dir));
-        command.envs(PROJECT_VARIABLES.map(|name| (name, &self.project)));
+        let folder = [folder, project].into_iter().find(|folder| folder.is_dir());
+        command.current_dir(folder.map_or_else(std::env::temp_dir, PathBuf::from));
+        command.envs(PROJECT_VARIABLES.map(|name| (name, project)));
         command.envs(self.exports.iter().map(|file| (exports::VARIABLE, file)));
     }
+}
 
-    fn fill_in(&self, word: &str) -> String {
-        let project = self.project.to_string_lossy();
-        PROJECT_VARIABLES.iter().fold(word.to_owned(), |word, name| word.replace(&format!("${{{name}}}"), &project))
-    }
+fn fill_in(word: &str, project: &Path, hook: &Hook) -> String {
+    let project = project.to_string_lossy();
+    let own = hook.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    let variables = PROJECT_VARIABLES.into_iter().map(|name| (name, &*project)).chain(own);
+    variables.fold(word.to_owned(), |word, (name, value)| word.replace(&format!("${{{name}}}"), value))
+}
 
-    fn common_fields(&self, agent: &Agent, event: HookEvent) -> Value {
-        let common = json!({
-            "session_id": agent.session().id(),
-            "transcript_path": self.transcript.to_string_lossy(),
-            "cwd": agent.folder().to_string_lossy(),
-            "permission_mode": dialect::mode_name(agent.mode()),
-            "hook_event_name": event.to_string(),
-        });
-        joined(common, agent.worker().map(|info| json!({"agent_id": info.id, "agent_type": info.kind})).into())
-    }
+fn common_fields(agent: &Agent, event: HookEvent, transcript: &Path) -> Value {
+    let common = json!({
+        "session_id": agent.session().id(),
+        "transcript_path": transcript.to_string_lossy(),
+        "cwd": agent.folder().to_string_lossy(),
+        "permission_mode": dialect::mode_name(agent.mode()),
+        "hook_event_name": event.to_string(),
+    });
+    joined(common, agent.worker().map(|info| json!({"agent_id": info.id, "agent_type": info.kind})).into())
 }
 
 fn shell() -> Command {

@@ -38,6 +38,8 @@ pub enum Transport {
     Local(Local),
     /// An address, over HTTP.
     Remote(Remote),
+    /// Through the program that drives the session.
+    Relayed(std::sync::Arc<dyn crate::Relay>),
 }
 
 /// A server that cxagent starts.
@@ -126,7 +128,7 @@ impl ServerConfig {
         let pairs = match &self.transport {
             Ok(Transport::Local(local)) => &local.env,
             Ok(Transport::Remote(remote)) => &remote.headers,
-            Err(_) => return Vec::new(),
+            Ok(Transport::Relayed(_)) | Err(_) => return Vec::new(),
         };
         let is_secret = |name: &str| ["authorization", "key", "token", "secret"].iter().any(|end| name.ends_with(end));
         let values = pairs.iter().filter(|(name, _)| is_secret(&name.to_lowercase()));

@@ -24,7 +24,19 @@ impl Content {
             let parsed = serde_json::from_str::<Value>(text).ok();
             [Some(structured), wrapped].into_iter().flatten().any(|same| same == text || Some(same) == parsed.as_ref())
         };
-        if !structured.is_null() && wrapped != Some(&result["content"]) && !content.texts.iter().any(repeats) {
+        // FastMCP sends a list as one block for each item.
+        let is_item = |(item, text): (&Value, &String)| {
+            item == text || serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *item)
+        };
+        let lists_them = |items: &Vec<Value>| {
+            !items.is_empty() && items.len() == content.texts.len() && items.iter().zip(&content.texts).all(is_item)
+        };
+        let is_listed = wrapped.unwrap_or(structured).as_array().is_some_and(lists_them);
+        if !structured.is_null()
+            && !is_listed
+            && wrapped != Some(&result["content"])
+            && !content.texts.iter().any(repeats)
+        {
             content.texts.push(structured.to_string());
         }
         content
@@ -90,6 +102,12 @@ mod tests {
         }
     }
 
+    #[test]
+    fn a_list_that_came_item_by_item_is_said_once() {
+        let content = json!([{"type": "text", "text": "a"}, {"type": "text", "text": "{ \"b\": 2 }"}]);
+        let result = json!({"content": content, "structuredContent": {"result": ["a", {"b": 2}]}});
+        assert_eq!(Content::of_result(&result).text(), "a\n{ \"b\": 2 }");
+    }
     #[test]
     fn only_real_images_are_sent_as_images() {
         let image = |data: &[u8]| json!({"type": "image", "mimeType": "image/png", "data": STANDARD.encode(data)});

@@ -17,14 +17,14 @@ use tokio::time::Instant;
 
 use crate::flood::FloodGuard;
 use crate::log::Log;
-use crate::{Host, elicitation};
+use crate::{Host, ServerConfig, elicitation, roots};
 
 /// After this many, the reports of a call's progress are passed on only so often.
 const UNTHINNED_PROGRESS: u32 = 1000;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(crate) struct Inbox {
-    server: String,
+    server: ServerConfig,
     host: Arc<Host>,
     pub(crate) log: Log,
     pub(crate) flood: FloodGuard,
@@ -47,9 +47,9 @@ pub(crate) struct OpenRequest {
 }
 
 impl Inbox {
-    pub(crate) fn new(server: &str, host: Arc<Host>, log: Log) -> Arc<Self> {
+    pub(crate) fn new(server: &ServerConfig, host: Arc<Host>, log: Log) -> Arc<Self> {
         Arc::new(Self {
-            server: server.into(),
+            server: server.clone(),
             host,
             log,
             flood: FloodGuard::default(),
@@ -64,12 +64,18 @@ impl Inbox {
     pub(crate) async fn answer(&self, request: &Value, call: Option<&CallContext>) -> Result<Value, ErrorData> {
         match request["method"].as_str().unwrap_or_default() {
             "ping" => Ok(json!({})),
+            "roots/list" => {
+                let options = &self.host.options;
+                let folder =
+                    self.host.session().map_or_else(|| options.folder.clone(), |session| session.agent().folder());
+                Ok(roots::list(&self.server, options, folder))
+            }
             "elicitation/create" => {
                 let agent = call.map(|call| call.agent().clone()).or_else(|| Some(self.host.session()?.agent()));
                 let Some(agent) = agent else { return Ok(json!({"action": "cancel"})) };
                 let _asking = self.asking.lock().await;
                 let answer =
-                    elicitation::ask(&agent, &self.host.options.spawner, &self.server, &request["params"]).await;
+                    elicitation::ask(&agent, &self.host.options.spawner, &self.server.name, &request["params"]).await;
                 lock(&self.open).iter().for_each(|open| open.sign_of_life.notify_one());
                 Ok(answer)
             }
@@ -142,11 +148,11 @@ impl Service<RoleClient> for Handler {
         Ok(())
     }
 
-    /// Roots are not offered: a file server would trade the folders that the user gave it for them.
     fn get_info(&self) -> ClientConfig {
         let mut info = ClientConfig::default();
         info.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
         info.client_info = Implementation::new("cxagent", env!("CARGO_PKG_VERSION"));
+        info.capabilities = serde_json::from_value(json!({"roots": {}})).unwrap_or_default();
         if self.0.host.session().is_some_and(|session| session.is_attended()) {
             info.capabilities.elicitation = serde_json::from_value(json!({"form": {}, "url": {}})).ok();
         }

@@ -19,8 +19,10 @@ mod oauth;
 mod offer;
 mod process;
 mod prompts;
+mod relay;
 mod report;
 mod resources;
+mod roots;
 mod server;
 mod slash;
 mod sse;
@@ -42,6 +44,7 @@ use tokio::time::Instant;
 pub use config::{Local, Remote, ServerConfig, Transport};
 use failure::{Failure, Kind};
 pub use oauth::SignIn;
+pub use relay::Relay;
 pub use report::{Report, ServerStatus};
 use server::{Server, State};
 use tokens::Tokens;
@@ -65,6 +68,8 @@ pub struct Options {
     pub scratch: Option<PathBuf>,
     /// Learns of tokens and keys.
     pub on_secret: SecretSink,
+    /// The folders beside `folder` that the user has added, which are roots too.
+    pub added_folders: Arc<dyn Fn() -> Vec<PathBuf> + Send + Sync>,
 }
 
 impl Options {
@@ -76,6 +81,7 @@ impl Options {
             data_folder: data_folder.into(),
             scratch: None,
             on_secret: Arc::new(|_| ()),
+            added_folders: Arc::new(Vec::new),
         }
     }
 }
@@ -127,6 +133,26 @@ impl Mcp {
         servers.push(Server::new(config, prefix, self.host.clone()));
     }
 
+    /// As [`add`](Self::add), at any time. In an open session the server starts at once.
+    pub async fn add_and_start(&self, config: ServerConfig) {
+        let name = config.name.clone();
+        self.remove(|server| server.name == name).await;
+        self.add(config);
+        if let Some(server) =
+            self.server(&name).ok().filter(|server| server.config.enabled && self.host.session().is_some())
+        {
+            server.start(true);
+        }
+    }
+
+    /// Ends the servers that `unwanted` picks, and takes their tools away.
+    pub async fn remove(&self, unwanted: impl Fn(&ServerConfig) -> bool) {
+        let removed: Vec<_> = lock(&self.servers).extract_if(.., |server| unwanted(&server.config)).collect();
+        for server in removed {
+            server.stop().await;
+            self.host.session().iter().for_each(|session| server.withdraw(session));
+        }
+    }
     /// Has the servers take part in a session, and adds `/mcp`.
     pub fn equip(&self, builder: SessionBuilder) -> SessionBuilder {
         builder.extension(Arc::new(self.clone())).command(Arc::new(slash::McpCommand(self.clone())))
@@ -213,7 +239,9 @@ fn oauth_remote(server: &Server) -> Result<&Remote, String> {
         Transport::Remote(_) => {
             Err(format!("'{name}' signs in with its Authorization header. Remove that to use OAuth."))
         }
-        Transport::Local(_) => Err(format!("'{name}' is a local program, so there is nothing to sign in to.")),
+        Transport::Local(_) | Transport::Relayed(_) => {
+            Err(format!("'{name}' is a local program, so there is nothing to sign in to."))
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use agent_core::text::headline;
 use cxagent_net::{Callback, ClientBuilder, cause, is_loopback};
-use rmcp::transport::auth::OAuthClientConfig;
+use rmcp::transport::auth::{OAuthClientConfig, WWWAuthenticateParams};
 use rmcp::transport::{AuthError, AuthorizationManager};
 use url::Url;
 
@@ -30,7 +30,12 @@ pub(crate) async fn stored_sign_in(remote: &Remote, tokens: &Tokens) -> Result<O
     let unusable = |error| Failure::lost(format!("Its sign-in cannot be used: {}.", explain(&error)));
     let mut manager = manager(remote).await.map_err(Failure::lost)?;
     let (tokens, url) = (tokens.clone(), remote.url.clone());
-    manager.set_credential_store(Store { tokens, url, client_secret: grant.client_secret.clone() });
+    if let Some(challenge) = &grant.challenge {
+        let found = manager.resolve_metadata_from_challenge(Some(challenge)).await.map_err(unusable)?;
+        manager.set_metadata(found.metadata);
+    }
+    let (client_secret, challenge, wanted_scopes) = (grant.client_secret.clone(), grant.challenge, grant.wanted_scopes);
+    manager.set_credential_store(Store { tokens, url, client_secret, challenge, wanted_scopes });
     if !manager.initialize_from_store().await.map_err(unusable)? {
         return Ok(None);
     }
@@ -40,6 +45,23 @@ pub(crate) async fn stored_sign_in(remote: &Remote, tokens: &Tokens) -> Result<O
     Ok(Some(manager))
 }
 
+/// A server may want more scopes for one call only, and the user signs in later, from another process.
+pub(crate) async fn note_wanted_scopes(remote: &Remote, tokens: &Tokens, challenge: &str) {
+    let asked = WWWAuthenticateParams::parse(challenge, &remote.url);
+    if !asked.is_insufficient_scope() || !tokens.get(&remote.url).is_ok_and(|grant| grant.is_some()) {
+        return;
+    }
+    let (url, scopes) = (remote.url.to_string(), asked.scope.unwrap_or_default());
+    // If it cannot be saved, neither can a new token, and signing in says so.
+    let _ = tokens
+        .update(move |grants| {
+            grants
+                .get_mut(&url)
+                .into_iter()
+                .for_each(|grant| grant.wanted_scopes = scopes.split_whitespace().map(String::from).collect());
+        })
+        .await;
+}
 /// A company's authorization server may have a private address.
 async fn manager(remote: &Remote) -> Result<AuthorizationManager, String> {
     // Off the main thread, since it reads the system's certificates.
@@ -73,6 +95,10 @@ impl SignIn {
         let name = if port == 0 { "127.0.0.1" } else { "localhost" };
         let redirect = format!("http://{name}:{}/callback", listener.port());
 
+        let earlier = host.tokens.get(&remote.url)?.unwrap_or_default();
+        let names_metadata =
+            |text: &&str| WWWAuthenticateParams::parse(text, &remote.url).resource_metadata_url.is_some();
+        let challenge = challenge.filter(names_metadata).or(earlier.challenge.as_deref()).or(challenge);
         let mut manager = manager(remote).await?;
         let found = manager.resolve_metadata_from_challenge(challenge).await.map_err(failed)?;
         for endpoint in [&found.metadata.authorization_endpoint, &found.metadata.token_endpoint] {
@@ -83,8 +109,15 @@ impl SignIn {
             }
         }
         manager.set_metadata(found.metadata);
-        let scopes =
+        let mut scopes =
             if remote.scopes.is_empty() { manager.select_initial_scopes(&[]).await } else { remote.scopes.clone() };
+        // More scopes must not cost those that the user had.
+        let had = earlier.scopes.iter().filter(|_| !earlier.wanted_scopes.is_empty());
+        for scope in had.chain(&earlier.wanted_scopes) {
+            if !scopes.contains(scope) {
+                scopes.push(scope.clone());
+            }
+        }
         let scopes: Vec<_> = scopes.iter().map(String::as_str).collect();
         let client_secret = match &remote.client_id {
             Some(id) => {
@@ -99,7 +132,9 @@ impl SignIn {
                 client.map_err(|error| format!("{} {way_out}", failed(error)))?.client_secret
             }
         };
-        manager.set_credential_store(Store { tokens: host.tokens.clone(), url: remote.url.clone(), client_secret });
+        let (tokens, url, challenge) =
+            (host.tokens.clone(), remote.url.clone(), challenge.filter(names_metadata).map(String::from));
+        manager.set_credential_store(Store { tokens, url, client_secret, challenge, wanted_scopes: Vec::new() });
         let page = manager.get_authorization_url(&scopes).await.map_err(failed)?;
         let page = Url::parse(&page).map_err(|error| failed(error.into()))?;
         Ok(Self { manager, listener, page, spawner: host.options.spawner.clone() })

@@ -140,7 +140,7 @@ impl Server {
 
     async fn live(self: &Arc<Self>, stop: &CancellationToken, warn: bool) {
         let mut connection = OpenConnection::default();
-        let inbox = Inbox::new(&self.config.name, self.host.clone(), self.log.clone());
+        let inbox = Inbox::new(&self.config, self.host.clone(), self.log.clone());
         let mut failure = tokio::select! {
             // Once stopped, it must not get to say that it is ready.
             biased;
@@ -154,6 +154,11 @@ impl Server {
             failure = process.cause_of_death().await.or(failure);
         }
         let failure = failure.filter(|_| !stop.is_cancelled()).map(|failure| self.with_advice(failure));
+        if let (Some(Failure { kind: Kind::Unauthorized(Some(challenge)), .. }), Some(remote)) =
+            (&failure, self.config.remote())
+        {
+            crate::oauth::note_wanted_scopes(remote, &self.host.tokens, challenge).await;
+        }
         if let Some(failure) = &failure {
             let was_starting = matches!(self.state.send_replace(State::Failed(failure.clone())), State::Starting);
             if let Some(session) = self.host.session().filter(|_| warn && was_starting) {
@@ -217,6 +222,10 @@ impl Server {
         let local = match self.config.transport.as_ref().map_err(Failure::lost)? {
             Transport::Remote(remote) => return http::connect(remote, &self.host.tokens, inbox).await,
             Transport::Local(local) => local,
+            Transport::Relayed(relay) => {
+                let transport = inbox.flood.guard(crate::relay::open(relay.clone()));
+                return rmcp::serve_client(Handler(inbox.clone()), transport).await.map_err(Failure::from);
+            }
         };
         let mut first_refusal = None;
         // Probing for the newer protocol first would cost seconds with each server that ignores the probe.

@@ -28,8 +28,14 @@ pub(crate) struct Grant {
     pub(crate) client_id: String,
     /// One that the authorization server gave out. One from the config stays there.
     pub(crate) client_secret: Option<String>,
+    /// The `WWW-Authenticate` header that led to the authorization server. Nothing else may name that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) challenge: Option<String>,
+    /// What the server has asked for since, and the next sign-in asks for too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) wanted_scopes: Vec<String>,
     issuer: Option<String>,
-    scopes: Vec<String>,
+    pub(crate) scopes: Vec<String>,
     /// In seconds since the Unix epoch.
     received_at: Option<u64>,
     /// The token endpoint's response.
@@ -59,7 +65,7 @@ impl Tokens {
     }
 
     /// Reads, changes and saves the file, while no other process does.
-    async fn update<T: Send + 'static>(
+    pub(crate) async fn update<T: Send + 'static>(
         &self,
         change: impl FnOnce(&mut Grants) -> T + Send + 'static,
     ) -> Result<T, String> {
@@ -105,6 +111,8 @@ pub(crate) struct Store {
     pub(crate) tokens: Tokens,
     pub(crate) url: Url,
     pub(crate) client_secret: Option<String>,
+    pub(crate) challenge: Option<String>,
+    pub(crate) wanted_scopes: Vec<String>,
 }
 
 #[async_trait]
@@ -121,6 +129,8 @@ impl CredentialStore for Store {
         let grant = Grant {
             client_id: credentials.client_id,
             client_secret: self.client_secret.clone(),
+            challenge: self.challenge.clone(),
+            wanted_scopes: self.wanted_scopes.clone(),
             issuer: credentials.issuer,
             scopes: credentials.granted_scopes,
             received_at: credentials.token_received_at,
@@ -195,7 +205,13 @@ mod tests {
     #[test]
     fn a_refresh_token_is_not_spent_if_its_successor_cannot_be_saved() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store { tokens: tokens_in(folder.path()), url: url(1), client_secret: None };
+        let store = Store {
+            tokens: tokens_in(folder.path()),
+            url: url(1),
+            client_secret: None,
+            challenge: None,
+            wanted_scopes: Vec::new(),
+        };
         assert!(finish(store.acquire_refresh_guard()).unwrap().is_some());
         std::fs::remove_file(&store.tokens.path).unwrap();
         std::fs::create_dir(&store.tokens.path).unwrap();

@@ -1,5 +1,7 @@
 //! Consent to what a project's own files would make cxagent run or allow. It holds for one exact content.
 
+use std::path::PathBuf;
+
 use agent_core::{Block, Field, FieldKind, Form, Level, Session};
 use sha2::{Digest, Sha256};
 
@@ -19,6 +21,7 @@ pub struct ConsentRequest {
     pub content: Vec<u8>,
     /// What the user is shown.
     pub blocks: Vec<Block>,
+    is_personal: bool,
 }
 
 impl ConsentRequest {
@@ -29,7 +32,13 @@ impl ConsentRequest {
         content: impl Into<Vec<u8>>,
         blocks: Vec<Block>,
     ) -> Self {
-        Self { key: key.into(), title: title.into(), content: content.into(), blocks }
+        Self { key: key.into(), title: title.into(), content: content.into(), blocks, is_personal: false }
+    }
+
+    /// For a file of the user's that was written for another agent. The consent then holds in every folder.
+    #[must_use]
+    pub fn personal(self) -> Self {
+        Self { is_personal: true, ..self }
     }
 
     fn hash(&self) -> String {
@@ -40,7 +49,7 @@ impl ConsentRequest {
 impl Policy {
     /// Whether the user has agreed to exactly this, or to everything for this run. It asks nobody.
     pub fn has_consent(&self, request: &ConsentRequest) -> bool {
-        self.trust_project_settings || self.agreed_hash(&request.key) == Some(request.hash())
+        self.trust_project_settings || self.agreed_hash(request) == Some(request.hash())
     }
 
     /// As [`has_consent`](Self::has_consent), and asks if there is none yet. With nobody there, it warns and gives
@@ -51,13 +60,15 @@ impl Policy {
         if known {
             return true;
         }
-        let (hash, key) = (request.hash(), request.key);
+        let (hash, key, folder) = (request.hash(), request.key.clone(), self.consent_folder(&request));
         if !session.is_attended() {
-            let how = "Start cxagent here without -p to review them, or pass --trust-project-settings for one run.";
-            session.passing_notice(Level::Warning, format!("The project's settings in {key} are not used. {how}"));
+            let how = "Start cxagent here without -p to review them, or pass --trust-project-settings for one run. \
+                       Deny and ask rules apply in any case.";
+            let whose = if request.is_personal { "Your" } else { "The project's" };
+            session.passing_notice(Level::Warning, format!("{whose} settings in {key} are not used. {how}"));
             return false;
         }
-        let changed = if self.agreed_hash(&key).is_some() { "They have changed since you agreed. " } else { "" };
+        let changed = if self.agreed_hash(&request).is_some() { "They have changed since you agreed. " } else { "" };
         let field = Field::new(FieldKind::Single, "Settings", format!("{changed}Use the settings in {key}?"))
             .option("Not now", "They do nothing, and you are asked again next time")
             .option(AGREE, "Until they change");
@@ -65,7 +76,7 @@ impl Policy {
         if session.form(form).await.is_none_or(|answers| answers[0] != [AGREE]) {
             return false;
         }
-        let stored = self.stores.consents.update(&self.project(), |consents| {
+        let stored = self.stores.consents.update(&folder, |consents| {
             let mut consents = consents.unwrap_or_default();
             consents.insert(key, hash);
             consents
@@ -76,12 +87,16 @@ impl Policy {
         true
     }
 
-    fn agreed_hash(&self, key: &str) -> Option<String> {
+    fn consent_folder(&self, request: &ConsentRequest) -> PathBuf {
+        if request.is_personal { "/".into() } else { self.project() }
+    }
+
+    fn agreed_hash(&self, request: &ConsentRequest) -> Option<String> {
         self.stores
             .consents
-            .get(&self.project())
+            .get(&self.consent_folder(request))
             .map_err(|error| self.state().warnings.add(WarningTopic::Stores, error))
             .ok()??
-            .remove(key)
+            .remove(&request.key)
     }
 }

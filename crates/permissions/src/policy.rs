@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use agent_core::{Agent, Effect, Gate, GateRequest, Ground, Mode, Provider, Verdict, async_trait, lock};
+use agent_core::{Advice, Agent, Effect, Gate, GateRequest, Ground, Mode, Provider, Verdict, async_trait, lock};
 use cxagent_os::Confinement;
 
 use crate::disk::Disk;
@@ -88,7 +88,9 @@ pub(crate) struct State {
     pub(crate) given: Rules,
     /// From answers of "always".
     pub(crate) kept: Vec<Rule>,
-    /// Both together.
+    /// From the skills and commands that the running turn uses.
+    for_turn: Rules,
+    /// All together.
     pub(crate) rules: Arc<Rules>,
     /// The jobs that the user lets the model type into.
     typing_grants: Vec<String>,
@@ -129,6 +131,7 @@ impl State {
 
     fn combine_rules(&mut self) {
         let mut rules = self.given.clone();
+        rules.extend(self.for_turn.clone());
         let mut kept = self.kept.clone();
         kept.iter_mut().for_each(|rule| rule.is_kept = true);
         rules.extend(Rules { allow: kept, ..Rules::default() });
@@ -161,6 +164,7 @@ impl Policy {
             places_are_real: disk.failure_count() == 0,
             given: options.rules,
             kept: Vec::new(),
+            for_turn: Rules::default(),
             rules: Arc::default(),
             typing_grants: Vec::new(),
             ceiling: None,
@@ -247,6 +251,42 @@ impl Policy {
         state.combine_rules();
     }
 
+    /// Adds rules until the main agent's turn ends.
+    pub fn add_rules_for_turn(&self, rules: Rules) {
+        let mut state = self.state();
+        state.for_turn.extend(rules);
+        state.combine_rules();
+    }
+
+    pub(crate) fn drop_rules_for_turn(&self) {
+        let mut state = self.state();
+        if std::mem::take(&mut state.for_turn) != Rules::default() {
+            state.combine_rules();
+        }
+    }
+
+    /// Whether `read_file` could show `path` without a question, in the mode that asks most. `mode` only tells whether
+    /// the folder counts as trusted.
+    pub fn reads_without_asking(&self, path: &Path, mode: Mode) -> bool {
+        let mut situation = {
+            let state = self.state();
+            state.situation(&state.places.folder, mode)
+        };
+        situation.mode = Mode::AlwaysAsk;
+        let tool = ToolNames { own: "read_file".into(), aliases: Vec::new() };
+        matches!(judge(&situation, &tool, &[Effect::Read(path.to_owned())]).verdict(), Verdict::Allow(_))
+    }
+
+    /// What rules such as `Agent(explore)` and `Skill(deploy)` say of `tool` being used for one of `names`.
+    pub fn advice_on_name(&self, tool: &str, names: &[&str]) -> Advice {
+        let rules = self.state().rules.clone();
+        let covers = |rule: &&Rule| names.iter().any(|name| rule.covers_name(tool, name));
+        match (rules.deny.iter().find(covers), rules.ask.iter().find(covers)) {
+            (Some(rule), _) => Advice::Refuse(format!("the rule {rule} denies it.")),
+            (None, Some(rule)) => Advice::Ask(format!("the rule {rule} asks")),
+            (None, None) => Advice::Neutral,
+        }
+    }
     /// Lets `folder` be read as if it were inside, in the sandbox too. Deny rules and secret names still hold.
     pub fn allow_reading(&self, folder: impl AsRef<Path>) {
         let disk = Disk::default();

@@ -30,14 +30,14 @@ pub(crate) fn equip(
     // Trust comes before a model, and consent before all that a project may add.
     let builder = parts.policy.equip(builder);
     let builder = parts.models.equip(builder, needs_setup);
-    let builder = builder.extension(parts.project.clone());
+    let builder = builder.extension(parts.project.clone()).extension(parts.settings.clone());
     let builder = cxagent_tools::equip(builder, parts.tool_options(&scratch));
     let builder = crate::web::equip(builder, parts)?;
     #[cfg(feature = "plugins")]
     let builder = crate::plugins::equip(builder, parts)?;
     #[cfg(feature = "mcp")]
     let builder = crate::mcp::equip(builder, parts, scratch)?;
-    let builder = crate::hooks::equip(builder, parts, log.path())?;
+    let builder = crate::hooks::equip(builder, parts, log)?;
     // After hooks, which may reformat what a tool wrote, and before whatever reads a turn's changed files.
     let builder = undo.equip(builder);
     let builder = safeguards.equip(builder, parts);
@@ -45,7 +45,11 @@ pub(crate) fn equip(
     let builder = crate::walk_away::equip(builder, parts, undo.clone(), safeguards.clone())?;
     let builder = crate::skills::equip(builder, parts);
     let builder = crate::schedule::equip(builder, parts, safeguards.limiter.clone());
-    let builder = sessions.equip(builder, switch);
+    let mut others = cxagent_sessions::OtherAgents::default();
+    others.claude = parts.folders.claude();
+    others.codex = parts.folders.of_other_agent("CODEX_HOME", ".codex");
+    others.dotnet = Some(parts.folders.config.clone());
+    let builder = sessions.equip(builder, switch.clone()).command(sessions.import_command(others, switch));
     let policy = parts.policy.clone();
     let builder = builder
         .command(undo.commit_command(parts.spawner.clone(), move || policy.is_trusted()))
@@ -53,7 +57,8 @@ pub(crate) fn equip(
         .command(Arc::new(crate::status::StatusCommand::new(parts, log)))
         .command(Arc::new(crate::doctor::DoctorCommand(parts.options.clone())));
     let builder = crate::settings::equip(builder, parts, safeguards);
-    let builder = builder.extension(parts.keys.clone());
+    let builder = crate::control::equip(builder.extension(parts.keys.clone()), parts);
+    let builder = crate::survey::equip(builder, parts);
     Ok(crate::notifications::equip(builder, parts))
 }
 
@@ -68,10 +73,10 @@ pub(crate) fn equip_attempt(
     let scratch = Sessions::new(&parts.folders.data).scratch_folder(&log.id());
     let builder = cxagent_tools::equip(builder, parts.tool_options(&scratch));
     let builder = crate::web::equip(builder, parts)?;
-    let builder = crate::hooks::equip(builder, parts, log.path())?;
+    let builder = parts.hooks.for_log(log.path(), log.transcript_path()).equip(builder);
     let builder = safeguards.equip_attempt(undo.equip(builder), parts, undo.clone());
     let builder = parts.models.equip_with_budget(parts.copies.equip_without_tools(builder));
-    Ok(crate::skills::equip(builder, parts).extension(parts.keys.clone()))
+    Ok(crate::control::equip(crate::skills::equip(builder, parts).extension(parts.keys.clone()), parts))
 }
 
 /// Ends every child that is left. It is the first extension, so it closes last.

@@ -41,6 +41,15 @@ impl Folders {
         Ok(Self { config: under("XDG_CONFIG_HOME", ".config")?, data: under("XDG_DATA_HOME", ".local/share")?, home })
     }
 
+    /// Where another agent keeps the user's files: in the folder that `variable` names, or else in `name` in the home.
+    pub(crate) fn of_other_agent(&self, variable: &str, name: &str) -> Option<PathBuf> {
+        let chosen = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+        chosen.or_else(|| self.home.as_ref().map(|home| cxagent_os::real_path(home).unwrap_or(home.clone()).join(name)))
+    }
+
+    pub(crate) fn claude(&self) -> Option<PathBuf> {
+        self.of_other_agent("CLAUDE_CONFIG_DIR", ".claude")
+    }
     /// The user's config file.
     pub fn config_file(&self) -> PathBuf {
         self.config.join("config.json")
@@ -61,6 +70,9 @@ pub(crate) fn project_folders(folder: &Path) -> impl Iterator<Item = &Path> {
     folder.ancestors().take_while(move |above| above.starts_with(root))
 }
 
+pub(crate) fn project_root(folder: &Path) -> &Path {
+    project_folders(folder).last().unwrap_or(folder)
+}
 /// The nearest file with this name in the [`project_folders`]. It may hold deny rules or hooks, so a folder that cannot
 /// be looked into is an error, and never "no such file".
 pub(crate) fn find_project_file(folder: &Path, name: &str) -> Result<Option<PathBuf>, ConfigError> {

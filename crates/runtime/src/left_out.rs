@@ -36,6 +36,9 @@ fn check_against(parts: &Parts, built_with: Features) -> Result<(), Error> {
         if !parts.options.plugins.is_empty() {
             return Err(Error::Usage(format!("--plugin: {problem}")));
         }
+        if !parts.options.plugin_dirs.is_empty() {
+            return Err(Error::Usage(format!("--plugin-dir: {problem}")));
+        }
         warn_of(["plugins", "pluginPaths", "stores"].map(|key| config.section(key)), &problem);
     }
     Ok(())

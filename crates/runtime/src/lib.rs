@@ -6,7 +6,9 @@
 //! The Cargo features `grammars`, `pdf`, `mcp`, `plugins` and `local` are on by default. Without one, its dependencies
 //! are not built, and a config that uses it is told so.
 
+mod claude_settings;
 mod config;
+pub mod control;
 pub mod doctor;
 mod equipment;
 mod folders;
@@ -18,6 +20,7 @@ mod left_out;
 pub mod mcp;
 mod models;
 mod notifications;
+mod opening;
 mod options;
 #[cfg(feature = "plugins")]
 mod plugins;
@@ -31,6 +34,7 @@ mod skills;
 mod start;
 mod status;
 mod stop_lock;
+mod survey;
 mod walk_away;
 mod web;
 mod workers;
@@ -39,7 +43,7 @@ pub use config::ConfigError;
 pub use config::schema::{ConfigKey, config_keys};
 pub use folders::Folders;
 pub use models::ListedModel;
-pub use options::{Options, Resume};
+pub use options::{Options, Resume, SettingSource};
 #[cfg(feature = "plugins")]
 pub use plugins::plugin_shelf;
 pub use queries::{Appearance, appearance, explain_command, list_models, spawner};

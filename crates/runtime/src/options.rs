@@ -80,6 +80,35 @@ pub struct Options {
     /// The `cxagent` program, which runs scheduled goals. Without it the session neither makes nor fires jobs.
     #[serde(with = "any_path::optional")]
     pub schedule_program: Option<PathBuf>,
+    /// Takes the place of the system prompt's opening text.
+    pub system_prompt: Option<String>,
+    /// Further folders that count as part of the project.
+    #[serde(with = "any_path::list")]
+    pub add_dirs: Vec<PathBuf>,
+    /// The id of the new session: a UUID.
+    pub session_id: Option<String>,
+    /// Go on in a copy of the session to resume, and leave that as it is.
+    pub fork_session: bool,
+    /// Leave no session behind.
+    pub no_session_persistence: bool,
+    /// Settings in Claude Code's format, which need no consent: each is the path of a file, or JSON.
+    pub settings: Vec<String>,
+    /// Whose instruction files, skills, commands, agents and Claude Code settings are read. The default is all.
+    pub setting_sources: Option<Vec<SettingSource>>,
+    /// More agents: each is a JSON object of definitions by name, or the path of a file with one.
+    pub agents: Vec<String>,
+    /// The only built-in tools that agents get. Each string may hold several.
+    pub tools: Option<Vec<String>>,
+    /// Use no MCP servers but those of `mcp_configs` and `mcp_servers`.
+    pub strict_mcp_config: bool,
+    /// The folders of plugins to load, and approve, for this run.
+    #[serde(with = "any_path::list")]
+    pub plugin_dirs: Vec<PathBuf>,
+    /// Use no instruction files, memory, skills, commands, agents, hooks, plugins or servers but those in these options.
+    pub bare: bool,
+    /// The program that drives the session, if it takes part in it.
+    #[serde(skip)]
+    pub control: Option<crate::control::Control>,
     /// The folder of the first session that had these options. What they allow holds only there.
     #[serde(with = "any_path::optional")]
     pub(crate) granted_in: Option<PathBuf>,
@@ -117,17 +146,34 @@ impl Options {
             take(&mut self.trust_project_settings),
             !take(&mut self.allowed_tools).is_empty(),
             !take(&mut self.plugins).is_empty(),
+            !take(&mut self.plugin_dirs).is_empty(),
+            !take(&mut self.add_dirs).is_empty(),
             !take(&mut self.mcp_configs).is_empty(),
             self.verify.take_if(|command| !command.is_empty()).is_some(),
         ];
         had.contains(&true)
     }
 
+    pub(crate) fn reads(&self, source: SettingSource) -> bool {
+        self.setting_sources.as_ref().is_none_or(|sources| sources.contains(&source))
+    }
     pub(crate) fn starting_mode(&self) -> Mode {
         self.mode.unwrap_or(if self.attended { Mode::AcceptEdits } else { Mode::AlwaysAsk })
     }
 }
 
+/// Whose files, as Claude Code names them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum SettingSource {
+    /// Those in the home and config folders.
+    User,
+    /// Those that a project shares.
+    Project,
+    /// A project's that stay on this machine.
+    Local,
+}
 /// Which conversation a session has.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

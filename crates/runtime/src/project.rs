@@ -14,7 +14,7 @@ use crate::config::{ConfigError, Document, read_rules};
 use crate::folders::find_project_file;
 
 const FILE: &str = ".cxagent/config.json";
-const KEYS: &[&str] = &["$schema", "mcp", "mcpServers", "hooks", "verify", "agents", "permissions"];
+const KEYS: &[&str] = &["$schema", "mcp", "mcpServers", "hooks", "verify", "agents", "permissions", "disableAllHooks"];
 const RUNNING_KEYS: [&str; 5] = ["mcp", "mcpServers", "hooks", "verify", "agents"];
 
 pub(crate) struct Project {

@@ -1,5 +1,7 @@
 //! A file that a project keeps for another agent, such as `.mcp.json`. What it would run waits for the user's consent.
 
+// Only MCP servers come in such a file.
+#![cfg_attr(not(feature = "mcp"), allow(dead_code))]
 use std::path::Path;
 
 use agent_core::{Block, Level, Session};
@@ -32,7 +34,6 @@ impl ProjectFile {
         }))
     }
 
-    #[cfg(feature = "mcp")]
     pub(crate) fn has_consent(&self, policy: &Policy) -> bool {
         policy.has_consent(&self.request)
     }

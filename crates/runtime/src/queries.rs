@@ -32,6 +32,7 @@ pub fn explain_command(options: Options, command: &str) -> Result<View, Error> {
     let (folders, folder) = (Folders::locate(options.config_dir.as_deref())?, real_folder(&options.folder)?);
     let parts = Parts::gather(options, folders, folder)?;
     parts.project.apply_if_agreed();
+    parts.settings.apply_if_agreed();
     Ok(parts.policy.explain(command, parts.options.starting_mode()))
 }
 

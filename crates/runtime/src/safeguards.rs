@@ -42,6 +42,9 @@ impl Safeguards {
         let builder = self.limiter.equip(cxagent_tools::equip_planning(builder, modes));
         let builder = builder.extension(Arc::new(ProjectCheck(parts.project.clone(), self.clone())));
         let builder = cxagent_tools::equip_secrets(self.verifier.equip(builder));
+        if parts.options.bare {
+            return builder;
+        }
         cxagent_tools::equip_memory(
             builder,
             project_data(parts).join("memory.md"),
@@ -114,7 +117,7 @@ fn read_proof(config: &Document) -> Result<Option<ProofSetting>, ConfigError> {
 }
 
 /// Our own folder for this project. It is outside the project, so that a repository cannot bring its own.
-fn project_data(parts: &Parts) -> PathBuf {
+pub(crate) fn project_data(parts: &Parts) -> PathBuf {
     let root = project_folders(&parts.folder).last().unwrap_or(&parts.folder);
     let name = root.file_name().unwrap_or_default().to_string_lossy();
     let name: String = name.chars().filter(|c| c.is_alphanumeric() || "-_".contains(*c)).take(40).collect();

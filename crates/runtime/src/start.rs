@@ -8,8 +8,9 @@ use async_trait::async_trait;
 use cxagent_os::Spawner;
 use cxagent_permissions::{Policy, PolicyOptions, Rule};
 use cxagent_sessions::{Log, Sessions, Switch};
-use cxagent_tools::Copies;
+use cxagent_tools::{Copies, InstructionFiles, UserFiles};
 
+use crate::claude_settings::ClaudeSettings;
 use crate::config::Config;
 use crate::key_mask::Keys;
 use crate::models::Models;
@@ -32,6 +33,12 @@ pub(crate) struct Parts {
     pub(crate) keys: Arc<Keys>,
     pub(crate) spawner: Spawner,
     pub(crate) copies: Copies,
+    pub(crate) settings: Arc<ClaudeSettings>,
+    pub(crate) hooks: cxagent_hooks::Hooks,
+    pub(crate) files: UserFiles,
+    /// Set when the session is equipped with them.
+    #[cfg(feature = "mcp")]
+    pub(crate) servers: Arc<std::sync::OnceLock<cxagent_mcp::Mcp>>,
 }
 
 /// Starts a session. Call it inside a tokio runtime, and end it with [`Session::close`].
@@ -74,7 +81,7 @@ pub(crate) async fn assemble(
     let folders = Folders::locate(options.config_dir.as_deref())?;
     let sessions = Sessions::new(&folders.data);
     let here = real_folder(&options.folder)?;
-    let log = open_log(&sessions, &here, &options.resume)?;
+    let (log, temporary) = crate::opening::open_log(&sessions, &here, &options)?;
     if options.terms.is_some() {
         log.keep_aside();
     }
@@ -82,16 +89,22 @@ pub(crate) async fn assemble(
     let folder = working_folder(&log, here, &mut notices);
     let granted_in = options.granted_in.clone().or_else(|| Some(folder.clone()));
     // The tries are for the first goal alone.
-    let given = Options { granted_in, tries: None, ..options.clone() };
+    let given = Options { granted_in, tries: None, session_id: None, fork_session: false, ..options.clone() };
     if options.withdraw_grants_outside(&folder) {
         let text = "Flags that grant permissions apply only to the folder where you started cxagent.";
         notices.push((Level::Info, text.into()));
     }
     let parts = Parts::gather(options, folders, folder)?;
+    parts.settings.require_usable(parts.options.starting_mode())?;
+    for folder in &parts.options.add_dirs {
+        parts.policy.add_folder(folder).map_err(|why| Error::Usage(format!("--add-dir: {why}")))?;
+    }
     let chosen = parts.models.choose(&parts.options, &parts.config, log.last_model()).await?;
     notices.extend(chosen.announcement.clone().map(|text| (Level::Info, text)));
 
     let builder = parts.base(Session::builder(chosen.provider.clone())).store(log.clone());
+    // The first extension closes last.
+    let builder = temporary.into_iter().fold(builder, |builder, temporary| builder.extension(Arc::new(temporary)));
     let switcher = Switcher::new(&parts, given, customise.clone());
     let builder = equipment::equip(builder, &parts, &log, switcher, chosen.needs_setup)?;
     *agent_core::lock(&parts.options.policy) = Arc::downgrade(&parts.policy);
@@ -126,21 +139,57 @@ impl Parts {
         };
         let project = load_project(policy.clone())?;
         let copies = Copies::new(spawner.clone(), folders.data.join("worktrees"));
-        Ok(Self { options, folders, folder, config, project, policy, models, keys, spawner, copies })
+        let settings = Arc::new(ClaudeSettings::load(&options, &folders, &folder, &config, &project, policy.clone())?);
+        let hooks = cxagent_hooks::Hooks::new(spawner.clone(), crate::hooks::project_of(&folder, &settings), "");
+        let files =
+            crate::skills::user_files(&options, &folders, policy.clone(), crate::hooks::for_files(&hooks, &settings))?;
+        Ok(Self {
+            options,
+            folders,
+            folder,
+            config,
+            project,
+            policy,
+            models,
+            keys,
+            spawner,
+            copies,
+            settings,
+            hooks,
+            files,
+            #[cfg(feature = "mcp")]
+            servers: Arc::default(),
+        })
+    }
+
+    pub(crate) fn instruction_files(&self) -> InstructionFiles {
+        let folders = crate::skills::user_folders(&self.options, &self.folders);
+        InstructionFiles::new(folders, self.policy.clone(), self.options.starting_mode())
     }
 
     pub(crate) fn base(&self, builder: SessionBuilder) -> SessionBuilder {
         let mut settings = self.config.settings;
         settings.max_steps = self.options.max_steps.unwrap_or(settings.max_steps);
-        let prompt =
-            SystemPrompt::default().reader(cxagent_os::read_settings_text).personal_folder(&self.folders.config);
+        let prompt = SystemPrompt::default().instructions(Arc::new(self.instruction_files()));
+        // The Agent SDK passes an empty one when its user has none.
+        let role = self.options.system_prompt.iter().filter(|text| !text.trim().is_empty());
+        let prompt = role.fold(prompt, SystemPrompt::role);
+        let added =
+            self.policy.added_folders().into_iter().map(|folder| format!("You may also work in {}", folder.display()));
+        let prompt = added.fold(prompt, |prompt, text| prompt.append(&text));
+        let mut tools = self.config.tools.clone();
+        if let Some(lists) = self.options.tools.as_ref().filter(|lists| lists[..] != ["default"]) {
+            tools = tools.with_built_in_tools(
+                lists.iter().flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty()),
+            );
+        }
         let prompt = self.options.append_system_prompt.iter().fold(prompt, |prompt, text| prompt.append(text));
         let builder = if self.config.classifier.is_some() { builder.offer_mode(Mode::Auto) } else { builder };
         builder
             .folder(&self.folder)
             .prompt(prompt)
             .settings(settings)
-            .tool_filter(self.config.tools.clone())
+            .tool_filter(tools)
             .mode(self.options.starting_mode())
             .attended(self.options.attended)
     }
@@ -157,21 +206,6 @@ pub(crate) fn real_folder(folder: &Path) -> Result<PathBuf, Error> {
     let unusable =
         |error| Error::Usage(format!("Cannot work in {}: {error}. Change to another folder.", folder.display()));
     folder.canonicalize().map_err(unusable)
-}
-
-fn open_log(sessions: &Sessions, folder: &Path, resume: &Resume) -> Result<Arc<Log>, Error> {
-    let usage = |error: cxagent_sessions::Error| Error::Usage(error.to_string());
-    match resume {
-        Resume::New => Ok(sessions.create(folder)),
-        Resume::Id(prefix) => sessions.open(prefix).map_err(usage),
-        Resume::Newest => match sessions.newest_in(folder).map_err(usage)? {
-            Some(id) => sessions.open(&id).map_err(usage),
-            None => Err(Error::Usage(format!(
-                "There is no session in {} to continue. Start one without -c, or see --sessions all.",
-                folder.display()
-            ))),
-        },
-    }
 }
 
 /// A conversation is about its own folder, wherever it is resumed from.
@@ -202,7 +236,9 @@ fn policy_options(
     policy.home = folders.home.clone();
     policy.trust_this_run = options.trust;
     policy.trust_project_settings = options.trust_project_settings;
-    policy.sandbox = (options.sandbox || config.sandbox_enabled == Some(true)).then(|| config.sandbox.clone());
+    policy.sandbox =
+        (options.sandbox || crate::claude_settings::asks_for_sandbox(options) || config.sandbox_enabled == Some(true))
+            .then(|| config.sandbox.clone());
     policy.optional_sandbox = config.sandbox_enabled.is_none().then(|| config.sandbox.clone());
     policy.upstream_proxy = Some(Arc::new(cxagent_net::proxy_for));
     policy.rules = config.rules.clone();

@@ -19,6 +19,7 @@ pub(crate) fn equip(builder: SessionBuilder, parts: &Parts) -> Result<SessionBui
     let worktrees = parts.folders.data.join("worktrees");
     let mut options = WorkerOptions::new(Arc::new(config), parts.policy.clone(), parts.spawner.clone(), worktrees);
     options.copies = Some(parts.copies.clone());
+    options.files = Some(parts.files.clone());
     options.delegation = !parts.options.single_agent;
     for (program, entry) in parts.config.document.top().other_agents()? {
         let table = keys::OtherAgent::of(&entry)?;

@@ -146,6 +146,10 @@ impl Log {
         &self.path
     }
 
+    /// Where hooks get the session as a transcript.
+    pub fn transcript_path(&self) -> PathBuf {
+        self.sessions.transcript_path(&self.id)
+    }
     /// What had to be skipped when it was opened, in words for the user.
     pub fn warnings(&self) -> &[String] {
         &self.warnings

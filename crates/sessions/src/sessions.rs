@@ -56,6 +56,32 @@ impl Sessions {
         Arc::new(Log::create(self, id, real(folder.as_ref())))
     }
 
+    /// As [`create`](Self::create), with an id that the caller chose: a UUID, or that of a session elsewhere.
+    ///
+    /// # Errors
+    /// If it is neither, or a session has it.
+    pub fn create_as(&self, id: &str, folder: impl AsRef<Path>) -> io::Result<Arc<Log>> {
+        let id = canonical_id(id);
+        if !is_id(&id) {
+            return Err(io::Error::other("A session's id must be a UUID."));
+        }
+        if self.log_path(&id).exists() {
+            return Err(io::Error::other(format!(
+                "There is a session {id} already. Continue it with -r, or give another id."
+            )));
+        }
+        Ok(Arc::new(Log::create(self, id, real(folder.as_ref()))))
+    }
+
+    /// The folder of the session with this whole id.
+    pub fn folder_of(&self, id: &str) -> Option<PathBuf> {
+        self.first_folder(id)
+    }
+
+    /// Where hooks get the session with this whole id as a transcript. It is deleted with the session.
+    pub(crate) fn transcript_path(&self, id: &str) -> PathBuf {
+        self.data.join("transcripts").join(format!("{id}{EXTENSION}"))
+    }
     /// Opens the session whose id begins with this, in any letter case, to go on with it.
     ///
     /// # Errors
@@ -69,17 +95,18 @@ impl Sessions {
     /// # Errors
     /// If none or several do. The error names the candidates.
     pub fn resolve(&self, id_prefix: &str) -> Result<String> {
-        let wanted = id_prefix.trim().to_ascii_uppercase();
+        let wanted = canonical_id(id_prefix);
+        let fits = |id: &str| id.get(..wanted.len()).is_some_and(|start| start.eq_ignore_ascii_case(&wanted));
         if is_id(&wanted) && self.log_path(&wanted).is_file() {
             return Ok(wanted);
         }
-        let mut ids: Vec<_> = self.entries()?.map(|(id, _)| id).filter(|id| id.starts_with(&wanted)).collect();
+        let mut ids: Vec<_> = self.entries()?.map(|(id, _)| id).filter(|id| fits(id)).collect();
         if ids.len() == 1 && !wanted.is_empty() {
             return Ok(ids.remove(0));
         }
         let unknown = ids.is_empty() || wanted.is_empty();
         let known = self.list(None).unwrap_or_default();
-        let near = known.iter().filter(|summary| unknown || summary.id.starts_with(&wanted));
+        let near = known.iter().filter(|summary| unknown || fits(&summary.id));
         let candidates = near.take(CANDIDATES_NAMED).map(|it| format!("{}  {}", it.id, it.title)).collect();
         let prefix = one_line(&headline(id_prefix, 40));
         Err(if unknown { Error::Unknown { prefix, candidates } } else { Error::Ambiguous { prefix, candidates } })
@@ -153,6 +180,7 @@ impl Sessions {
         crate::undo::forget(self, &id);
         [Mark::Unfinished, Mark::Waiting].into_iter().for_each(|mark| self.mark(mark, &id, false));
         let _ = fs::remove_dir_all(self.scratch_folder(&id));
+        let _ = fs::remove_file(self.transcript_path(&id));
         fs::remove_file(&path).map_err(Error::at(&path))
     }
 
@@ -244,8 +272,17 @@ impl Sessions {
     }
 }
 
+/// Our own ids are in capitals, and a UUID is in small letters.
+pub(crate) fn canonical_id(typed: &str) -> String {
+    if typed.contains('-') { typed.trim().to_ascii_lowercase() } else { typed.trim().to_ascii_uppercase() }
+}
+
 fn is_id(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+    let is_uuid = || {
+        text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+            && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f' | b'-'))
+    };
+    (!text.is_empty() && text.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())) || is_uuid()
 }
 
 /// One folder has one name, however it was reached.

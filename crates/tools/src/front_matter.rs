@@ -7,6 +7,11 @@ use serde_json::Value;
 
 /// Keys whose value is prose, even where YAML would see a list, a map or a comment.
 const PROSE_KEYS: [&str; 4] = ["description", "argumenthint", "whentouse", "compatibility"];
+/// Keys that only describe a file, so that nothing is lost when they are not read.
+const DESCRIPTIVE_KEYS: [&str; 12] = [
+    "license", "metadata", "version", "author", "authors", "tags", "keywords", "category", "origin", "title", "color",
+    "name",
+];
 const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
 
 /// A parsed file. Every message from it begins with the file and the line.
@@ -54,6 +59,40 @@ impl Page {
         Ok(Self { path: path.into(), body, fields, source })
     }
 
+    /// A page that was given as JSON, as `--agents` takes it.
+    pub(crate) fn from_json(path: &Path, json: &Value, body_key: &str) -> Self {
+        let fields = json.as_object().into_iter().flatten().filter(|(key, _)| *key != body_key);
+        let fields = fields.map(|(key, value)| Field { key: key.clone(), line: 1, value: Ok(value.clone()) }).collect();
+        let body = json[body_key].as_str().unwrap_or_default().trim().to_owned();
+        Self { path: path.into(), source: format!("{json:#}"), body, fields }
+    }
+
+    /// Its keys that are neither among `read` nor merely descriptive.
+    pub(crate) fn keys_beside(&self, read: &[&str]) -> Vec<String> {
+        let is_known = |key: &String| read.iter().chain(&DESCRIPTIVE_KEYS).any(|known| plain(known) == plain(key));
+        self.fields.iter().map(|field| field.key.clone()).filter(|key| !is_known(key)).collect()
+    }
+
+    /// A list of globs, or text with commas between them. YAML would take a leading `*` for an alias.
+    pub(crate) fn globs(&self, key: &str) -> Result<Vec<String>, String> {
+        let texts = match self.value(key)? {
+            None => Vec::new(),
+            Some(Value::Array(items)) => items.iter().map(scalar_text).collect(),
+            Some(value) => vec![scalar_text(value).replace(" - ", ",")],
+        };
+        let mut depth = 0_u32;
+        let mut separates = |c: char| {
+            depth = if c == '{' { depth + 1 } else { depth.saturating_sub((c == '}').into()) };
+            depth == 0 && c == ','
+        };
+        let mut globs = Vec::new();
+        for text in &texts {
+            let parts =
+                text.split(&mut separates).map(|glob| glob.trim().trim_start_matches("- ").trim_matches(QUOTES));
+            globs.extend(parts.filter(|glob| !glob.is_empty()).map(String::from));
+        }
+        Ok(globs)
+    }
     /// The line of what looks like front matter, in a file that does not begin with any.
     pub(crate) fn misplaced_front_matter(&self) -> Option<usize> {
         let mut lines = self.source.lines().zip(self.source.lines().skip(1));
@@ -85,8 +124,8 @@ impl Page {
     pub(crate) fn flag(&self, key: &str) -> Result<Option<bool>, String> {
         match self.text(key)?.map(|text| text.to_lowercase()).as_deref() {
             None => Ok(None),
-            Some("true" | "yes" | "y" | "on") => Ok(Some(true)),
-            Some("false" | "no" | "n" | "off") => Ok(Some(false)),
+            Some("true" | "yes" | "y" | "on" | "1") => Ok(Some(true)),
+            Some("false" | "no" | "n" | "off" | "0") => Ok(Some(false)),
             Some(_) => Err(self.at(key, &format!("{key} must be true or false."))),
         }
     }

@@ -63,9 +63,9 @@ fn a_chosen_theme_is_saved_and_the_function_keys_open_their_pages() {
 fn a_command_file_never_takes_the_name_of_one_of_the_apps_own() {
     let (scratch, _model) = scripted([say("Hi.")], json!({}));
     cxagent_tui::command_names().for_each(|name| scratch.write(format!(".cxagent/commands/{name}.md"), "Anything."));
-    cxagent_tui::command_names().fold(scratch.run(&["-p", "--trust", "hi"]), |run, name| {
-        run.says(&format!("There is a command /{name} already. This one is /project:{name}."))
-    });
+    scratch.run(&["-p", "--trust", "hi"]).says("already. This one is /project:");
+    let help = scratch.run(&["-p", "/help"]).stdout;
+    cxagent_tui::command_names().for_each(|name| assert!(help.contains(&format!("/project:{name}")), "{name}"));
 }
 
 #[test]

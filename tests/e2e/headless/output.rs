@@ -40,6 +40,8 @@ fn json_is_one_object_with_every_promised_field() {
     let mut result = run.exits(0).says("run_shell touch b.txt").json();
 
     assert!(result["duration_ms"].take().is_u64() && result["session_id"].take().is_string());
+    let added = ["duration_api_ms", "uuid"].map(|field| result.as_object_mut().unwrap().remove(field).unwrap());
+    assert!(added[0].is_u64() && added[1].is_string());
     assert!((result["total_cost_usd"].take().as_f64().unwrap() - 0.009).abs() < 1e-9);
     assert_eq!(result["modelUsage"].take()["scripted"]["inputTokens"], 3000);
     let own = result["cxagent"].as_object_mut().unwrap();

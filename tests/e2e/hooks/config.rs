@@ -23,7 +23,7 @@ fn personal_claude_code_hooks_run_when_included_and_once() {
     let (scratch, model) = scripted([say("No."), say("Yes.")], json!({}));
     let mut config = hooks(&[("Stop", "", RECORD)]);
     scratch.write(scratch.home.join(".claude/settings.json"), config.to_string());
-    assert_eq!(scratch.run(&["-p", "go"]).exits(0).stderr, "");
+    scratch.run(&["-p", "go"]).exits(0).says("settings.json are not used");
     assert!(!scratch.exists("events"));
     config["hooks"]["include"] = "~/.claude/settings.json".into();
     scratch.configure(&model, config);

@@ -2,6 +2,7 @@
 
 mod app;
 mod config;
+mod conformance;
 mod faults;
 mod gate;
 mod http;

@@ -56,7 +56,7 @@ fn install_list_and_remove_keep_the_rest_of_the_config() {
     let scratch = crate::scratch();
     puppet::place(&scratch.work.join("p"), json!({}));
     plugin(&scratch, &format!("pack p --out site {TEXTS}"), &[]).exits(0);
-    has(&plugin(&scratch, "list", &[]).exits(0).stdout, "No store is configured. To add one");
+    has(&plugin(&scratch, "list", &[]).exits(0).stdout, "No store is configured. To add a");
     let (store, file) = (serve(scratch.work.join("site")), scratch.config_folder().join("config.json"));
     let url = format!("{}/puppet.catalog.json", store.url());
     scratch.write(&file, format!("{{\n  // mine\n  \"stores\": [{{\"name\": \"acme\", \"url\": \"{url}\"}}]\n}}\n"));

@@ -44,9 +44,10 @@ fn a_templates_command_goes_through_the_gate() {
     let (scratch, model) = scripted([say("ok")], json!({}));
     scratch.write(".claude/commands/go.md", "---\nallowed-tools: Bash\n---\nHere: !`ls`\n!`touch made`");
     scratch.write("seen.txt", "");
-    scratch.run(&["-p", "/go", "--trust"]).exits(0);
-    assert!(message(&model, 0).contains("Here: seen.txt\n[`touch made` failed: Permission denied"));
+    assert_ne!(scratch.run(&["-p", "/go", "--trust"]).says("its command `touch made` was refused").code, 0);
     assert!(!scratch.exists("made"));
+    scratch.run(&["-p", "/go", "--trust", "--allowedTools", "Bash(touch made)"]).exits(0);
+    assert!(message(&model, 0).contains("Here: seen.txt\n") && scratch.exists("made"));
 }
 
 #[test]

@@ -180,6 +180,7 @@ impl Agent {
             cancel: cancel.clone(),
             background: CancellationToken::new(),
             clearance: None,
+            revised: Arc::default(),
         };
         let unused = arguments::unused(&tool.spec, &arguments).filter(|_| authority == Authority::Model);
         let admitted = without_panic(self.admit(&mut open, &tool, &mut arguments, &mut call));
@@ -230,13 +231,21 @@ impl Agent {
         for extension in self.extensions() {
             advice = advice.max(extension.before_call(call, arguments).await);
         }
-        let intent = tool.tool.intent(arguments, call).await.map_err(|error| (CallState::Failed, error))?;
+        let mut intent = tool.tool.intent(arguments, call).await.map_err(|error| (CallState::Failed, error))?;
         (open.record.label, open.record.subject) = (intent.label.clone(), intent.subject.clone());
         open.record.place.clone_from(&intent.place);
         open.announce();
 
         let decision = self.decide_on_record(call, &intent, advice).await;
         call.clearance = Some(decision.map_err(|refusal| (CallState::Denied, refusal))?);
+        let revised = lock(&call.revised).take();
+        if let Some(revised) = revised {
+            let failed = |error: ToolError| (CallState::Failed, error);
+            *arguments = arguments::fit_to(&tool.spec, revised).map_err(|fault| failed(fault.into()))?;
+            tool.tool.normalize(arguments, call).map_err(failed)?;
+            intent = tool.tool.intent(arguments, call).await.map_err(failed)?;
+            self.refuse_if_denied(call, &intent).await.map_err(|refusal| (CallState::Denied, refusal))?;
+        }
         self.log_is_writable()
             .map_err(|fault| (CallState::Failed, format!("This call was not run. {fault}").into()))?;
         for extension in self.extensions() {

@@ -6,8 +6,8 @@ use std::path::{Component, Path};
 use std::sync::Mutex;
 
 use super::Agent;
-use crate::prompt::{project_file, project_files, read_utf8, repository_root};
-use crate::{Effect, Level, Note, Topic, lock};
+use crate::prompt::{read_utf8, repository_root};
+use crate::{Effect, Instructions, Level, Note, SystemPrompt, Topic, lock};
 
 /// Other people's code, whose instructions are not the user's.
 const DEPENDENCY_FOLDERS: &[&str] = &[".git", ".venv", "node_modules", "site-packages", "target", "vendor"];
@@ -31,35 +31,47 @@ impl Agent {
                 if !folder.is_dir() {
                     break;
                 }
-                if let Some(file) = project_file(&top, &folder).filter(|file| self.may_reveal(&top, file)) {
-                    self.supply(&file, "They apply to the files in that folder.");
-                }
+                let mut found = self.core.prompt.in_folder(&top, &folder);
+                found.files.retain(|(file, _)| self.may_reveal(&top, file));
+                self.supply(found, "They apply to the files in that folder.");
+            }
+            if !path.is_dir() {
+                // In a private copy, the rules still speak of the folder that the prompt names.
+                let file = self.folder_in_prompt().join(relative);
+                let rules = self.core.prompt.for_file(&file, self.instruction_file_limit());
+                self.supply(rules, "They apply to files like the one that you just used.");
             }
         }
     }
 
     /// Supplies the files of the projects that the working folder is a submodule of.
     pub(super) fn supply_outer_instructions(&self) {
-        let mut files = Vec::new();
+        let mut folders = Vec::new();
         let mut inner = repository_root(self.session.folder());
         while let Some((outer, parent)) = superproject(inner).zip(inner.parent()) {
-            files.splice(..0, project_files(outer, parent));
+            folders.extend(parent.ancestors().take_while(|above| above.starts_with(outer)).map(|above| (outer, above)));
             inner = outer;
         }
-        for file in files {
-            self.supply(&file, "They are from the project that this one is a submodule of. This one's own come first.");
+        for (root, folder) in folders.into_iter().rev() {
+            let found = self.core.prompt.in_folder(root, folder);
+            self.supply(found, "They are from the project that this one is a submodule of. This one's own come first.");
         }
     }
 
-    fn supply(&self, file: &Path, scope: &str) {
-        let name = file.to_string_lossy().into_owned();
-        if self.state(|state| state.instruction_files.contains(&name)) {
-            return;
-        }
-        let rendered = self.core.prompt.render_file(file, self.instruction_file_limit());
-        self.warn_once(&rendered.warnings);
-        if !rendered.text.is_empty() {
-            self.note(Note::new(format!("{}\n\n{scope}", rendered.text)).about(Topic::Instructions(name)));
+    fn supply(&self, found: Instructions, scope: &str) {
+        self.warn_once(&found.warnings);
+        let offer = self.live().offer.clone();
+        for (file, content) in found.files {
+            let name = file.to_string_lossy().into_owned();
+            let is_in_prompt = || format!("{}\n\n", offer.system).contains(&format!(":\n{}\n\n", content.trim()));
+            if self.state(|state| state.instruction_files.contains(&name)) || is_in_prompt() {
+                continue;
+            }
+            let rendered = SystemPrompt::render_file(&file, &content, self.instruction_file_limit());
+            self.warn_once(&rendered.warnings);
+            if !rendered.text.is_empty() {
+                self.note(Note::new(format!("{}\n\n{scope}", rendered.text)).about(Topic::Instructions(name)));
+            }
         }
     }
 

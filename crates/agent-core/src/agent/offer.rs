@@ -51,10 +51,19 @@ impl Agent {
         Offer { system, tools: self.offered_tools(bytes_for(window / 20)), warnings }
     }
 
-    pub(super) fn instruction_file_limit(&self) -> usize {
+    /// How many bytes the model gets of one instruction file.
+    pub fn instruction_file_limit(&self) -> usize {
         bytes_for(self.model().window.unwrap_or(ASSUMED_WINDOW) / 4).min(LONGEST_INSTRUCTION_FILE)
     }
 
+    /// About how many bytes make up this many hundredths of its model's window.
+    pub fn window_share(&self, percent: u64) -> usize {
+        bytes_for(self.model().window.unwrap_or(ASSUMED_WINDOW).saturating_mul(percent) / 100)
+    }
+
+    pub(crate) fn findables(&self) -> Vec<crate::Findable> {
+        self.extensions().iter().flat_map(|extension| extension.findables(self)).collect()
+    }
     /// `room` is how many bytes the tools that are offered only if they fit may take together.
     fn offered_tools(&self, room: usize) -> Vec<ToolSpec> {
         let granted: Vec<_> = self.granted_tools().into_iter().map(|tool| tool.spec).collect();

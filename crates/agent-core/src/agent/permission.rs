@@ -38,6 +38,21 @@ impl Agent {
         decision.map_err(|refusal| refusal.error)
     }
 
+    /// For a call that was approved in this form, which only a denial can still stop.
+    pub(super) async fn refuse_if_denied(&self, call: &CallContext, intent: &Intent) -> Result<(), ToolError> {
+        let Verdict::Deny { ground, reason } = self.judge(call, intent, &Advice::Neutral).await else { return Ok(()) };
+        self.commit(Entry::Decision { call: call.id.clone(), allowed: false, ground });
+        Err(ToolError::denied(format!("Permission denied: {reason}\n{DO_WITHOUT}"), None))
+    }
+
+    async fn answer_from_extension(&self, call: &CallContext, question: &Permission) -> Option<Answer> {
+        for extension in self.extensions() {
+            if let Some(answer) = extension.answer_for_user(call, question).await {
+                return Some(answer);
+            }
+        }
+        None
+    }
     /// Whether the gate would pass these effects of `tool` without a question. Nothing is asked or recorded.
     pub async fn would_allow(&self, tool: &str, effects: &[Effect]) -> bool {
         matches!(self.session.0.gate.judge(&GateRequest::new(self, tool, effects)).await, Verdict::Allow(_))
@@ -91,12 +106,6 @@ impl Agent {
                     &format!("this needs approval ({reason}), and the mode is dont-ask."),
                 ));
             }
-            if !self.session.is_attended() {
-                return Err(refuse(
-                    Ground::Unattended,
-                    &format!("this needs approval ({reason}), and nobody is there."),
-                ));
-            }
             if turn_to_ask.is_none() {
                 turn_to_ask = asking.try_lock().ok();
             }
@@ -106,11 +115,10 @@ impl Agent {
                 continue;
             }
             let Intent { label, subject, effects, preview, .. } = intent.clone();
-            let (tool, origin, call) = (call.spec.name.clone(), call.spec.origin.clone(), call.id.clone());
             let question = Permission {
-                call,
-                tool,
-                origin,
+                call: call.id.clone(),
+                tool: call.spec.name.clone(),
+                origin: call.spec.origin.clone(),
                 label,
                 subject,
                 effects: effects.into_iter().filter_map(Effect::in_released_terms).collect(),
@@ -119,7 +127,15 @@ impl Agent {
                 reason,
                 always: always.clone(),
             };
-            return match self.ask(Prompt::Permission(Box::new(question))).await {
+            let answer = if self.session.is_attended() {
+                self.ask(Prompt::Permission(Box::new(question))).await
+            } else if let Some(answer) = self.answer_from_extension(call, &question).await {
+                answer
+            } else {
+                let why = format!("this needs approval ({}), and nobody is there.", question.reason);
+                return Err(refuse(Ground::Unattended, &why));
+            };
+            return match answer {
                 Answer::Once => Ok(Clearance::new(Ground::Asked)),
                 Answer::Always(index) => {
                     if let Some(Err(error)) = always.get(index).map(|rules| self.session.0.gate.remember(rules)) {

@@ -136,6 +136,9 @@ pub struct Attachment {
     /// It is the request itself: the prompt that a slash command stands for.
     #[serde(skip_serializing_if = "is_default")]
     pub is_prompt: bool,
+    /// For a prompt, the slash command as it was typed, where the message shows less. Only guards read it.
+    #[serde(skip)]
+    pub typed: Option<String>,
 }
 
 impl Attachment {

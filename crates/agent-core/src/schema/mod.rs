@@ -126,6 +126,23 @@ impl<'a> Simplifier<'a> {
         simple
     }
 
+    /// Few servers take a type for each place, so the items may have any of the types and the order goes into words.
+    fn add_tuple(&mut self, places: &'a [Value], depth: usize, simple: &mut Map<String, Value>) {
+        let mut shapes: Vec<_> = places.iter().take(MOST_CHOICES).map(|place| self.node(place, depth)).collect();
+        let kind = |shape: &Map<String, Value>| shape.get("type").and_then(Value::as_str).unwrap_or("any").to_owned();
+        let order = shapes.iter().map(kind).collect::<Vec<_>>().join(", ");
+        let described = simple.get("description").and_then(Value::as_str).unwrap_or_default();
+        let description = format!("{described} (in this order: {order})");
+        simple.insert("description".into(), description.trim().into());
+        simple.shift_remove("prefixItems");
+        shapes.dedup();
+        let items = match &shapes[..] {
+            [] => return,
+            [only] => only.clone().into(),
+            _ => json!({"anyOf": shapes}),
+        };
+        simple.entry("items").or_insert(items);
+    }
     fn add_children(&mut self, schema: &'a Value, depth: usize, simple: &mut Map<String, Value>) {
         if let Some(fields) = schema["properties"].as_object() {
             let fields = fields.iter().map(|(name, field)| (name.clone(), Value::from(self.node(field, depth))));
@@ -133,6 +150,9 @@ impl<'a> Simplifier<'a> {
         }
         for key in ["items", "additionalProperties"].into_iter().filter(|key| schema[key].is_object()) {
             simple.insert(key.into(), self.node(&schema[key], depth).into());
+        }
+        if let Some(places) = schema["prefixItems"].as_array().or(schema["items"].as_array()) {
+            self.add_tuple(places, depth, simple);
         }
         if let Some(given) = schema["anyOf"].as_array().or(schema["oneOf"].as_array()) {
             let mut shapes: Vec<_> = given.iter().take(MOST_CHOICES).map(|shape| self.node(shape, depth)).collect();
@@ -203,6 +223,13 @@ fn portable_keywords(schema: &Value) -> Map<String, Value> {
     for key in ["format", "pattern"] {
         if let Some(value) = schema[key].as_str() {
             description += &format!(" ({key}: {})", headline(value, 100));
+        }
+    }
+    for (key, words) in
+        [("exclusiveMinimum", "more than"), ("exclusiveMaximum", "less than"), ("multipleOf", "a multiple of")]
+    {
+        if schema[key].is_number() {
+            description += &format!(" ({words} {})", schema[key]);
         }
     }
     if !description.is_empty() {

@@ -33,6 +33,7 @@ impl SlashCommand for ContextCommand {
     }
 
     async fn run(&self, session: &Session, _: &str) -> Result<(), SlashError> {
+        session.opened().await;
         let agent = session.agent();
         let offer = agent.build_offer();
         let mut shares = vec![
@@ -72,7 +73,11 @@ impl SlashCommand for ContextCommand {
             }
             _ => format!("{} tokens. The window is unknown: set contextWindow for this provider.", thousands(used)),
         };
-        session.show(View::new("Context", vec![Block::Text(headline), Block::Bars(bars)]));
+        let mut blocks = vec![Block::Text(headline), Block::Bars(bars)];
+        for extension in &session.0.extensions {
+            blocks.extend(extension.describe_context(session).await);
+        }
+        session.show(View::new("Context", blocks));
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! A running call's view of its agent and session.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -18,6 +18,7 @@ pub struct CallContext {
     pub(crate) cancel: CancellationToken,
     pub(crate) background: CancellationToken,
     pub(crate) clearance: Option<Clearance>,
+    pub(crate) revised: Arc<Mutex<Option<Value>>>,
 }
 
 impl CallContext {
@@ -51,6 +52,11 @@ impl CallContext {
         self.clearance.as_ref()
     }
 
+    /// Has the call run with these arguments, if the [answer](crate::Extension::answer_for_user) that follows allows
+    /// it. Deny rules and plan mode apply to them too.
+    pub fn revise(&self, arguments: Value) {
+        *lock(&self.revised) = Some(arguments);
+    }
     /// `path` made absolute: `~` is the home folder, and a relative path starts at the agent's folder.
     /// Links and `..` are left as they are.
     pub fn path(&self, path: &str) -> PathBuf {

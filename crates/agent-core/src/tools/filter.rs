@@ -10,6 +10,8 @@ pub struct ToolFilter {
     only: Option<Vec<String>>,
     without: Vec<String>,
     foreign_readers: bool,
+    /// The only built-in tools that any agent gets.
+    built_in: Option<Vec<String>>,
 }
 
 impl ToolFilter {
@@ -38,7 +40,12 @@ impl ToolFilter {
                 filter.only.iter_mut().for_each(|only| only.push(name.to_owned()));
             }
         }
-        filter
+        Self { built_in: inherited.built_in.clone(), ..filter }
+    }
+
+    /// Leaves out every built-in tool but these, for workers too. The tools of plugins and servers stay.
+    pub fn with_built_in_tools(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { built_in: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
     /// Leaves these out, whatever else is said of them.
@@ -62,13 +69,15 @@ impl ToolFilter {
         let names_it = |term: &String| covers(term, spec);
         let chosen = self.only.as_ref().is_none_or(|only| only.iter().any(names_it));
         let reads = self.foreign_readers && spec.read_only && spec.origin != Origin::BuiltIn;
-        (chosen || reads) && !self.without.iter().any(names_it)
+        let is_available =
+            spec.origin != Origin::BuiltIn || self.built_in.as_ref().is_none_or(|all| all.iter().any(names_it));
+        (chosen || reads) && is_available && !self.without.iter().any(names_it)
     }
 
     /// Whether the agent gets this tool only because it counts as one that was chosen.
     pub(crate) fn only_implies(&self, spec: &ToolSpec) -> bool {
         let is_named = |term: &String| names(term, &spec.name) || spec.is_called(term);
-        !spec.counts_as.is_empty() && self.only.as_ref().is_some_and(|only| !only.iter().any(is_named))
+        !spec.counts_as.is_empty() && self.only.iter().chain(&self.built_in).any(|only| !only.iter().any(is_named))
     }
 
     pub(crate) fn removes(&self, tool: &str) -> bool {
@@ -77,7 +86,7 @@ impl ToolFilter {
 
     /// A tool that was picked by its name is worth its place in the prompt.
     pub(crate) fn picks(&self, tool: &str) -> bool {
-        self.only.iter().flatten().any(|term| is_name_of(term, tool))
+        self.only.iter().chain(&self.built_in).flatten().any(|term| is_name_of(term, tool))
     }
 }
 

@@ -6,12 +6,14 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::{CallContext, Intent, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, same_word};
-use crate::text::count;
+use crate::Findable;
+use crate::text::{count, headline};
 
 pub(crate) const FIND_TOOLS: &str = "find_tools";
 pub(crate) const USE_TOOL: &str = "use_tool";
 const MOST_SCHEMAS: usize = 5;
 const MOST_NAMES: usize = 40;
+const MOST_FINDABLES: usize = 8;
 
 /// The loop unwraps a `use_tool` call, so that the gate and the extensions see the tool inside it.
 pub(crate) fn use_tool_spec() -> ToolSpec {
@@ -40,7 +42,12 @@ impl Tool for FindTools {
     async fn run(&self, arguments: Value, call: &CallContext) -> Result<ToolOutput, ToolError> {
         call.session().await_tools(None).await;
         let tools = call.agent().on_demand_tools();
-        let found = rank(&tools, arguments["query"].as_str().unwrap_or_default());
+        let query = arguments["query"].as_str().unwrap_or_default();
+        let found = rank(&tools, query, |spec| (&spec.name, &spec.description));
+        let others = list_findables(&call.agent().findables(), query);
+        if found.is_empty() && !others.is_empty() {
+            return Ok(ToolOutput::new(others.trim_end()).summary("skills or agents"));
+        }
         let names = |specs: &[&Arc<ToolSpec>]| {
             let names: Vec<_> = specs.iter().take(MOST_NAMES).map(|spec| spec.name.as_str()).collect();
             names.join(", ") + if specs.len() > MOST_NAMES { ", …" } else { "" }
@@ -49,7 +56,7 @@ impl Tool for FindTools {
             let all = names(&tools.iter().collect::<Vec<_>>());
             return Ok(ToolOutput::new(format!("No tool matches. There are: {all}")).summary("no match"));
         }
-        let mut text = String::from("Call these with use_tool:");
+        let mut text = others + "Call these with use_tool:";
         let mut shown = 0;
         for spec in found.iter().take(MOST_SCHEMAS) {
             if shown > 0 && text.len() + spec.size() > call.result_limit() * 3 / 4 {
@@ -68,10 +75,24 @@ impl Tool for FindTools {
     }
 }
 
+/// The best matches, each under its heading.
+fn list_findables(all: &[Findable], query: &str) -> String {
+    let mut best = rank(all, query, |found| (&found.name, &found.description));
+    best.truncate(MOST_FINDABLES);
+    best.sort_by_key(|found| found.heading);
+    let mut text = String::new();
+    for group in best.chunk_by(|a, b| a.heading == b.heading) {
+        text += &format!("{}:\n", group[0].heading);
+        text.extend(group.iter().map(|found| format!("{}: {}\n", found.name, headline(&found.description, 240))));
+    }
+    text
+}
+
 /// The tools that share a word with `query`. A rare word counts for more, and a word in the name for most.
-fn rank<'a>(tools: &'a [Arc<ToolSpec>], query: &str) -> Vec<&'a Arc<ToolSpec>> {
-    let texts: Vec<_> = tools.iter().map(|spec| (words(&spec.name), words(&spec.description))).collect();
-    let named = |spec: &ToolSpec| query.split([' ', ',', ':']).any(|word| same_word(word, &spec.name));
+fn rank<'a, T>(tools: &'a [T], query: &str, name_and_description: fn(&T) -> (&String, &String)) -> Vec<&'a T> {
+    let texts: Vec<_> =
+        tools.iter().map(name_and_description).map(|(name, about)| (words(name), words(about))).collect();
+    let named = |tool: &T| query.split([' ', ',', ':']).any(|word| same_word(word, name_and_description(tool).0));
     let mut scores: Vec<f64> = tools.iter().map(|spec| if named(spec) { 1e3 } else { 0.0 }).collect();
     for wanted in words(query).iter().take(32) {
         let weight = |(name, description): &(Vec<String>, Vec<String>)| {

@@ -6,7 +6,7 @@ use std::path::Path;
 use agent_core::Block;
 use agent_core::text::{headline, shell_quote};
 use clap::Args;
-use cxagent_plugins::plugin::{Catalog, Installed, Offer, Shelf};
+use cxagent_plugins::plugin::{Catalog, FirstParty, Installed, Offer, Shelf};
 use cxagent_runtime::Folders;
 use serde_json::json;
 
@@ -16,7 +16,7 @@ use cxagent_headless::remark;
 
 #[derive(Args)]
 pub(super) struct Install {
-    /// A name, STORE/NAME, or a folder such as ./dist
+    /// A name, STORE/NAME, a folder such as ./dist, or the git address of a plugin for Claude Code
     name: String,
     /// Use this catalog or entry, a file or a URL, in place of the stores
     #[arg(long, value_name = "ADDRESS")]
@@ -48,6 +48,44 @@ pub(super) struct List {
     catalog: Option<String>,
 }
 
+#[derive(clap::Subcommand)]
+pub(super) enum Marketplace {
+    /// Add a catalog, or a Claude Code marketplace, as a store
+    Add {
+        /// A folder, a file, a URL, a git address, or OWNER/NAME on GitHub
+        address: String,
+        /// The store's name. A marketplace has its own
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Remove a store. The plugins that came from it stay
+    Remove {
+        /// The store's name
+        name: String,
+    },
+    /// List the stores
+    List,
+}
+
+impl Marketplace {
+    pub(super) async fn run(self, shelf: Shelf, format: Format) -> Result<u8, Failure> {
+        let done = match self {
+            Self::Add { address, name } => shelf.add_store(&address, name.as_deref()).await.map_err(failed)?,
+            Self::Remove { name } => shelf.remove_store(&name).await.map_err(failed)?,
+            Self::List => {
+                let rows = shelf.stores().into_iter().map(|(name, address)| vec![name, address]).collect();
+                Block::Table { header: Vec::new(), rows }.to_string()
+            }
+        };
+        let stores = shelf
+            .refreshed()
+            .map_err(failed)?
+            .stores()
+            .into_iter()
+            .map(|(name, url)| json!({"name": name, "url": url}));
+        format.show(0, json!({"stores": stores.collect::<Vec<_>>()}), done)
+    }
+}
 pub(super) fn open(config_dir: Option<&Path>) -> Result<Shelf, Failure> {
     let (shelf, warnings) = cxagent_runtime::plugin_shelf(&Folders::locate(config_dir)?, Path::new("."))?;
     warnings.iter().for_each(|warning| remark(warning));
@@ -56,7 +94,7 @@ pub(super) fn open(config_dir: Option<&Path>) -> Result<Shelf, Failure> {
 
 async fn catalog(shelf: &Shelf, address: Option<&str>) -> Result<Catalog, Failure> {
     match address {
-        Some(address) => Catalog::at(address).await.map_err(failed),
+        Some(address) => shelf.catalog_at(address).await.map_err(failed),
         None => Ok(shelf.catalog().await),
     }
 }
@@ -78,10 +116,21 @@ impl Install {
     }
 
     async fn download(&self, shelf: &Shelf) -> Result<(String, String), Failure> {
-        let catalog = catalog(shelf, self.catalog.as_deref()).await?;
-        catalog.notes.iter().for_each(|note| remark(note));
-        let offer = catalog.find(&self.name).map_err(failed)?;
-        let download = shelf.plan(offer).map_err(failed)?;
+        let download = match shelf.plan_repository(&self.name) {
+            Some(download) => download,
+            None => {
+                let catalog = catalog(shelf, self.catalog.as_deref()).await?;
+                catalog.notes.iter().for_each(|note| remark(note));
+                let is_ours = catalog.missing_first_party(&[]).iter().any(|ours| ours.name == self.name);
+                let hint = if is_ours {
+                    format!(" It is one of cxagent's own. {}", FirstParty::HOW_TO_GET)
+                } else {
+                    String::new()
+                };
+                shelf.plan(catalog.find(&self.name).map_err(|why| failed(why + &hint))?)
+            }
+        };
+        let download = download.map_err(failed)?;
         let rows = download.facts().into_iter().map(|(name, fact)| vec![name.into(), fact]).collect();
         remark(Block::Table { header: Vec::new(), rows }.to_string().trim_end());
         if !self.yes && agrees("Download and install it?").await != Some(true) {
@@ -93,7 +142,7 @@ impl Install {
                 let _ = write!(std::io::stderr(), "{percent:3}%\r");
             }
         };
-        Ok((offer.key(), download.install(&progress).await.map_err(failed)?))
+        download.install_as(&progress).await.map_err(failed)
     }
 }
 
@@ -130,7 +179,11 @@ impl List {
             true => "No plugin is installed.\n".into(),
             false => Block::Table { header: Vec::new(), rows }.to_string(),
         };
-        format.show(0, json!({"plugins": plugins, "notes": catalog.notes}), table + &catalog.notes.join("\n"))
+        let ours =
+            if self.installed || self.catalog.is_some() { Vec::new() } else { catalog.missing_first_party(&installed) };
+        let advice = agent_core::View::new("", FirstParty::blocks(&ours)).to_string();
+        let text = table + if ours.is_empty() { "" } else { "\n" } + &advice + &catalog.notes.join("\n");
+        format.show(0, json!({"plugins": plugins, "notes": catalog.notes, "firstParty": ours}), text)
     }
 }
 
@@ -155,7 +208,11 @@ fn installed_row(plugin: &Installed, catalog: &Catalog) -> (Vec<String>, serde_j
 }
 
 fn offered_row(offer: &Offer) -> (Vec<String>, serde_json::Value) {
-    let json =
+    let mut json =
         json!({"key": offer.key(), "installed": false, "plugin": offer.summary(), "description": offer.description()});
+    if let Some(why) = offer.obstacle() {
+        json["cannotLoad"] = why.as_str().into();
+        return (vec![offer.key(), "cannot load here".into(), format!("{why}.")], json);
+    }
     (vec![offer.key(), "not installed".into(), offer.summary().to_string(), headline(offer.description(), 80)], json)
 }

@@ -64,6 +64,9 @@ enum Verb {
     Remove(manage::Remove),
     /// List what is installed, and what the stores offer
     List(manage::List),
+    /// Add, remove and list stores: catalogs, and Claude Code marketplaces
+    #[command(subcommand, alias = "store")]
+    Marketplace(manage::Marketplace),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -99,6 +102,7 @@ pub(crate) async fn run(command: PluginCommand, config_dir: Option<&Path>) -> Re
         Verb::Verify { address, https_only } => Box::pin(author::verify(address, https_only, format)),
         Verb::Install(install) => Box::pin(install.run(manage::open(config_dir)?, format)),
         Verb::Remove(remove) => Box::pin(remove.run(manage::open(config_dir)?, format)),
+        Verb::Marketplace(verb) => Box::pin(verb.run(manage::open(config_dir)?, format)),
         Verb::List(list) => Box::pin(list.run(manage::open(config_dir)?, format)),
     };
     let outcome = tokio::select! {

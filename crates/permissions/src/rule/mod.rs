@@ -156,6 +156,22 @@ impl Rule {
         }
     }
 
+    /// As a command's pattern may, it can end in ` *` or `:*` for whatever follows the name.
+    pub(crate) fn covers_name(&self, tool: &str, name: &str) -> bool {
+        let Some(pattern) = self.pattern.as_ref().filter(|_| self.tool == tool) else { return false };
+        let (pattern, name) = (pattern.to_lowercase(), name.to_lowercase());
+        text_fits(&pattern, &name) || pattern.strip_suffix(" *").or(pattern.strip_suffix(":*")) == Some(&name)
+    }
+
+    /// The same rule about files, with its relative pattern starting at `folder`. `None` if that changes nothing.
+    pub fn anchored_at(&self, folder: &std::path::Path) -> Option<Self> {
+        let (Subject::Read(Some(_)) | Subject::Write(Some(_))) = &self.subject else { return None };
+        let pattern = self.pattern.as_deref()?;
+        let is_relative = pattern.trim_end_matches('/').contains('/')
+            && !["//", "~/", "**/"].iter().any(|start| pattern.starts_with(start));
+        let anchored = format!("{}(/{}/{})", self.tool, escape(folder.to_str()?), pattern.trim_start_matches('/'));
+        anchored.parse().ok().filter(|_| is_relative)
+    }
     pub(crate) fn covers_host(&self, host: &str) -> bool {
         matches!(&self.subject, Subject::Host(Some(pattern)) if text_fits(pattern, host))
     }

@@ -62,7 +62,10 @@ impl Extension for PolicyExtension {
     }
 
     async fn after_turn(&self, agent: &Agent, _: &mut TurnReport) {
-        self.0.sandbox.iter().filter(|_| agent.worker().is_none()).for_each(|sandbox| sandbox.network.end_turn());
+        if agent.worker().is_none() {
+            self.0.sandbox.iter().for_each(|sandbox| sandbox.network.end_turn());
+            self.0.drop_rules_for_turn();
+        }
     }
 
     async fn closing(&self, session: &Session) {

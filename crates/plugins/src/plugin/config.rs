@@ -19,6 +19,8 @@ pub struct Config {
     /// The folders that are searched first. A relative one starts at the project.
     pub paths: Vec<PathBuf>,
     pub(crate) stores: Vec<Store>,
+    /// The items of `stores` as they are written, so that adding or removing one keeps the others.
+    pub written_stores: Vec<Value>,
 }
 
 /// One plugin of a [`Config`].
@@ -76,7 +78,7 @@ impl Config {
         } else if self.stores.iter().any(|store| store.name == name) {
             "is another store's"
         } else {
-            let address = Address::parse(url).map_err(|why| format!("{why}."))?;
+            let address = Address::of_store(url).map_err(|why| format!("{why}."))?;
             self.stores.push(Store { name: name.to_owned(), address });
             return Ok(());
         };

@@ -10,7 +10,7 @@ use super::approvals::Approvals;
 use super::config::ConfigEntry;
 use super::files::{Scratch, failed};
 use super::package::{Package, files_in, name_of, only_sidecar, sidecars_in, stem_of};
-use super::{Config, ConfigFile, Offer, Problems, Summary};
+use super::{ClaudePlugin, Config, ConfigFile, Offer, Problems, Summary, claude};
 
 /// Where plugins are looked for and installed, and the config that names them. Cheap to clone.
 #[derive(Clone)]
@@ -19,6 +19,7 @@ pub struct Inventory {
     project: PathBuf,
     pub(crate) config: Arc<Config>,
     pub(crate) file: Arc<dyn ConfigFile>,
+    pub(crate) spawner: cxagent_os::Spawner,
 }
 
 /// A plugin that the config names, or that lies where plugins are looked for.
@@ -53,13 +54,19 @@ impl Installed {
     /// Why it cannot be loaded.
     pub fn summary(&self, offer: Option<&Offer>) -> Result<Summary, &Problems> {
         let Summary { license, publisher, .. } = offer.map(Offer::summary).unwrap_or_default();
-        Ok(Summary { license, publisher, ..Summary::of_manifest(&self.package.as_ref()?.manifest) })
+        Ok(Summary { license, publisher, ..Summary::of_package(self.package.as_ref()?) })
+    }
+
+    /// What it brings, if it was written for Claude Code.
+    pub fn for_claude_code(&self) -> Option<&ClaudePlugin> {
+        self.package.as_ref().ok()?.claude.as_deref()
     }
 
     /// The version that `offer` would bring, if it is any other than this one.
     pub fn update<'a>(&self, offer: &'a Offer) -> Option<&'a str> {
         let offered = offer.listing.version.as_str();
-        (!self.package.as_ref().is_ok_and(|package| package.manifest.version == offered)).then_some(offered)
+        (!offered.is_empty() && !self.package.as_ref().is_ok_and(|package| package.manifest.version == offered))
+            .then_some(offered)
     }
 
     fn unconfigured(key: Option<String>, sidecar: &Path) -> Self {
@@ -77,7 +84,19 @@ impl Inventory {
     /// The inventory of the user whose config is in `config_dir`, seen from a project. `config` is what `file` holds.
     pub fn new(config_dir: &Path, project: &Path, config: Config, file: Arc<dyn ConfigFile>) -> Self {
         let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        Self { config_dir: absolute(config_dir), project: absolute(project), config: Arc::new(config), file }
+        Self {
+            config_dir: absolute(config_dir),
+            project: absolute(project),
+            config: Arc::new(config),
+            file,
+            spawner: cxagent_os::Spawner::default(),
+        }
+    }
+
+    /// Has `spawner` run git, for plugins and marketplaces in repositories.
+    #[must_use]
+    pub fn with_spawner(self, spawner: cxagent_os::Spawner) -> Self {
+        Self { spawner, ..self }
     }
 
     /// Those that the config names, in its order, and then the others.
@@ -99,12 +118,13 @@ impl Inventory {
     /// # Errors
     /// If there is none, or several.
     pub fn find(&self, name: &str) -> Result<Installed, String> {
+        let name = &super::catalog::key_of(name);
         if let Some(entry) = self.config.entry(name) {
             return Ok(self.configured(entry));
         }
         let all = self.installed();
         let keys = |plugins: &[&Installed]| plugins.iter().map(|plugin| plugin.key()).collect::<Vec<_>>().join(", ");
-        let named = |plugin: &&Installed| plugin.package.as_ref().is_ok_and(|package| package.manifest.name == name);
+        let named = |plugin: &&Installed| plugin.package.as_ref().is_ok_and(|package| package.manifest.name == *name);
         let by_name: Vec<_> = all.iter().filter(named).collect();
         match (all.iter().find(|plugin| plugin.key() == name), by_name.as_slice()) {
             (Some(plugin), _) | (None, &[plugin]) => Ok(plugin.clone()),
@@ -120,6 +140,13 @@ impl Inventory {
     pub(crate) fn find_or_folder(&self, name: &str) -> Result<Installed, String> {
         if !(name.starts_with(['.', '/']) && self.project.join(name).is_dir()) {
             return self.find(name);
+        }
+        let folder: PathBuf = self.project.join(name).components().collect();
+        if sidecars_in(&folder).is_empty() && claude::is_plugin(&folder) {
+            let folder = folder.canonicalize().map_err(failed("read", &folder))?;
+            let package = Package::for_claude_code(&folder, claude::manifest_of(&folder, &Value::Null)?)?;
+            let entry = ConfigEntry::new(&package.stem, &package.file);
+            return Ok(Installed { entry, configured: false, path: Some(package.library()), package: Ok(package) });
         }
         let sidecar = only_sidecar(&self.project.join(name)).map_err(|problems| problems.to_string())?;
         let mut found = Installed::unconfigured(None, &sidecar);

@@ -12,6 +12,7 @@
 mod approvals;
 mod author;
 mod catalog;
+mod claude;
 mod config;
 mod examine;
 mod files;
@@ -27,7 +28,8 @@ mod summary;
 mod wire;
 
 pub use author::{Details, Finding, Language, NewProject, PackOptions, Packed, Schemes, Zip, pack, verify};
-pub use catalog::{Catalog, Download, Offer};
+pub use catalog::{Catalog, Download, FirstParty, Offer};
+pub use claude::{ClaudeHost, ClaudePlugin};
 pub use config::{Config, ConfigEntry, ConfigFile};
 pub use helper::run_helper_if_asked;
 pub use host::answers::{CallResult, CommandResult, CommandStatus, GateQuestion};

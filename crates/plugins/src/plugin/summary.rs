@@ -23,6 +23,9 @@ pub struct Summary {
     pub license: String,
     /// Its publisher; empty if no catalog names one.
     pub publisher: String,
+    /// For a plugin for Claude Code, what it brings in place of tools, such as `commands, 2 hooks`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub brings: Option<String>,
 }
 
 impl Summary {
@@ -35,8 +38,15 @@ impl Summary {
         Self::new(&manifest.name, &manifest.version, manifest.contract, manifest.tools.iter().map(|tool| tool.gated))
     }
 
+    pub(crate) fn of_package(package: &super::package::Package) -> Self {
+        Self { brings: package.claude.as_ref().map(|plugin| plugin.in_words()), ..Self::of_manifest(&package.manifest) }
+    }
+
     /// Such as `3 tools, 1 asks`.
     pub fn tools_in_words(&self) -> String {
+        if let Some(brings) = &self.brings {
+            return brings.clone();
+        }
         let tools = count(self.tools as u64, "tool");
         match (self.tools, self.asking) {
             (0, _) => "no tools".into(),
@@ -51,7 +61,9 @@ impl Summary {
 
 impl std::fmt::Display for Summary {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (tools, contract) = (self.tools_in_words(), format!("contract {}", self.contract));
+        let contract =
+            if self.brings.is_some() { "for Claude Code".into() } else { format!("contract {}", self.contract) };
+        let tools = self.tools_in_words();
         let facts = [&self.version, &tools, &self.license, &self.publisher, &contract].map(String::as_str);
         f.write_str(&facts.into_iter().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join(" · "))
     }

@@ -24,6 +24,8 @@ pub(crate) struct Document {
     pub(crate) path: PathBuf,
     root: Node,
     warnings: Mutex<Vec<String>>,
+    /// Placeholders that it has beside the environment's.
+    pub(crate) variables: Mutex<Vec<(String, String)>>,
 }
 
 impl Document {
@@ -32,6 +34,16 @@ impl Document {
         Self::parse(path, &read(path)?.unwrap_or_default())
     }
 
+    /// The value of a flag: JSON, or the path of a file that must exist.
+    pub(crate) fn from_flag(flag: &str, given: &str) -> Result<Self, ConfigError> {
+        if given.trim_start().starts_with('{') {
+            return Self::parse(flag.as_ref(), given);
+        }
+        if !Path::new(given).exists() {
+            return Err(ConfigError(format!("{flag}: there is no file {given}. Give a file's path, or JSON.")));
+        }
+        Self::load(given.as_ref())
+    }
     /// `path` is only for messages and for `{file:…}`.
     pub(crate) fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
         let fault = |line: usize, what: &str| ConfigError(format!("{}:{line}: {what}", path.display()));
@@ -50,7 +62,7 @@ impl Document {
         if let Some(line) = too_long(&root) {
             return Err(fault(line, &format!("This has more than {} entries.", thousands(MOST_ENTRIES as u64))));
         }
-        Ok(Self { path: path.into(), root, warnings: Mutex::default() })
+        Ok(Self { path: path.into(), root, warnings: Mutex::default(), variables: Mutex::default() })
     }
 
     pub(crate) fn root(&self) -> Entry<'_> {
@@ -68,7 +80,7 @@ impl Document {
                 is_kept(key, None)
             });
         }
-        Self { path: self.path.clone(), root, warnings: Mutex::default() }
+        Self { path: self.path.clone(), root, warnings: Mutex::default(), variables: Mutex::default() }
     }
 
     /// Its keys, with no check for unknown ones.

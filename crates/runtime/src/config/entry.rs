@@ -28,6 +28,10 @@ impl<'a> Entry<'a> {
         ConfigError(format!("{}:{}: {key}: {}", document.path.display(), node.line, problem.as_ref()))
     }
 
+    #[cfg(feature = "mcp")]
+    pub(crate) fn document(&self) -> &'a Document {
+        self.document
+    }
     pub(crate) fn warn(&self, problem: impl AsRef<str>) {
         self.document.warn(self.error(problem).0);
     }
@@ -89,7 +93,11 @@ impl<'a> Entry<'a> {
     /// A string with its `${VAR}`, `{env:VAR}` and `{file:PATH}` filled in.
     pub(crate) fn text(&self) -> Result<String> {
         let base = self.document.path.parent().unwrap_or(Path::new("."));
-        expand(self.literal()?, base).map_err(|problem| self.error(problem))
+        let own = |text: String, (name, value): &(String, String)| {
+            text.replace(&format!("${{{name}}}"), &value.replace("${", "$${"))
+        };
+        let text = agent_core::lock(&self.document.variables).iter().fold(self.literal()?.to_owned(), own);
+        expand(&text, base).map_err(|problem| self.error(problem))
     }
 
     pub(crate) fn texts(&self) -> Result<Vec<String>> {

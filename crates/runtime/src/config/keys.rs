@@ -23,7 +23,9 @@ table! { Top {
     notifications: Flag = key("notifications", "true", "[Notify you](background.md#notifications) when a turn ends or has a question while you are away").in_settings(Section::Screen),
     pass_env: Texts = key("passEnv", "none", "Key variables that commands may see"),
     plugin_paths: Texts = key("pluginPaths", "none", "Folders to search first for plugins; a relative one starts at the project"),
-    mcp_servers: Custom = key("mcpServers", "", "The same as `mcp`, as other programs name it"),
+    claude_code_settings: Flag = key("claudeCodeSettings", "true", "`false` takes only deny and ask rules from your own [Claude Code settings](moving.md#settings), and never asks about the rest"),
+    disable_all_hooks: Flag = key("disableAllHooks", "false", "Run no [hooks](hooks.md). In a project's file, none of the project's"),
+mcp_servers: Custom = key("mcpServers", "", "The same as `mcp`, as other programs name it"),
     providers: Members = key("providers", "", "Each name stands for one endpoint and one [model](models.md)").holds(".<name>.", Provider::KEYS),
     orchestrator: Orchestrator<'a> = key("orchestrator", "", "The turn loop"),
     limits: Limits<'a> = key("limits", "", "[Bounds on one turn](limits.md), with all its workers"),
@@ -46,7 +48,7 @@ table! { Provider {
     model: Custom = key("model", "asked of the server", "The model's id; for `local`, a GGUF file or `OWNER/REPO[:QUANT]`"),
     description: Literal = key("description", "none", "Shown beside its name"),
     base_url: Custom = key("baseUrl", "OpenAI's, Anthropic's, or Ollama on loopback", "With or without `/v1` and a trailing slash. A query is kept"),
-    api_key: Custom = key("apiKey", "none", "Sent as a bearer token; for `anthropic`, as `x-api-key`"),
+    api_key: Custom = key("apiKey", "none", "Sent as a bearer token; for `anthropic`, as `x-api-key`. The variable `CXAGENT_PROVIDER_<NAME>_APIKEY` overrides it"),
     api_key_command: Literal = key("apiKeyCommand", "none", "A shell command that prints the key. It runs again when the server answers 401"),
     fallback: Text = key("fallback", "the top-level one", "The provider or `PROVIDER:MODEL` that takes over when this one is unavailable"),
     extra_headers: Members = key("extraHeaders", "none", "Sent with every request; they replace headers of the same name"),
@@ -147,7 +149,7 @@ table! { McpServer {
     disabled: Flag = key("disabled", "false", "The opposite of `enabled`"),
     timeout_ms: Whole<0> = key("timeoutMs", "60,000 to start, 600,000 in a call", "How long it may take to start, and how long a call may go without an answer or progress"),
     timeout: Number = key("timeout", "", "The same, in seconds if it is below 1,000"),
-} tolerates "description" }
+} tolerates "description", "name" }
 
 table! { OAuth {
     client_id: Text = key("clientId", "none", "The client that you registered"),
@@ -162,8 +164,18 @@ table! { HookGroup {
 } tolerates "description" }
 
 table! { Hook {
-    kind: Literal = key("type", "`command`", "Hooks of other types are ignored, with a warning"),
+    kind: Literal = key("type", "`command`", "`command`, `http`, `prompt` or `mcp_tool`"),
     command: Literal = key("command", "required", "Run by `bash`, or by `sh` where there is none"),
+    url: Literal = key("url", "", "For `http`: where the event is posted"),
+    headers: Members = key("headers", "none", "For `http`. `$NAME` in a value is filled in if `allowedEnvVars` has it"),
+    allowed_env_vars: Texts = key("allowedEnvVars", "none", "The variables that `headers` may use"),
+    prompt: Literal = key("prompt", "", "For `prompt`: the question for the session's model. `$ARGUMENTS` stands for the event"),
+    continue_on_block: Flag = key("continueOnBlock", "false", "For `prompt`: after a no to a call, the turn goes on"),
+    server: Literal = key("server", "", "For `mcp_tool`: the server"),
+    tool: Literal = key("tool", "", "For `mcp_tool`: its tool"),
+    input: Custom = key("input", "none", "For `mcp_tool`: the arguments, in which `${tool_input.command}` is a field of the event"),
+    on_failure: Literal = key("onFailure", "`continue`", "With `block`, a hook that crashes, times out or prints broken JSON blocks"),
+    once: Flag = key("once", "false", "In a skill: it runs only the first time"),
     args: Custom = key("args", "none", "A list; with it `command` is a program and no shell is used"),
     timeout: Number = key("timeout", "600; 30 for `UserPromptSubmit`; 5, and at most 10, for `SessionEnd`", "In seconds"),
     condition: Custom = key("if", "always", "Only for calls that fit, such as `Bash(git push *)`, `Edit(*.rs)` or `WebFetch(domain:example.com)`"),
@@ -171,7 +183,7 @@ table! { Hook {
     is_async: Flag = key("async", "false", "Nothing waits for it. What it has for the model goes with the next request"),
     async_rewake: Flag = key("asyncRewake", "false", "The same as `async`"),
     status_message: Literal = key("statusMessage", "none", "Shown while it runs"),
-} tolerates "shell", "once", "description" }
+} tolerates "shell", "name", "description" }
 
 table! { WebSearch {
     engine: Custom = key("engine", "the first that is set up", "`searxng`, `brave` or `tavily`"),
@@ -191,7 +203,7 @@ table! { Plugin {
 
 table! { Store {
     name: Text = key("name", "required", "Up to 32 of `a-z`, `0-9` and `-`; not `cxagent`, nor a plugin's name"),
-    url: Text = key("url", "required", "https, http on `localhost` or `127.0.0.1`, or a file; a relative one starts at the config folder"),
+    url: Text = key("url", "required", "A catalog: https, http on `localhost` or `127.0.0.1`, or a file. A marketplace: a folder or a git address. A relative one starts at the config folder"),
 } }
 
 /// Every key, with its path.

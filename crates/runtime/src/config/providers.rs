@@ -87,7 +87,12 @@ pub(super) fn read(name: &str, entry: &Entry<'_>) -> Result<ProviderEntry, Confi
 
     let preset = read_preset(name, &table)?;
     let mut given = |entry| Ok::<_, ConfigError>(Some(filled_in(entry)?).filter(|text| !text.is_empty()));
-    let (model, base_url, api_key) = (given(table.model())?, given(table.base_url())?, given(table.api_key())?);
+    let (model, base_url) = (given(table.model())?, given(table.base_url())?);
+    let own_variable = name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let from_environment =
+        variable(&format!("CXAGENT_PROVIDER_{own_variable}_APIKEY")).filter(|key| !key.trim().is_empty());
+    let is_overridden = from_environment.is_some();
+    let api_key = if is_overridden { from_environment } else { given(table.api_key())? };
     let has_own_address = base_url.is_some();
     let mut config = preset.map(|preset| preset.config(&variable)).unwrap_or_default();
     if let Some(preset) = preset.filter(|_| has_own_address) {
@@ -98,7 +103,7 @@ pub(super) fn read(name: &str, entry: &Entry<'_>) -> Result<ProviderEntry, Confi
     }
     config.model = model.unwrap_or(config.model);
     config.base_url = base_url.or(config.base_url);
-    let key_command = table.api_key_command()?.map(str::trim).filter(|command| !command.is_empty());
+    let key_command = table.api_key_command()?.map(str::trim).filter(|command| !command.is_empty() && !is_overridden);
     if api_key.is_some() && key_command.is_some() {
         return Err(entry.error("This has both \"apiKey\" and \"apiKeyCommand\". Keep one of them."));
     }

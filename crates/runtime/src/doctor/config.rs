@@ -97,6 +97,7 @@ pub(super) fn examine(checkup: &Checkup, folders: &Folders, folder: &Path) -> Re
     findings.extend(open_keys(&document));
     findings.extend(project(&parts, project_fault));
     findings.extend(data(&parts));
+    findings.extend(set_up(&parts));
     Ok(Examined { parts, findings, warnings, has_every_provider })
 }
 
@@ -144,6 +145,22 @@ fn project(parts: &Parts, fault: Option<String>) -> Vec<Finding> {
     [first].into_iter().chain(warnings.iter().map(|warning| Finding::warning(AREA, CHECK, warning, FIX))).collect()
 }
 
+/// The instruction files, skills, commands, agents and other agents' settings.
+fn set_up(parts: &Parts) -> Vec<Finding> {
+    const AREA: &str = "Set-up";
+    const LIMIT: usize = 64 << 10;
+    parts.settings.apply_if_agreed();
+    let fault = parts.settings.require_usable(parts.options.starting_mode()).err();
+    let fault = fault.map(|fault| Finding::failed(AREA, "settings", &fault.to_string(), FIX));
+    let finding = |row: crate::survey::Row| match row.unused {
+        Some(why) => Finding::skipped(AREA, &row.kind.to_lowercase(), format!("{}\nNot used: {why}", row.what)),
+        None => Finding::ok(AREA, &row.kind.to_lowercase(), row.what),
+    };
+    fault
+        .into_iter()
+        .chain(crate::survey::rows(parts, crate::survey::find(parts, LIMIT, &|_| false)).into_iter().map(finding))
+        .collect()
+}
 fn data(parts: &Parts) -> Vec<Finding> {
     const CHECK: &str = "data";
     let data = &parts.folders.data;

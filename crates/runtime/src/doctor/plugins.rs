@@ -43,10 +43,13 @@ async fn plugin(shelf: &Shelf, launcher: &Launcher, data: &Path, plugin: &Instal
         }
         Err(problems) => return Finding::warning(PLUGINS, key, &problems.to_string(), &fix),
     };
+    let unused = plugin.for_claude_code().into_iter().flat_map(|plugin| &plugin.unused);
+    let summary = unused.fold(summary, |summary, (name, _)| format!("{summary}; {name} is not used"));
     if !plugin.loads_at_start_up() {
         return Finding::skipped(PLUGINS, key, format!("{summary}; it does not load at start-up"));
     }
     match within(patience, shelf.check_if_approved(plugin, launcher, data)).await.flatten() {
+        Ok(true) if plugin.for_claude_code().is_some() => Finding::ok(PLUGINS, key, summary),
         Ok(true) => Finding::ok(PLUGINS, key, format!("{summary}; its library loads")),
         Ok(false) => {
             let problem = "These files are not permanently approved, so it was not loaded.";

@@ -54,6 +54,8 @@ fn flag(field: &str) -> String {
         "single_agent" => "mode",
         "mcp_configs" => "mcp-config",
         "plugins" => "plugin",
+        "plugin_dirs" => "plugin-dir",
+        "add_dirs" => "add-dir",
         other => other,
     };
     format!("--{}", name.replace('_', "-"))

@@ -1,8 +1,8 @@
 //! MCP servers from the config, a project's files and `--mcp-config`; and managing them without a session.
 
-mod read;
+pub(crate) mod read;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use agent_core::{Extension, Session, SessionBuilder};
@@ -12,6 +12,7 @@ use cxagent_os::EditLock;
 use cxagent_permissions::Policy;
 use serde_json::Value;
 
+use crate::claude_settings::ClaudeSettings;
 use crate::config::{ConfigError, Document, Entry, changed, save};
 use crate::folders::{find_project_file, project_folders};
 use crate::project::Project;
@@ -24,13 +25,17 @@ const PROJECT_FILE: &str = ".mcp.json";
 pub(crate) fn equip(builder: SessionBuilder, parts: &Parts, scratch: PathBuf) -> Result<SessionBuilder, Error> {
     let sources = Sources::gather(parts, Some(scratch))?;
     let servers = sources.servers.clone();
+    let _ = parts.servers.set(servers.clone());
     Ok(servers.equip(builder.extension(Arc::new(sources))))
 }
 
 /// Where servers come from. Of several with one name, the later source's counts.
 struct Sources {
     servers: Mcp,
-    project: Arc<Project>,
+    /// `None` if only the flags' servers are wanted.
+    project: Option<Arc<Project>>,
+    settings: Arc<ClaudeSettings>,
+    folder: PathBuf,
     file: Option<ProjectFile>,
     from_flags: Vec<ServerConfig>,
     policy: Arc<Policy>,
@@ -41,13 +46,24 @@ impl Sources {
         let (config, keys) = (&parts.config.document, parts.keys.clone());
         let mut options = cxagent_mcp::Options::new(parts.spawner.clone(), &parts.folder, &parts.folders.data);
         (options.scratch, options.on_secret) = (scratch, Arc::new(move |secret: &str| keys.add(secret)));
+        let policy = parts.policy.clone();
+        options.added_folders = Arc::new(move || policy.added_folders());
         let servers = Mcp::new(options);
-        read::config_servers(config, &parts.folder)?.into_iter().for_each(|it| servers.add(it));
+        let only_flags = parts.options.strict_mcp_config || parts.options.bare;
+        read::config_servers(config, &parts.folder)?.into_iter().filter(|_| !only_flags).for_each(|it| servers.add(it));
 
         let (mut from_flags, mut named_files) = (Vec::new(), Vec::new());
         for given in &parts.options.mcp_configs {
-            let document = flag_document(given)?;
-            let named = read::file_servers(&document, &parts.folder)?;
+            let document = Document::from_flag("--mcp-config", given)?;
+            let mut named = read::file_servers(&document, &parts.folder)?;
+            for server in &mut named {
+                let kind = read::in_server_file(&document).and_then(|all| all.get(&server.name)?.get("type"));
+                if let Some(control) =
+                    parts.options.control.as_ref().filter(|_| kind.is_some_and(|kind| kind.json() == "sdk"))
+                {
+                    server.transport = Ok(control.server(&server.name));
+                }
+            }
             if named.is_empty() && !given.trim_start().starts_with('{') {
                 config.warn(format!("--mcp-config: {given} names no server."));
             }
@@ -58,18 +74,36 @@ impl Sources {
         from_flags.extend(parts.options.mcp_servers.iter().cloned());
         let file = ProjectFile::find(&parts.folder, PROJECT_FILE, read::in_server_file, "MCP servers");
         let file = file.inspect_err(|fault| config.warn(format!("{fault} Its servers are not used."))).ok().flatten();
-        let file = file.filter(|file| !named_files.contains(&file.document.path));
-        Ok(Self { servers, project: parts.project.clone(), file, from_flags, policy: parts.policy.clone() })
+        let is_wanted = !only_flags && parts.options.reads(crate::SettingSource::Project);
+        let file = file.filter(|file| is_wanted && !named_files.contains(&file.document.path));
+        let project = (!only_flags).then(|| parts.project.clone());
+        let (settings, folder) = (parts.settings.clone(), parts.folder.clone());
+        Ok(Self { servers, project, settings, folder, file, from_flags, policy: parts.policy.clone() })
     }
 
     /// Adds the rest, now that it is known whether `.mcp.json` has consent. Gives the files that were read.
     fn complete(&self, file_has_consent: bool) -> Vec<&Document> {
-        let project = self.project.agreed().map(|it| (it, read::config_servers(it, root_of(it))));
+        let project = self.project.as_ref().and_then(|project| project.agreed());
+        let project = project.map(|it| (it, read::config_servers(it, root_of(it))));
         let file = self.file.as_ref().filter(|_| file_has_consent).map(|file| &file.document);
+        let file = file.map(|it| (it, read::file_servers(it, root_of(it))));
         let mut documents = Vec::new();
-        for (document, servers) in project.into_iter().chain(file.map(|it| (it, read::file_servers(it, root_of(it))))) {
+        let lists = self.settings.files.iter().filter_map(|file| file.document.section("disabledMcpjsonServers"));
+        let turned_off: Vec<_> = lists.flat_map(|list| list.texts().unwrap_or_default()).collect();
+        // The user's own config goes before what they have set up for Claude Code.
+        let own = self.servers.names();
+        let in_settings = self.settings.agreed().filter(|file| file.servers().is_some()).map(|file| {
+            let servers = read::file_servers(&file.document, file.root().unwrap_or(&self.folder));
+            (&file.document, servers.map(|all| all.into_iter().filter(|server| !own.contains(&server.name)).collect()))
+        });
+        for (document, servers) in in_settings.chain(project).chain(file) {
             match servers {
-                Ok(servers) => servers.into_iter().for_each(|server| self.servers.add(server)),
+                Ok(servers) => {
+                    for mut server in servers {
+                        server.enabled &= !turned_off.contains(&server.name);
+                        self.servers.add(server);
+                    }
+                }
                 Err(fault) => document.warn(fault.0),
             }
             documents.push(document);
@@ -87,17 +121,13 @@ impl Extension for Sources {
             None => false,
         };
         self.complete(agreed).into_iter().for_each(|document| show_warnings(document, session));
+        let _ = session.agent().local::<std::sync::OnceLock<Mcp>>().set(self.servers.clone());
+        if let Some(file) = &self.file {
+            let found = cxagent_tools::Found::used(cxagent_tools::FoundKind::Settings, &file.document.path, "");
+            let found = if agreed { found } else { found.but_as_warned(crate::claude_settings::NEEDS_CONSENT) };
+            agent_core::lock(&self.settings.reported).push(found);
+        }
     }
-}
-
-fn flag_document(given: &str) -> Result<Document, Error> {
-    if given.trim_start().starts_with('{') {
-        return Ok(Document::parse("--mcp-config".as_ref(), given)?);
-    }
-    if !Path::new(given).exists() {
-        return Err(Error::Usage(format!("--mcp-config: there is no file {given}. Give a file's path, or JSON.")));
-    }
-    Ok(Document::load(given.as_ref())?)
 }
 
 fn parts(options: &Options) -> Result<Parts, Error> {
@@ -115,6 +145,7 @@ pub fn servers(options: &Options) -> Result<(Mcp, Vec<String>), Error> {
 
 pub(crate) fn servers_of(parts: &Parts) -> Result<(Mcp, Vec<String>), Error> {
     parts.project.apply_if_agreed();
+    parts.settings.apply_if_agreed();
     let sources = Sources::gather(parts, None)?;
     let agreed = sources.file.as_ref().is_some_and(|file| file.has_consent(&parts.policy));
     let documents = sources.complete(agreed).into_iter().chain([&parts.config.document]);

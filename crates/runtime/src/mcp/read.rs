@@ -7,7 +7,7 @@ use agent_core::text::shell_quote;
 use cxagent_mcp::{Local, Remote, ServerConfig, Transport};
 
 use crate::config::{ConfigError, Document, Entry, keys};
-use crate::folders::expand_path;
+use crate::folders::{expand_path, project_root};
 
 type Result<T> = std::result::Result<T, ConfigError>;
 
@@ -23,12 +23,12 @@ pub(super) const CONFIG_SECTIONS: [&str; 2] = ["mcp", "mcpServers"];
 
 pub(super) fn config_servers(document: &Document, folder: &Path) -> Result<Vec<ServerConfig>> {
     let top = document.top();
-    let [own, pasted] = [top.mcp(), top.mcp_servers()].map(|section| servers(section, &document.path, folder));
+    let [own, pasted] = [top.mcp(), top.mcp_servers()].map(|section| servers(section, document, folder));
     Ok([pasted?, own?].concat())
 }
 
-pub(super) fn file_servers(document: &Document, folder: &Path) -> Result<Vec<ServerConfig>> {
-    servers(in_server_file(document), &document.path, folder)
+pub(crate) fn file_servers(document: &Document, folder: &Path) -> Result<Vec<ServerConfig>> {
+    servers(in_server_file(document), document, folder)
 }
 
 /// The servers of `.mcp.json` or of a file given to `--mcp-config`. They may also stand at its top.
@@ -37,8 +37,12 @@ pub(super) fn in_server_file(document: &Document) -> Option<Entry<'_>> {
 }
 
 /// A fault in one server is that server's state, and stops no other. Relative paths start at `folder`.
-fn servers(section: Option<Entry<'_>>, source: &Path, folder: &Path) -> Result<Vec<ServerConfig>> {
+fn servers(section: Option<Entry<'_>>, document: &Document, folder: &Path) -> Result<Vec<ServerConfig>> {
     let Some(section) = section else { return Ok(Vec::new()) };
+    let source = &document.path;
+    let project = if source.starts_with(folder) { folder } else { project_root(folder) };
+    agent_core::lock(&document.variables).push(("CLAUDE_PROJECT_DIR".into(), project.display().to_string()));
+    let variables = agent_core::lock(&document.variables).clone();
     let members = section.get("mcpServers").unwrap_or(section).members()?;
     let server = |(name, entry): (&str, Entry<'_>)| {
         let mut server = ServerConfig::new(name, Err(String::new()));
@@ -48,6 +52,9 @@ fn servers(section: Option<Entry<'_>>, source: &Path, folder: &Path) -> Result<V
             transport(&table, folder)
         });
         server.transport = transport.map_err(|fault| fault.0);
+        if let Ok(Transport::Local(local)) = &mut server.transport {
+            local.env.splice(..0, variables.clone());
+        }
         server
     };
     Ok(members.into_iter().filter(|(name, _)| *name != "$schema").map(server).collect())
@@ -97,7 +104,16 @@ fn local(table: &keys::McpServer<'_>, command: &Entry<'_>, folder: &Path) -> Res
     let at_home =
         |word: String| if word.starts_with("~/") { expand_path(&word, folder).display().to_string() } else { word };
     let mut local = Local::new(words.into_iter().map(at_home));
-    local.env = pairs(table.env().or_else(|| table.environment()))?;
+    let variables = table.env().or_else(|| table.environment());
+    for (name, value) in variables.iter().map(Entry::members).collect::<Result<Vec<_>>>()?.concat() {
+        match word(&value) {
+            // Many a server has a key that it can do without.
+            Err(fault) if value.literal().is_ok() => {
+                value.document().warn(format!("{fault} The server starts without it."))
+            }
+            text => local.env.push((name.into(), text?)),
+        }
+    }
     local.folder = Some(table.cwd()?.map_or_else(|| folder.into(), |cwd| expand_path(&cwd, folder)));
     Ok(local)
 }

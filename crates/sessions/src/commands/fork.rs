@@ -8,7 +8,7 @@ use agent_core::{
 };
 
 use super::{Switch, may_end_jobs, require_idle};
-use crate::{Sessions, blocking, title};
+use crate::{Log, Sessions, blocking, title};
 
 pub(super) struct ForkCommand(pub(super) Sessions, pub(super) Arc<dyn Switch>);
 
@@ -42,6 +42,19 @@ impl SlashCommand for ForkCommand {
     }
 }
 
+impl Sessions {
+    /// Puts the conversation of the session with this whole id into a `new` log. The original may be running.
+    ///
+    /// # Errors
+    /// If it cannot be read, or `new` cannot be written.
+    pub fn copy_into(&self, id: &str, new: &Log) -> crate::Result<()> {
+        let mut records = agent_core::active_branch(self.read(id)?.records);
+        // Only one session can work in a private copy.
+        records.retain(|record| !matches!(&record.entry, Entry::Fact { owner, .. } if owner == "worktree"));
+        let copied = records.into_iter().try_for_each(|record| new.append(&without_spend(record)));
+        copied.map_err(crate::Error::at(new.path()))
+    }
+}
 fn copy(sessions: &Sessions, original: &Session, mut title: String) -> io::Result<String> {
     let mut records = original.records()?;
     if title.is_empty() {

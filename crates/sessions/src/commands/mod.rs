@@ -2,6 +2,7 @@
 
 mod export;
 mod fork;
+mod import;
 mod interrupted;
 mod picker;
 mod preview;
@@ -46,6 +47,12 @@ impl Sessions {
     }
 }
 
+impl Sessions {
+    /// `/import`, which makes a session of ours from one of `others`.
+    pub fn import_command(&self, others: crate::OtherAgents, switch: Arc<dyn Switch>) -> Arc<dyn SlashCommand> {
+        Arc::new(import::ImportCommand { sessions: self.clone(), others, switch })
+    }
+}
 struct NewCommand(Arc<dyn Switch>);
 
 #[async_trait]

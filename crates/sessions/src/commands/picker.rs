@@ -72,7 +72,7 @@ impl SlashCommand for SessionsCommand {
 
     async fn complete(&self, session: &Session, arguments: &str) -> Vec<Suggestion> {
         let (sessions, folder) = (self.sessions.clone(), session.folder().to_owned());
-        let (typed, current) = (arguments.trim().to_ascii_uppercase(), session.id());
+        let (typed, current) = (crate::sessions::canonical_id(arguments), session.id());
         let here = blocking(move || sessions.list(Some(&folder))).await.unwrap_or_default();
         // With nothing typed, Enter should open the picker and not take a completion.
         let matching = here.into_iter().filter(|it| !typed.is_empty() && it.id.starts_with(&typed) && it.id != current);

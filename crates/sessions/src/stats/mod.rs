@@ -201,7 +201,7 @@ impl Sessions {
 }
 
 fn gather(index: &Connection, scope: &Scope) -> rusqlite::Result<Stats> {
-    let session = if let Scope::Session(id) = scope { Some(id.to_ascii_uppercase()) } else { None };
+    let session = if let Scope::Session(id) = scope { Some(crate::sessions::canonical_id(id)) } else { None };
     let folder = if let Scope::Project(folder) = scope { Some(real(folder)) } else { None };
     let since = signed(scope.since());
     let mut active = HashSet::new();

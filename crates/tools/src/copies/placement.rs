@@ -149,8 +149,10 @@ impl Extension for Placement {
 
     /// The conversation may name files by their paths in the user's folder, which bypass mode would let the model change.
     async fn before_call(&self, call: &CallContext, arguments: &mut Value) -> Advice {
-        let is_held_there =
-            |_: &PrivateCopy| was_put_there_by_user(&call.session().agent()) && call.authority() == Authority::Model;
+        let is_held_there = |_: &PrivateCopy| {
+            (was_put_there_by_user(call.agent()) || was_put_there_by_user(&call.session().agent()))
+                && call.authority() == Authority::Model
+        };
         let Some(copy) = copy_around(call.agent()).filter(is_held_there) else { return Advice::Neutral };
         let moved =
             |text: &str| String::from_utf8_lossy(&relocated(text.as_bytes(), copy.origin(), &copy.root)).into_owned();

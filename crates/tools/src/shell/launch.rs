@@ -86,6 +86,8 @@ pub(super) fn launch(
     let variables = variables.map(|(name, value)| (name.as_ref(), value.as_ref()));
     let in_copy = crate::copies::variables(call.agent());
     let variables = in_copy.iter().map(|(name, value)| (&**name, &**value)).chain(variables);
+    let from_settings = super::variables::of(call.session());
+    let variables = from_settings.iter().map(|(name, value)| (name.as_ref(), value.as_ref())).chain(variables);
     let variables: Vec<_> = variables.chain([(OsStr::new("PWD"), folder.as_os_str())]).collect();
     let command = || -> Result<Command, ToolError> {
         let mut command = Command::new(shell);

@@ -16,6 +16,7 @@ mod spill;
 pub(crate) mod task_input;
 mod terminal;
 mod transcript;
+pub(crate) mod variables;
 mod watching;
 
 use std::path::PathBuf;

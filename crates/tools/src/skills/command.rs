@@ -37,7 +37,7 @@ impl SlashCommand for SkillsCommand {
                 (self.0.is_loaded(skill, session), "loaded"),
             ];
             let marks = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark));
-            let scope = [skill.file.scope].into_iter().chain(marks).collect::<Vec<_>>().join(", ");
+            let scope = [skill.file.owner.scope()].into_iter().chain(marks).collect::<Vec<_>>().join(", ");
             vec![skill.file.name.clone(), scope, headline(&skill.purpose, 100)]
         };
         let rows: Vec<_> = self.0.all().iter().map(row).collect();

@@ -1,33 +1,15 @@
 //! The `skill` tool.
 
-use std::sync::Arc;
-
 use agent_core::text::headline;
 use agent_core::{CallContext, Intent, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, async_trait};
 use serde_json::{Value, json};
 
-use super::{Skill, Skills};
+use super::Skills;
 use crate::support::{body_limit, text};
-
-/// The format's own limit.
-const LONGEST_DESCRIPTION: usize = 1024;
 
 pub(super) struct SkillTool {
     pub(super) skills: Skills,
     pub(super) listing: String,
-}
-
-/// A line for each skill that the model may load. Where they would not fit in `room`, the longest are cut first.
-pub(super) fn listing(skills: &[Arc<Skill>], room: usize) -> String {
-    let with_length = |most: usize| -> String {
-        let line = |skill: &Arc<Skill>| match most {
-            0 => format!("\n{}", skill.file.name),
-            _ => format!("\n{}: {}", skill.file.name, headline(&skill.purpose, most)),
-        };
-        skills.iter().filter(|skill| skill.for_model).map(line).collect()
-    };
-    let mut listings = [LONGEST_DESCRIPTION, 500, 250, 120, 60].into_iter().map(with_length);
-    listings.find(|listing| listing.len() <= room).unwrap_or_else(|| with_length(0))
 }
 
 #[async_trait]
@@ -38,6 +20,8 @@ impl Tool for SkillTool {
             .kind(ToolKind::Read)
             .hook_names(&["Skill"])
             .hook_field("name", "skill")
+            .hook_field("arguments", "args")
+            .parameter_aliases("arguments", &["args"])
             .also_takes(json!({"arguments": {"type": "string"}}));
         // Not side by side with other calls: a read after it counts on its folder being open.
         spec.read_only = true;
@@ -52,6 +36,14 @@ impl Tool for SkillTool {
     async fn run(&self, arguments: Value, call: &CallContext) -> Result<ToolOutput, ToolError> {
         self.skills.reload(call.session()).await;
         let skill = self.skills.find(text(&arguments, "name"), |skill| skill.for_model)?;
+        if let Some(kind) = &skill.forks_to
+            && let Some(delegate) = self.worker_tool(call, kind).await
+        {
+            self.skills.lend(&skill, call.session());
+            let body = skill.file.expand(&self.skills.0.files, call.agent(), arguments["arguments"].as_str()).await?;
+            let prompt = skill.introduction(call.agent()) + &body;
+            return delegate.run(json!({"prompt": prompt, "type": kind, "description": skill.file.name}), call).await;
+        }
         let mut text = self.skills.load(&skill, call.agent(), arguments["arguments"].as_str()).await?;
         let (limit, path) = (body_limit(call.agent()), skill.file.path.display());
         if text.len() > limit {
@@ -61,6 +53,17 @@ impl Tool for SkillTool {
                 skill.lines_before_body + skill.file.body.lines().count().saturating_sub(rest.lines().count()) + 1;
             text += &format!("[The skill goes on. Read the rest with read_file: {path}, offset {line}.]");
         }
-        Ok(ToolOutput::new(text).summary(skill.file.scope))
+        Ok(ToolOutput::new(text).summary(skill.file.owner.scope()))
+    }
+}
+
+impl SkillTool {
+    /// The `agent` tool, if the caller could use it for this type without a question.
+    async fn worker_tool(&self, call: &CallContext, kind: &str) -> Option<std::sync::Arc<dyn Tool>> {
+        let (agent, tool) = (call.agent(), call.session().tool("agent")?);
+        let policy = self.skills.0.files.0.policy.as_ref()?;
+        let has_it = agent.worker().is_none() && agent.tool_filter().allows(&tool.spec());
+        let is_free = policy.advice_on_name("agent", &[kind]) == agent_core::Advice::Neutral;
+        (has_it && is_free && agent.would_allow("agent", &[]).await).then_some(tool)
     }
 }

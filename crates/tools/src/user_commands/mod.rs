@@ -16,25 +16,34 @@ use agent_core::{Agent, Extension, Session, SessionBuilder, SlashCommand, SlashE
 pub(crate) use prompt::{PromptFile, command_name};
 pub(crate) use registry::Registry;
 
+use crate::found::Remarks;
 use crate::support::blocking;
-use crate::user_files::{SourceFolder, markdown_files, source_folders};
-
-const FOLDERS: [&str; 2] = [".cxagent/commands", ".claude/commands"];
+use crate::user_files::{SourceFolder, markdown_files};
+use crate::{Found, FoundKind, UserFiles, UserFolders};
 
 /// Makes a slash command of each file in `.cxagent/commands` and `.claude/commands`, in `home` and in the project.
 /// A command that the session has from elsewhere is never replaced.
 pub fn equip_commands(builder: SessionBuilder, home: Option<PathBuf>) -> SessionBuilder {
-    builder.extension(Arc::new(Commands { home, registry: Registry::default() }))
+    equip(builder, &UserFiles::new(UserFolders::new(home), None, None))
+}
+
+pub(crate) fn equip(builder: SessionBuilder, files: &UserFiles) -> SessionBuilder {
+    files.with_loader(builder, Arc::new(Commands { files: files.clone(), registry: Registry::default() }))
+}
+
+pub(crate) fn survey(sources: &[SourceFolder]) -> Vec<Found> {
+    load(sources).1.found
 }
 
 struct Commands {
-    home: Option<PathBuf>,
+    files: UserFiles,
     registry: Registry,
 }
 
 struct FileCommand {
     file: Arc<PromptFile>,
     source: SourceFolder,
+    files: UserFiles,
 }
 
 #[async_trait]
@@ -64,35 +73,44 @@ impl Extension for Commands {
 
 impl Commands {
     async fn reload(&self, session: &Session) {
-        let sources = source_folders(self.home.as_deref(), session.folder(), &FOLDERS);
+        let sources = self.files.sources(FoundKind::Commands, session.folder());
         let loaded = if sources.is_empty() { None } else { blocking(move |_| Ok(load(&sources))).await.ok() };
-        let (commands, warnings) = loaded.unwrap_or_default();
-        self.registry.warn(session, &warnings);
-        let entry = |command: FileCommand| (command.file.clone(), Arc::new(command) as Arc<dyn SlashCommand>);
+        let (commands, remarks) = loaded.unwrap_or_default();
+        self.registry.warn(session, &remarks.warnings);
+        let entry = |(file, source): (PromptFile, SourceFolder)| {
+            let file = Arc::new(file);
+            (file.clone(), Arc::new(FileCommand { file, source, files: self.files.clone() }) as Arc<dyn SlashCommand>)
+        };
         self.registry.offer(session, commands.into_iter().map(entry));
     }
 }
 
 /// A broken file is a warning, and the others load.
-fn load(sources: &[SourceFolder]) -> (Vec<FileCommand>, Vec<String>) {
-    let (mut commands, mut warnings, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+fn load(sources: &[SourceFolder]) -> (Vec<(PromptFile, SourceFolder)>, Remarks) {
+    let (mut commands, mut remarks, mut seen) = (Vec::new(), Remarks::default(), HashSet::new());
     for source in sources {
-        for path in markdown_files(&source.folder, &mut warnings) {
+        for path in markdown_files(&source.folder, &mut remarks.warnings) {
+            let found = source.found(FoundKind::Commands, &path);
             match read(source, &path) {
-                Ok(file) if !seen.insert((file.name.clone(), file.body.clone())) => {}
-                Ok(file) => commands.push(FileCommand { file: Arc::new(file), source: source.clone() }),
-                Err(problem) => warnings.push(format!("{problem} This command is not loaded.")),
+                Ok(file) => {
+                    remarks.accept(found, &file.unused_keys);
+                    if seen.insert((file.name.clone(), file.body.clone())) {
+                        commands.push((file, source.clone()));
+                    }
+                }
+                Err(problem) => remarks.reject(found, format!("{problem} This command is not loaded.")),
             }
         }
     }
-    (commands, warnings)
+    (commands, remarks)
 }
 
 /// `git/commit.md` is named `git:commit`.
 fn read(source: &SourceFolder, path: &Path) -> Result<PromptFile, String> {
-    let within = path.strip_prefix(&source.folder).unwrap_or(path).with_extension("");
+    let base = if source.folder == path { path.with_file_name("") } else { source.folder.clone() };
+    let within = path.strip_prefix(base).unwrap_or(path).with_extension("");
     let parts: Vec<_> = within.iter().map(|part| command_name(&part.to_string_lossy())).collect();
-    PromptFile::from_page(&source.page(path)?, parts.join(":"), source.scope())
+    PromptFile::from_page(&source.owner.page(path)?, &parts.join(":"), &source.owner, &["disable-model-invocation"])
 }
 
 #[async_trait]
@@ -104,7 +122,7 @@ impl SlashCommand for FileCommand {
     /// The file is read again, so that an edit counts at once.
     async fn run(&self, session: &Session, arguments: &str) -> Result<(), SlashError> {
         let file = read(&self.source, &self.file.path)?;
-        file.send(session, arguments, file.expand(&session.agent(), Some(arguments)).await?).await;
+        file.send(session, arguments, file.expand(&self.files, &session.agent(), Some(arguments)).await?).await;
         Ok(())
     }
 }

@@ -3,9 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use agent_core::{Level, Session, SlashCommand, SlashError, SlashSpec, async_trait, lock};
+use agent_core::{Session, SlashCommand, SlashError, SlashSpec, async_trait, lock};
 
 use super::PromptFile;
+use crate::found::Warned;
+use crate::user_files::Owner;
 
 /// The app answers these itself, so they never reach a session. An end-to-end test holds the list to the app's.
 const APP_COMMANDS: [&str; 14] = [
@@ -18,7 +20,7 @@ pub(crate) struct Registry {
     /// Only while it is open, since it holds this in turn.
     session: Mutex<Option<Session>>,
     offered: Mutex<Vec<Arc<Named>>>,
-    warned: Mutex<HashSet<String>>,
+    warned: Warned,
 }
 
 /// A file's command under one of its names.
@@ -43,9 +45,7 @@ impl Registry {
 
     /// The user is told of each once.
     pub(crate) fn warn(&self, session: &Session, warnings: &[String]) {
-        for warning in warnings.iter().filter(|warning| lock(&self.warned).insert((*warning).clone())) {
-            session.passing_notice(Level::Warning, warning);
-        }
+        self.warned.tell(session, warnings);
     }
 
     /// Makes these the registry's commands. One whose name is taken gets its scope before it, as in `project:init`.
@@ -73,16 +73,21 @@ impl Registry {
             let named = Named { spec, file: file.clone(), command: command.clone() };
             taken.insert(name.to_lowercase()).then(|| offered.push(Arc::new(named))).is_some()
         };
+        let mut warnings = Vec::new();
         for entry @ (file, _) in &commands {
-            let (name, scoped) = (&file.name, format!("{}:{}", file.scope, file.name));
+            let (name, scoped) = (&file.name, format!("{}:{}", file.owner.scope(), file.name));
             if !claim(name, entry) {
                 let way = if claim(&scoped, entry) { format!("This one is /{scoped}.") } else { "Rename it.".into() };
-                self.warn(session, &[format!("{}: There is a command /{name} already. {way}", file.path.display())]);
+                warnings.push(format!("{}: There is a command /{name} already. {way}", file.path.display()));
             }
         }
+        self.warn(session, &warnings);
         for entry @ (file, _) in &commands {
-            if let Some((_, short)) = file.name.rsplit_once(':') {
-                claim(short, entry);
+            // A plugin must not take over a command that the user knows, such as /review.
+            let is_free = |name: &&str| !matches!(file.owner, Owner::Plugin(_)) || !present.contains_key(*name);
+            let short = file.name.rsplit_once(':').map(|(_, short)| short);
+            for name in short.into_iter().chain(file.alias.as_deref()).filter(is_free) {
+                claim(name, entry);
             }
         }
         for new in offered.iter() {

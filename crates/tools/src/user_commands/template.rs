@@ -70,16 +70,26 @@ enum Span {
 
 fn spans(template: &str) -> Vec<(Span, &str)> {
     let (mut spans, mut fence) = (Vec::new(), None);
+    let (mut end, mut script_start) = (0, None);
     for mut line in template.split_inclusive('\n') {
+        end += line.len();
         let start = line.trim_start();
         let marks = ['`', '~'].map(|mark| &start[..start.len() - start.trim_start_matches(mark).len()]);
         let marks = marks.into_iter().find(|marks| marks.len() >= 3 && !start[marks.len()..].contains('`'));
         if fence.is_some() || marks.is_some() {
+            if fence.is_none() && marks.is_some_and(|marks| start[marks.len()..].trim() == "!") {
+                script_start = Some((spans.len(), end));
+            }
             fence = match (fence, marks) {
                 (Some(open), Some(marks)) if marks.starts_with(open) && marks == start.trim_end() => None,
                 _ => fence.or(marks),
             };
             spans.push((Span::Code, line));
+            // A block that was opened with ```! is one command.
+            if let Some((first_span, start)) = script_start.take_if(|_| fence.is_none()) {
+                spans.truncate(first_span);
+                spans.extend([(Span::Shell, template[start..end - line.len()].trim_end()), (Span::Prose, "\n")]);
+            }
             continue;
         }
         while let Some((before, after)) = line.split_once('`') {
@@ -199,6 +209,7 @@ mod tests {
             ("$1 $2 $ARGUMENTS", "$2 !`x` $ARGUMENTS", "$2 !`x` $2 !`x` $ARGUMENTS"),
             ("Pay $10, $0.50 or \\$1 in ${DIR}.", "now", "Pay $10, $0.50 or $1 in /a b.\n\nnow"),
             ("`awk $0 $2` $1\n```sh\n!`x` $1 $2\n```\n!`y`", "a", "`awk $0 $2` a\n```sh\n!`x` a $2\n```\n<y>"),
+            ("Now:\n```!\necho a\necho $1\n```\nGo.", "b c", "Now:\n<echo a\necho b>\nGo."),
             ("Use `!`, `a!` or b!`c`; `` !`d` `` !`ls $ARGUMENTS $1`", "", "Use `!`, `a!` or b!`c`; `` !`d` `` <ls  >"),
         ] {
             assert_eq!(filled(template, arguments).unwrap(), expected);

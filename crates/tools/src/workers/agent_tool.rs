@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use agent_core::text::headline;
 use agent_core::{
-    Agent, CallContext, Extension, Flow, Intent, Note, Session, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, Topic,
-    WorkerInfo, async_trait, lock,
+    Advice, Agent, CallContext, Extension, Findable, Flow, Intent, Note, Session, Tool, ToolError, ToolKind,
+    ToolOutput, ToolSpec, Topic, WorkerInfo, async_trait, lock,
 };
 use serde_json::{Value, json};
 
@@ -13,13 +13,15 @@ use super::catalog::Catalog;
 use super::definition::Definition;
 use super::launch::prepare;
 use super::runs::Runs;
+use crate::listing::{List, fit, short_name};
 use crate::support::text;
 
 const LAST_STEP: &str =
     "This is your last step. Make no more calls: report what you have found and done, and what is left.";
 const WORKERS_ENDED: &str = "Your background workers have ended. Use their reports, and give your whole answer.";
 
-pub(super) struct AgentTool(pub(super) Arc<Catalog>);
+/// With the list of agents for its description.
+pub(super) struct AgentTool(Arc<Catalog>, String);
 
 /// The list of agents as the model last got it.
 #[derive(Default)]
@@ -32,7 +34,7 @@ impl Tool for AgentTool {
             "prompt": {"type": "string"}, "description": {"type": "string"},
             "type": {"type": "string"}, "background": {"type": "boolean"},
         }});
-        let description = format!("{}{}", include_str!("prompts/agent.txt").trim(), self.0.listing());
+        let description = format!("{}{}", include_str!("prompts/agent.txt").trim(), self.1);
         let mut spec = ToolSpec::new("agent", description, schema)
             .kind(ToolKind::Delegate)
             .hook_names(&["Agent", "Task"])
@@ -56,13 +58,19 @@ impl Tool for AgentTool {
         let definition = self.definition(&arguments, earlier.as_ref())?;
         let preparing = prepare(&self.0, &definition, call.agent(), title(&arguments), text(&arguments, "prompt"));
         let stopped = || ToolError::new("The user stopped the turn before the worker began.");
-        let mut worker = call.cancellation().run_until_cancelled(preparing).await.ok_or_else(stopped)?;
+        let mut worker = call.cancellation().run_until_cancelled(preparing).await.ok_or_else(stopped)??;
         if let Some(earlier) = earlier {
             worker = worker.resuming(call.session(), &earlier.id)?;
         }
         worker.background |= arguments["background"] == true;
         let in_background = worker.background;
-        let run = Runs::of(call.session()).start(worker, call);
+        let mut copy = None;
+        if definition.is_isolated {
+            let unmade =
+                |why| format!("The agent '{}' works in a private copy, and none could be made. {why}", definition.name);
+            copy = Some(self.0.copies.create(call.agent(), short_name(&definition.name), false).await.map_err(unmade)?);
+        }
+        let run = Runs::of(call.session()).start(worker, copy, call);
         if !in_background {
             return Ok(run.output().await);
         }
@@ -83,9 +91,16 @@ impl Extension for AgentTool {
             return;
         }
         self.0.reload(agent.session());
-        let listing = self.0.listing();
+        let entries = self.0.entries();
+        let listing = if entries.len() > Definition::built_ins().len() {
+            // The budget is a share of the window.
+            agent.provider().prepare().await;
+            self.0.files.0.budget.listing(List::Agents, &entries, agent)
+        } else {
+            fit(&entries, usize::MAX)
+        };
         match lock(&agent.local::<Told>().0).replace(listing.clone()) {
-            None => agent.session().add_tool(Arc::new(Self(self.0.clone()))),
+            None => agent.session().add_tool(Arc::new(Self(self.0.clone(), listing))),
             Some(told) if told != listing => {
                 agent.note(Note::new(format!("The agent tool's types are now:{listing}")).about(Topic::Guidance))
             }
@@ -93,6 +108,23 @@ impl Extension for AgentTool {
         }
     }
 
+    async fn before_call(&self, call: &CallContext, arguments: &mut Value) -> Advice {
+        if call.spec().name != "agent" {
+            return Advice::Neutral;
+        }
+        let definition =
+            resumed(arguments, call.session()).and_then(|earlier| self.definition(arguments, earlier.as_ref()));
+        let Ok(Definition { name, .. }) = definition else { return Advice::Neutral };
+        let in_claude_code =
+            if name == super::definition::DEFAULT_AGENT { "general-purpose" } else { short_name(&name) };
+        self.0.options.policy.advice_on_name("agent", &[&name, in_claude_code])
+    }
+
+    fn findables(&self, agent: &Agent) -> Vec<Findable> {
+        let has_tool = agent.worker().is_none() && agent.tool_filter().allows(&self.spec());
+        let entries = self.0.entries().into_iter().skip(Definition::built_ins().len()).filter(|_| has_tool);
+        entries.map(|(name, about)| Findable::new("Types for the agent tool", name, about)).collect()
+    }
     async fn before_request(&self, agent: &Agent) -> Flow {
         if agent.worker().is_none() {
             Runs::of(agent.session()).take_news();
@@ -118,6 +150,10 @@ impl Extension for AgentTool {
 }
 
 impl AgentTool {
+    pub(super) fn new(catalog: Arc<Catalog>) -> Self {
+        let listing = fit(&catalog.entries(), usize::MAX);
+        Self(catalog, listing)
+    }
     /// A worker that is resumed keeps its type, since its conversation was held with that type's prompt and tools.
     fn definition(&self, arguments: &Value, earlier: Option<&WorkerInfo>) -> Result<Definition, String> {
         let asked = text(arguments, "type").trim();

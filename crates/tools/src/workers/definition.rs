@@ -7,11 +7,28 @@ use agent_core::{Mode, ToolFilter, ToolSpec, built_in_tool_names, canonical_tool
 
 use super::ConfiguredAgent;
 use crate::front_matter::Page;
+use crate::user_files::Owner;
 
 pub(super) const DEFAULT_AGENT: &str = "general";
 const DEFAULT_MAX_STEPS: u64 = 100;
 const EFFORTS: [&str; 9] = ["none", "off", "on", "minimal", "low", "medium", "high", "xhigh", "max"];
 const LONGEST_NAME: usize = 64;
+const KEYS: [&str; 14] = [
+    "description",
+    "tools",
+    "allowedTools",
+    "disallowedTools",
+    "model",
+    "reasoningEffort",
+    "effort",
+    "maxTurns",
+    "permissionMode",
+    "background",
+    "showOutput",
+    "skills",
+    "hooks",
+    "isolation",
+];
 
 /// An earlier scope shadows a later one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +36,7 @@ pub(super) enum Scope {
     BuiltIn,
     Personal,
     Project,
+    Plugin,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,9 +45,10 @@ pub(super) enum Source {
     Config(PathBuf),
     /// With the file's whole text.
     File(PathBuf, String),
+    Flag,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(super) struct Definition {
     pub(super) name: String,
     pub(super) description: String,
@@ -45,6 +64,13 @@ pub(super) struct Definition {
     pub(super) mode: Option<Mode>,
     pub(super) background: bool,
     pub(super) show_output: bool,
+    pub(super) owner: Owner,
+    /// Their text is in its prompt from the start.
+    pub(super) skills: Vec<String>,
+    pub(super) hooks: Option<serde_json::Value>,
+    /// It works in a private copy.
+    pub(super) is_isolated: bool,
+    pub(super) unused_keys: Vec<String>,
 }
 
 impl Definition {
@@ -63,6 +89,11 @@ impl Definition {
             mode: None,
             background: false,
             show_output: false,
+            owner: Owner::User,
+            skills: Vec::new(),
+            hooks: None,
+            is_isolated: false,
+            unused_keys: Vec::new(),
         }
     }
 
@@ -85,6 +116,23 @@ impl Definition {
         ]
     }
 
+    /// The other workers of the .NET cxagent. They are listed only once the config names them.
+    pub(super) fn of_the_original(name: &str) -> Option<Self> {
+        let reading = ["read_file", "glob", "grep", "run_shell"];
+        let (description, prompt, tools): (_, _, &[&str]) = match name.trim().to_lowercase().as_str() {
+            "planner" => ("weighs approaches", include_str!("prompts/plan.txt"), &reading[..3]),
+            "builder" => ("carries out a plan", include_str!("prompts/general.txt"), &["inherited"]),
+            "review" => ("reviews a change", include_str!("prompts/review.txt"), &reading),
+            "test" => ("runs the tests", include_str!("prompts/test.txt"), &reading),
+            _ => return None,
+        };
+        Some(Self {
+            description: description.into(),
+            prompt: prompt.trim().into(),
+            tools: tools.iter().map(|tool| (*tool).to_owned()).collect(),
+            ..Self::new(&name.to_lowercase(), Scope::BuiltIn, Source::Program)
+        })
+    }
     pub(super) fn from_config(entry: ConfiguredAgent) -> Result<Self, String> {
         let ConfiguredAgent { name, briefing, description, provider, max_steps, tools, file, from_project } = entry;
         let missing = || format!("{}: agents.{name} has no briefing, so it is ignored.", file.display());
@@ -103,7 +151,7 @@ impl Definition {
     /// `has_tool` tells whether the session has a tool of some name. What is only odd goes to `warnings`.
     pub(super) fn from_page(
         page: &Page,
-        scope: Scope,
+        owner: &Owner,
         has_tool: &dyn Fn(&str) -> bool,
         warnings: &mut Vec<String>,
     ) -> Result<Self, String> {
@@ -111,7 +159,13 @@ impl Definition {
             return Err(page.at("name", "The file is empty."));
         }
         let stem = page.path.file_stem().unwrap_or_default().to_string_lossy();
-        let source = Source::File(page.path.clone(), page.source.clone());
+        let file = Source::File(page.path.clone(), page.source.clone());
+        let (scope, source) = match owner {
+            Owner::User => (Scope::Personal, file),
+            Owner::Flag => (Scope::Personal, Source::Flag),
+            Owner::Project(_) => (Scope::Project, file),
+            Owner::Plugin(_) => (Scope::Plugin, file),
+        };
         let mut agent = Self::new(&page.text("name")?.unwrap_or(stem.into()), scope, source);
         if agent.name.is_empty() {
             return Err(page.at("name", "An agent's name needs a letter or a digit."));
@@ -120,20 +174,32 @@ impl Definition {
             let problem = "Front matter counts only at the top of the file, between lines of three dashes.";
             warnings.push(format!("{}:{line}: {problem}", page.path.display()));
         }
+        agent.name = owner.qualified(&agent.name);
+        agent.owner = owner.clone();
+        agent.unused_keys = page.keys_beside(&KEYS);
         agent.description = page.text("description")?.unwrap_or_default();
-        agent.prompt = page.body.clone();
+        let fill = |prompt: String, (name, value): (String, String)| prompt.replace(&format!("${{{name}}}"), &value);
+        agent.prompt = owner.variables().into_iter().fold(page.body.clone(), fill);
+        agent.skills = page.list("skills")?.unwrap_or_default();
+        agent.hooks = page.value("hooks")?.cloned();
+        agent.is_isolated = match page.text("isolation")?.map(|text| text.to_lowercase()).as_deref() {
+            None | Some("none") => false,
+            Some("worktree") => true,
+            Some(_) => return Err(page.at("isolation", "isolation must be worktree.")),
+        };
         let mut tool_names =
             |key| Ok::<_, String>(page.list(key)?.map(|names| tool_terms(page, key, names, has_tool, warnings)));
-        match tool_names("tools")? {
+        match tool_names("tools")?.or(tool_names("allowedTools")?) {
             Some(names) => agent.tools = names,
             // That is what a file written for Claude Code means.
             None if page.path.ancestors().any(|folder| folder.ends_with(".claude/agents")) => {}
+            None if matches!(owner, Owner::Plugin(_) | Owner::Flag) => {}
             None => agent.tools.clear(),
         }
         let disallowed = tool_names("disallowedTools")?.unwrap_or_default();
         agent.disallowed = disallowed.iter().map(|term| term.trim_start_matches('-').to_owned()).collect();
         agent.model = page.text("model")?.filter(|model| !model.eq_ignore_ascii_case("inherit"));
-        if let Some(effort) = page.text("reasoningEffort")? {
+        if let Some(effort) = page.text("reasoningEffort")?.or(page.text("effort")?) {
             let level = match effort.to_lowercase().as_str() {
                 "true" | "yes" => "on".into(),
                 "false" | "no" => "off".into(),
@@ -152,6 +218,10 @@ impl Definition {
         }
         if let Some(mode) = page.text("permissionMode")? {
             agent.mode = Some(mode.parse().map_err(|problem: String| page.at("permissionMode", &problem))?);
+        }
+        // Approving a plugin does not let it skip the questions.
+        if scope == Scope::Plugin && agent.mode.take_if(|mode| ![Mode::Plan, Mode::DontAsk].contains(mode)).is_some() {
+            agent.unused_keys.push("permissionMode".into());
         }
         agent.background = page.flag("background")?.unwrap_or(false);
         agent.show_output = page.flag("showOutput")?.unwrap_or(false);
@@ -183,6 +253,7 @@ impl Definition {
     pub(super) fn place(&self) -> String {
         match &self.source {
             Source::Program => "the built-in agent".into(),
+            Source::Flag => "--agents".into(),
             Source::Config(path) | Source::File(path, _) => path.display().to_string(),
         }
     }

@@ -4,11 +4,16 @@ use std::path::Path;
 
 use cxagent_testkit::fuzz::Fuzz;
 
-use super::definition::{Definition, Scope, identifier};
+use super::definition::{Definition, identifier};
 use crate::front_matter::Page;
 
 fn read(text: &str) -> Result<Definition, String> {
-    Definition::from_page(&Page::parse(Path::new("a.md"), text)?, Scope::Personal, &|_| false, &mut Vec::new())
+    Definition::from_page(
+        &Page::parse(Path::new("a.md"), text)?,
+        &crate::user_files::Owner::User,
+        &|_| false,
+        &mut Vec::new(),
+    )
 }
 
 #[test]
@@ -25,7 +30,7 @@ fn a_file_is_read_alike_with_any_line_ending_or_is_refused_with_its_line() {
     .text(|text| {
         let text = text.replace('\r', "");
         let agent = read(&text);
-        assert_eq!(agent, read(&text.replace('\n', "\r\n")));
+        assert_eq!(format!("{agent:?}"), format!("{:?}", read(&text.replace('\n', "\r\n"))));
         loaded += usize::from(agent.is_ok());
         match agent {
             Ok(agent) => assert!(!agent.name.is_empty() && identifier(&agent.name) == agent.name),

@@ -17,15 +17,34 @@ pub(super) async fn prepare(
     parent: &Agent,
     title: String,
     brief: &str,
-) -> Worker {
+) -> Result<Worker, String> {
+    let session = parent.session();
     let mut worker = Worker::new(&agent.name, title, brief);
-    worker.role = Some(format!("{}\n\n{}", agent.prompt, include_str!("prompts/every_worker.txt")));
+    let mut role = format!("{}\n\n{}", agent.prompt, include_str!("prompts/every_worker.txt"));
+    {
+        let _one_at_a_time = catalog.consenting.lock().await;
+        if let Some(hooks) = &agent.hooks {
+            let file = if agent.source == Source::Flag { format!("--agents {}", agent.name) } else { agent.place() };
+            catalog.files.set_hooks(session, (file.as_ref(), &agent.owner), hooks, Some(&agent.name)).await?;
+        }
+        for name in &agent.skills {
+            match crate::skills::preload(parent, name).await {
+                Ok(text) => role += &format!("\n\n{}", agent_core::text::clip(&text, parent.result_limit())),
+                Err(why) => catalog
+                    .warn_once(session, &format!("{}: It starts without one of its skills. {why}", agent.place())),
+            }
+        }
+    }
+    if let crate::user_files::Owner::Plugin(plugin) = &agent.owner {
+        catalog.options.policy.allow_reading(&plugin.root);
+    }
+    worker.role = Some(role);
     worker.provider = Some(model(catalog, agent, parent).await);
     worker.tools = agent.tool_filter(parent.tool_filter());
     worker.read_only = agent.only_reads();
     worker.mode = mode(catalog, agent, parent).await;
     (worker.max_steps, worker.background, worker.show_output) = (agent.max_steps, agent.background, agent.show_output);
-    worker
+    Ok(worker)
 }
 
 async fn model(catalog: &Catalog, agent: &Definition, parent: &Agent) -> Arc<dyn Provider> {

@@ -15,8 +15,12 @@ use super::wizard;
 /// No agent's name has a space.
 const WIZARD: &str = " wizard";
 const DESCRIBE: &str = " describe";
-const SECTIONS: [(Scope, &str); 3] =
-    [(Scope::Personal, "Personal"), (Scope::Project, "Project"), (Scope::BuiltIn, "Built-in")];
+const SECTIONS: [(Scope, &str); 4] = [
+    (Scope::Personal, "Personal"),
+    (Scope::Project, "Project"),
+    (Scope::Plugin, "Plugins"),
+    (Scope::BuiltIn, "Built-in"),
+];
 
 pub(super) struct AgentsCommand(pub(super) Arc<Catalog>);
 
@@ -72,7 +76,8 @@ impl AgentsCommand {
                 let mut item = Item::new(&agent.name, &agent.name, &agent.description);
                 item.details = view(agent).blocks;
                 let actions: &[&str] = match agent.source {
-                    Source::Program => &["View"],
+                    _ if scope == Scope::Plugin => &["View"],
+                    Source::Program | Source::Flag => &["View"],
                     Source::Config(_) => &["View", "Edit"],
                     Source::File(..) => &["View", "Edit", "Delete"],
                 };
@@ -131,6 +136,8 @@ fn view(agent: &Definition) -> View {
         ("Except", Some(agent.disallowed.join(", ")).filter(|names| !names.is_empty())),
         ("Model", Some(agent.model.clone().unwrap_or("the session's".into()))),
         ("Effort", agent.effort.clone()),
+        ("Skills", Some(agent.skills.join(", ")).filter(|names| !names.is_empty())),
+        ("Works", agent.is_isolated.then(|| "in a private copy".into())),
         ("Steps", Some(agent.max_steps.to_string())),
         ("Mode", agent.mode.map(|mode| mode.to_string())),
         ("Runs", agent.background.then(|| "in the background".into())),

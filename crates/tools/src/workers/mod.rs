@@ -21,8 +21,9 @@ use cxagent_os::Spawner;
 use cxagent_permissions::Policy;
 
 pub(crate) use self::definition::identifier;
-use crate::Copies;
+pub(crate) use self::files::survey;
 use crate::other_agents::{ChatCommands, OtherAgents};
+use crate::{Copies, UserFiles};
 
 /// What workers need to know of the config.
 pub trait WorkerConfig: Send + Sync {
@@ -76,6 +77,8 @@ pub struct WorkerOptions {
     pub copies: Option<Copies>,
     /// Holds the personal agent files, in `.cxagent/agents` and the like.
     pub home: Option<PathBuf>,
+    /// Where agent files are found, if that is more than `home` and the project.
+    pub files: Option<UserFiles>,
     /// Offer the `agent` tool. Worktrees and the cards of other agent programs do not depend on it.
     pub delegation: bool,
     /// For each other agent program, by its name, how to reach its sessions.
@@ -92,6 +95,7 @@ impl WorkerOptions {
             worktree_folder,
             copies: None,
             home: std::env::home_dir(),
+            files: None,
             delegation: true,
             chats: HashMap::new(),
         }
@@ -101,17 +105,18 @@ impl WorkerOptions {
 /// Adds the `agent`, `agent_output` and worktree tools and `/agents`, and shows other agent programs as workers.
 pub fn equip_workers(builder: SessionBuilder, options: WorkerOptions) -> SessionBuilder {
     let own = || Copies::new(options.spawner.clone(), options.worktree_folder.clone());
-    let builder = options.copies.clone().unwrap_or_else(own).equip(builder);
+    let copies = options.copies.clone().unwrap_or_else(own);
+    let builder = copies.equip(builder);
     let builder =
         builder.extension(Arc::new(OtherAgents { spawner: options.spawner.clone(), chats: options.chats.clone() }));
     if !options.delegation {
         return builder;
     }
-    let catalog = Arc::new(catalog::Catalog::new(options));
+    let catalog = Arc::new(catalog::Catalog::new(options, copies));
     builder
-        .tool(Arc::new(agent_tool::AgentTool(catalog.clone())))
+        .tool(Arc::new(agent_tool::AgentTool::new(catalog.clone())))
         .tool(Arc::new(output_tool::AgentOutput))
         .tool(Arc::new(wizard::Guide))
         .command(Arc::new(manager::AgentsCommand(catalog.clone())))
-        .extension(Arc::new(agent_tool::AgentTool(catalog)))
+        .extension(Arc::new(agent_tool::AgentTool::new(catalog)))
 }

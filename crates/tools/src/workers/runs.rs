@@ -32,8 +32,12 @@ impl Runs {
         session.agent().local()
     }
 
-    pub(super) fn start(self: &Arc<Self>, worker: Worker, call: &CallContext) -> Run {
+    pub(super) fn start(self: &Arc<Self>, worker: Worker, copy: Option<crate::PrivateCopy>, call: &CallContext) -> Run {
         let (agent, work) = worker.start(call);
+        if let Some(copy) = copy {
+            agent.note(Note::new(format!("You work in a private copy of the folder: {}", copy.inside.display())));
+            crate::enter_copy(&agent, copy);
+        }
         let (reported, report) = watch::channel(None);
         let run = Run { agent, report, waiting: Arc::default() };
         lock(&self.runs).push(run.clone());

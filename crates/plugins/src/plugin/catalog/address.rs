@@ -9,6 +9,7 @@ use std::time::Duration;
 use cxagent_net::{ClientBuilder, Redirects, cause, is_secure, may_lead_to};
 use url::Url;
 
+use crate::plugin::claude::git::Repository;
 use crate::plugin::files::blocking;
 use crate::plugin::inventory::with_home;
 
@@ -19,6 +20,8 @@ const READ_PATIENCE: Duration = Duration::from_secs(60);
 pub(crate) enum Address {
     Web(Url),
     File(PathBuf),
+    /// Only a store can be at one.
+    Git(Repository),
 }
 
 /// Told the bytes so far, and the total if it is known.
@@ -33,6 +36,17 @@ impl Address {
         Self::of_url(Url::parse(text).map_err(|error| format!("'{text}' is not a URL: {error}"))?)
     }
 
+    pub(crate) fn of_store(text: &str) -> Result<Self, String> {
+        if Repository::is_meant(text.trim()) { Repository::parse(text).map(Self::Git) } else { Self::parse(text) }
+    }
+
+    pub(crate) fn is_on_this_machine(&self) -> bool {
+        match self {
+            Self::Web(url) => cxagent_net::is_loopback(url),
+            Self::File(_) => true,
+            Self::Git(repository) => repository.is_on_this_machine(),
+        }
+    }
     fn of_url(url: Url) -> Result<Self, String> {
         match url.scheme() {
             "file" => url.to_file_path().map(Self::File).map_err(|()| format!("{url} is not a file on this machine")),
@@ -54,6 +68,7 @@ impl Address {
         let base = match self {
             Self::File(path) => return Ok(Self::parse(reference)?.within(path.parent().unwrap_or(path))),
             Self::Web(base) => base,
+            Self::Git(repository) => return Err(format!("{repository} is a repository, not a catalog")),
         };
         match Self::of_url(base.join(reference).map_err(|error| format!("'{reference}' is not a URL: {error}"))?)? {
             Self::Web(url) if may_lead_to(base, &url) => Ok(Self::Web(url)),
@@ -76,6 +91,7 @@ impl Address {
         match self {
             Self::Web(url) => url.path().rsplit('/').next().unwrap_or_default().to_owned(),
             Self::File(path) => crate::plugin::package::name_of(path),
+            Self::Git(repository) => repository.name().into(),
         }
     }
 
@@ -95,6 +111,7 @@ impl Address {
         let too_large = || format!("{self} is larger than the limit of {} MiB", limit >> 20);
         let url = match self.clone() {
             Self::Web(url) => url,
+            Self::Git(repository) => return Err(format!("{repository} is a repository, not a file")),
             Self::File(path) => {
                 let copied = blocking(move || {
                     let size = std::io::copy(&mut cxagent_os::open_regular(&path)?.take(limit + 1), &mut sink)?;
@@ -130,6 +147,7 @@ impl fmt::Display for Address {
                 shown.fmt(f)
             }
             Self::File(path) => path.display().fmt(f),
+            Self::Git(repository) => repository.fmt(f),
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::plugin::package::manifest::{Gated, Kind};
 use crate::plugin::{Problems, Summary};
 
 pub(crate) const SCHEMA_VERSION: i64 = 2;
-const MOST_ENTRIES: usize = 10_000;
+pub(crate) const MOST_ENTRIES: usize = 10_000;
 pub(crate) const PLATFORMS: [&str; 6] = ["linux-x64", "linux-arm64", "osx-x64", "osx-arm64", "win-x64", "win-arm64"];
 /// The platform of a plugin that runs everywhere.
 pub(crate) const ANY: &str = "any";
@@ -104,7 +104,8 @@ impl Listing {
                 name,
                 version: entry.get("version").required_text(),
                 spawns: entry.get("spawns").flag(false),
-                kind: entry.get("kind").required_text(),
+                // A sidecar's word for the same.
+                kind: entry.get("kind").required_text().replace("native", "abi"),
                 contract: contract.whole_number().unwrap_or(0),
                 platforms: compatibility.get("platforms").items().iter().filter_map(Node::text).collect(),
                 tools: entry.get("tools").objects().iter().map(tool).collect(),
@@ -116,6 +117,32 @@ impl Listing {
         Self { problems, ..listing }
     }
 
+    /// For a marketplace's entry.
+    pub(crate) fn for_claude_code(entry: &Value) -> Self {
+        let text = |value: &Value| value.as_str().unwrap_or_default().trim().to_owned();
+        let name = text(&entry["name"]);
+        let mut problems = Problems::default();
+        if !is_plain_name(&name) {
+            problems.add("name", format!("{name:?} cannot be the name of a folder"));
+        }
+        let written = serde_json::json!({
+            "description": entry["description"], "displayName": entry["displayName"], "license": entry["license"],
+            "publisher": entry["author"]["name"], "repository": entry["homepage"],
+        });
+        let (spawns, kind, contract, platforms, tools, builds) = Default::default();
+        Self {
+            name,
+            version: text(&entry["version"]),
+            spawns,
+            kind,
+            contract,
+            platforms,
+            tools,
+            builds,
+            written,
+            problems,
+        }
+    }
     /// A text field; empty if it is missing.
     pub(crate) fn text(&self, key: &str) -> &str {
         self.written[key].as_str().unwrap_or_default().trim()

@@ -10,7 +10,7 @@ use agent_core::{Block, Level, Picker, Session, SlashCommand, SlashError, SlashS
 use rows::Row;
 
 use super::files::blocking;
-use super::{Catalog, Installed, Inventory, Plugins};
+use super::{Catalog, FirstParty, Installed, Inventory, Plugins};
 
 pub(super) struct Manager {
     plugins: Plugins,
@@ -71,8 +71,10 @@ impl Manager {
             let mut picker = Picker::new("Plugins", rows.iter().map(Row::item).collect());
             picker.hint = outcome.take().into_iter().chain(catalog.notes.clone()).collect::<Vec<_>>().join(" ");
             picker.selected = selected.take();
+            picker.items.extend(missing_first_party(&catalog, &rows).into_iter().map(rows::first_party_item));
             let Some((key, label)) = session.pick(picker).await else { return Ok(()) };
             let row = rows.iter().find(|row| row.key == key);
+            outcome = row.map_or(Some(FirstParty::HOW_TO_GET.into()), Row::obstacle);
             let action =
                 row.and_then(|row| row.actions().into_iter().find(|action| label.as_deref() == Some(action.label())));
             if let Some((row, action)) = row.zip(action) {
@@ -92,18 +94,43 @@ impl Manager {
         let catalog = self.catalog(session).await?;
         let cells = |row: &Row| {
             let state = Some(row.state()).filter(|state| !state.is_empty()).unwrap_or_else(|| "not installed".into());
-            vec![row.key.clone(), state, row.summary().map(|summary| summary.to_string()).unwrap_or_default()]
+            vec![
+                row.key.clone(),
+                state,
+                row.obstacle().or(row.summary().map(|summary| summary.to_string())).unwrap_or_default(),
+            ]
         };
-        let rows: Vec<_> = self.rows(&catalog, &HashMap::new()).await?.iter().map(cells).collect();
+        let rows = self.rows(&catalog, &HashMap::new()).await?;
+        let ours = FirstParty::blocks(&missing_first_party(&catalog, &rows));
+        let rows: Vec<_> = rows.iter().map(cells).collect();
         let list = match rows.is_empty() {
             true => Block::Text("No plugin is installed.".into()),
             false => Block::Table { header: Vec::new(), rows },
         };
-        session
-            .show(View::new("Plugins", [list].into_iter().chain(catalog.notes.into_iter().map(Block::Text)).collect()));
+        session.show(View::new(
+            "Plugins",
+            [list].into_iter().chain(ours).chain(catalog.notes.into_iter().map(Block::Text)).collect(),
+        ));
         Ok(())
     }
 
+    /// `marketplace add ADDRESS` and `marketplace remove NAME`, as Claude Code has them.
+    async fn manage_stores(&self, session: &Session, words: &str) -> Result<(), String> {
+        let inventory = self.inventory().await?;
+        session.show(match words.split_once(char::is_whitespace).unwrap_or((words, "")) {
+            ("add", address) if !address.is_empty() => {
+                session.working("Fetching its list of plugins", None);
+                View::text(inventory.add_store(address.trim(), None).await?)
+            }
+            ("remove", name) if !name.is_empty() => View::text(inventory.remove_store(name.trim()).await?),
+            ("" | "list", _) => {
+                let rows = inventory.stores().into_iter().map(|(name, address)| vec![name, address]).collect();
+                View::new("Stores", vec![Block::Table { header: Vec::new(), rows }])
+            }
+            _ => return Err("Use /plugins marketplace add ADDRESS, remove NAME or list.".into()),
+        });
+        Ok(())
+    }
     async fn obey(&self, session: &Session, action: Action, name: &str) -> Result<(), String> {
         let needs_catalog = matches!(action, Action::Install | Action::Update);
         let catalog = if needs_catalog { self.catalog(session).await? } else { Catalog::default() };
@@ -122,6 +149,9 @@ impl Manager {
     }
 }
 
+fn missing_first_party(catalog: &Catalog, rows: &[Row]) -> Vec<FirstParty> {
+    catalog.missing_first_party(&rows.iter().filter_map(|row| row.installed.clone()).collect::<Vec<_>>())
+}
 #[async_trait]
 impl SlashCommand for Manager {
     fn spec(&self) -> SlashSpec {
@@ -134,6 +164,7 @@ impl SlashCommand for Manager {
         let done = match (word, Action::ALL.into_iter().find(|action| action.word() == word), name.trim()) {
             ("", ..) if session.is_attended() => self.browse(session).await,
             ("" | "list", ..) => self.list(session).await,
+            ("marketplace" | "store", _, words) => self.manage_stores(session, words).await,
             (_, Some(action), name) if !name.is_empty() => self.obey(session, action, name).await,
             _ => Err(format!(
                 "Use /plugins, /plugins list, or /plugins {} NAME.",

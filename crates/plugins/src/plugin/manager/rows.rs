@@ -41,21 +41,32 @@ impl Row {
         let sound = installed.is_some_and(|plugin| plugin.package.is_ok());
         let at_start_up = installed.is_some_and(Installed::loads_at_start_up);
         let offered = [
-            (Action::Install, installed.is_none() && self.offer.is_some()),
+            (Action::Install, installed.is_none() && self.offer.is_some() && self.obstacle().is_none()),
             (Action::Update, self.update().is_some()),
             (Action::Load, sound && !loaded),
             (Action::Unload, loaded),
             (Action::Reload, sound && loaded),
             (Action::Enable, sound && !at_start_up),
             (Action::Disable, at_start_up),
-            (Action::Settings, sound),
+            (Action::Settings, sound && installed.is_some_and(|plugin| plugin.for_claude_code().is_none())),
             (Action::Revoke, self.approved),
             (Action::Remove, installed.is_some()),
         ];
         offered.into_iter().filter_map(|(action, fits)| fits.then_some(action)).collect()
     }
 
+    pub(super) fn obstacle(&self) -> Option<String> {
+        self.offer
+            .as_ref()
+            .filter(|_| self.installed.is_none())?
+            .obstacle()
+            .map(|why| format!("It cannot load here: {why}."))
+    }
+
     pub(super) fn state(&self) -> String {
+        if self.obstacle().is_some() {
+            return "cannot load here".into();
+        }
         let Some(installed) = &self.installed else { return if self.loaded.is_some() { "loaded" } else { "" }.into() };
         let now = match (&self.loaded, installed.summary(None)) {
             (Some(running), Ok(summary)) if *running != summary.version => format!("{running} loaded"),
@@ -80,6 +91,7 @@ impl Row {
             (None, Some(offer)) => format!("Store: {}", offer.store),
             _ => "Installed".into(),
         };
+        item.description = self.obstacle().unwrap_or(item.description);
         // A search looks at this line.
         if let Some(purpose) = self.offer.as_ref().map(Offer::description).filter(|text| !text.is_empty()) {
             item.description += &format!(" · {}", headline(purpose, 200));
@@ -99,9 +111,9 @@ impl Row {
             _ => Vec::new(),
         };
         let mut facts = Vec::new();
-        if let Some(Summary { version, license, publisher, contract, .. }) = self.summary() {
+        if let Some(Summary { version, license, publisher, contract, brings, .. }) = self.summary() {
             facts.extend([("Version", version), ("Licence", license), ("Publisher", publisher)]);
-            facts.push(("Contract", contract.to_string()));
+            facts.push(brings.map_or(("Contract", contract.to_string()), |brings| ("Brings", brings)));
         }
         facts.extend(tools.iter().map(|(name, gated)| ("Tool", format!("{name}: {}", gated.in_words()))));
         facts
@@ -116,6 +128,7 @@ impl Row {
 
         let mut blocks: Vec<_> =
             package.and_then(Result::err).map(|why| Block::Text(why.to_string())).into_iter().collect();
+        blocks.extend(self.obstacle().map(Block::Text));
         blocks.push(Block::Table { header: Vec::new(), rows: rows.collect() });
         let description = self.offer.as_ref().map(Offer::description).filter(|text| !text.is_empty());
         blocks.extend(self.readme.clone().map(Block::Markdown).or(description.map(|text| Block::Text(text.into()))));
@@ -130,6 +143,17 @@ impl Row {
     }
 }
 
+/// The row of one of our own plugins that no store offers.
+pub(super) fn first_party_item(plugin: crate::plugin::FirstParty) -> Item {
+    let mut item = Item::new(plugin.name, plugin.name, plugin.description);
+    item.section = "From cxagent".into();
+    item.badge = "not built yet".into();
+    item.details = vec![
+        Block::Text(format!("{}.", plugin.description)),
+        Block::Text(crate::plugin::FirstParty::HOW_TO_GET.into()),
+    ];
+    item
+}
 fn in_words(value: &Value) -> String {
     match value {
         Value::Null => String::new(),

@@ -11,7 +11,7 @@ use cxagent_os::read_settings_text;
 use manifest::{Kind, Manifest};
 pub(crate) use names::Name;
 
-use super::Problems;
+use super::{ClaudePlugin, Problems, claude};
 
 pub(crate) const SIDECAR_SUFFIX: &str = ".plugin.json";
 const LIBRARY_EXTENSIONS: [&str; 3] = ["so", "dylib", "dll"];
@@ -24,6 +24,8 @@ pub(crate) struct Package {
     /// The library's name; for a plugin of instructions alone, the sidecar's.
     pub(crate) file: String,
     pub(crate) manifest: Manifest,
+    /// What it brings, if it was written for Claude Code.
+    pub(crate) claude: Option<std::sync::Arc<ClaudePlugin>>,
 }
 
 impl Package {
@@ -40,17 +42,28 @@ impl Package {
         let stem = stem_of(&given).to_owned();
         let sidecar = folder.join(format!("{stem}{SIDECAR_SUFFIX}"));
         let text = read_settings_text(&sidecar).map_err(|error| Problems::one("sidecar", error.to_string()))?;
+        if let Some(manifest) = claude::manifest_in_sidecar(&text) {
+            let package = manifest.and_then(|manifest| Self::for_claude_code(&folder, manifest));
+            return package.map(|package| (package, Problems::default())).map_err(|why| Problems::one("plugin", why));
+        }
         let unusable = |why| Problems::one("sidecar", format!("{} is not valid JSON: {why}", sidecar.display()));
         let (manifest, mut problems) = Manifest::parse(&text).map_err(unusable)?;
         let file = match given.ends_with(SIDECAR_SUFFIX) {
             true => library_beside(&folder, &stem, manifest.kind).unwrap_or(given),
             false => given,
         };
-        let package = Self { folder, stem, file, manifest };
+        let package = Self { folder, stem, file, manifest, claude: None };
         problems.append(package.library_problems());
         Ok((package, problems))
     }
 
+    /// The same plugin in a copy of its folder.
+    pub(crate) fn in_copy(&self, copy: &Path) -> Result<Self, String> {
+        match &self.claude {
+            Some(plugin) if !self.library().exists() => Self::for_claude_code(copy, plugin.manifest().clone()),
+            _ => Self::open(&copy.join(&self.file)).map_err(|problems| problems.to_string()),
+        }
+    }
     /// How its library is loaded; `None` if it has none.
     pub(crate) fn kind(&self) -> Option<Kind> {
         let by_name = if matches!(self.extension().as_str(), "so" | "dylib") { Kind::Native } else { Kind::Managed };
@@ -84,7 +97,7 @@ impl Package {
     }
 
     fn library_problems(&self) -> Problems {
-        let Self { manifest, stem, file, folder } = self;
+        let Self { manifest, stem, file, folder, .. } = self;
         let mut problems = Problems::default();
         let needs_code = !manifest.tools.is_empty() || !manifest.commands.is_empty() || manifest.client;
         match (self.kind(), self.extension().as_str()) {

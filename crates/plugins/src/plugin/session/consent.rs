@@ -51,8 +51,24 @@ impl Load<'_> {
         let mut facts = vec![
             ("Folder", self.folder.display().to_string()),
             ("SHA-256", self.hash.to_owned()),
-            ("Tools", Summary::of_manifest(manifest).tools_in_words()),
+            (
+                if self.package.claude.is_some() { "Brings" } else { "Tools" },
+                Summary::of_package(self.package).tools_in_words(),
+            ),
         ];
+        let mut runs_programs = self.package.kind().is_some();
+        if let Some(plugin) = &self.package.claude {
+            let (hooks, servers) = (plugin.hook_lines(), plugin.server_lines());
+            facts.extend(
+                hooks
+                    .into_iter()
+                    .map(|line| ("Hook", line))
+                    .chain(servers.into_iter().map(|line| ("MCP server", line))),
+            );
+            facts.extend(plugin.unused.iter().map(|(name, why)| ("Not used", format!("{name}: {why}"))));
+            // Its skills and agents may have hooks, and allow commands, too.
+            runs_programs = true;
+        }
         facts.extend(manifest.tools.iter().map(|tool| ("", format!("{}: {}", tool.name, tool.gated.in_words()))));
         let commands: Vec<_> = manifest.commands.iter().map(|command| format!("/{}", command.name)).collect();
         facts.extend((!commands.is_empty()).then(|| ("Commands", commands.join(" "))));
@@ -61,9 +77,10 @@ impl Load<'_> {
         facts.extend(manifest.prompt_text().map(|_| ("Instructions", "it adds these to the system prompt:".into())));
         let rows = facts.into_iter().map(|(name, fact)| vec![name.to_owned(), fact]).collect();
 
-        let question = match self.package.kind() {
-            Some(_) => "Its code runs with your user's permissions, outside the sandbox. Load it?",
-            None => "It has no code. Load it?",
+        let question = if runs_programs {
+            "Its code runs with your user's permissions, outside the sandbox. Load it?"
+        } else {
+            "It has no code. Load it?"
         };
         let choice = Field::new(FieldKind::Single, "Load", question)
             .option(ONCE, "for this session")

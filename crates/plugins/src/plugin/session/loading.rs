@@ -73,6 +73,14 @@ impl Plugins {
             self.0.goals.discard_strays(&package.manifest.name);
             return Err(not_loaded(&plugin.key, problems));
         }
+        if let Some(contents) = &package.claude {
+            let host = self
+                .0
+                .claude_host
+                .get()
+                .ok_or_else(|| not_loaded(&plugin.key, "This program takes no plugins for Claude Code."))?;
+            host.add(session, contents).await.map_err(|why| not_loaded(&plugin.key, why))?;
+        }
         let plugin = Arc::new(plugin);
         for tool in &package.manifest.tools {
             session.add_tool(Arc::new(PluginTool { plugin: plugin.clone(), declared: tool.clone() }));
@@ -142,7 +150,7 @@ impl Loaded {
 fn working_copy(original: &Package, copies: &Path) -> Result<(Scratch, Package, String), String> {
     let copy = Scratch::new_in(&std::path::absolute(copies).unwrap_or_else(|_| copies.to_owned()))?;
     let hash = identity::copy_and_identify(&original.folder, &copy.join("plugin"))?;
-    let package = Package::open(&copy.join("plugin").join(&original.file)).map_err(|problems| problems.to_string())?;
+    let package = original.in_copy(&copy.join("plugin"))?;
     Ok((copy, package, hash))
 }
 

@@ -17,7 +17,7 @@ use loading::Consent;
 
 use super::files::{Scratch, blocking};
 use super::manager::Manager;
-use super::{Installed, Instance, Inventory, Launcher};
+use super::{ClaudeHost, Installed, Instance, Inventory, Launcher};
 
 /// The [`Extension`] that loads plugins into one session. Add its [`manager`](Self::manager) too. Cheap to clone.
 ///
@@ -33,6 +33,9 @@ struct Shared {
     requested: Mutex<Vec<Installed>>,
     loaded: Mutex<Vec<Arc<Loaded>>>,
     goals: Goals,
+    claude_host: std::sync::OnceLock<Arc<dyn ClaudeHost>>,
+    /// Only those that are `requested` load at start-up.
+    skips_enabled: std::sync::atomic::AtomicBool,
     /// Cancelled when the loads at start-up are over.
     opened: CancellationToken,
 }
@@ -57,8 +60,29 @@ impl Loaded {
 impl Plugins {
     /// Plugins from `inventory`. The copies that they run from go below `data_dir`.
     pub fn new(inventory: Inventory, launcher: Launcher, data_dir: impl Into<PathBuf>) -> Self {
-        let (copies, (requested, loaded, goals, opened)) = (data_dir.into().join("plugin-copies"), Default::default());
-        Self(Arc::new(Shared { inventory, launcher, copies, requested, loaded, goals, opened }))
+        let copies = data_dir.into().join("plugin-copies");
+        let (requested, loaded, goals, opened, claude_host, skips_enabled) = Default::default();
+        Self(Arc::new(Shared {
+            inventory,
+            launcher,
+            copies,
+            requested,
+            loaded,
+            goals,
+            opened,
+            claude_host,
+            skips_enabled,
+        }))
+    }
+
+    /// Lets it load plugins for Claude Code too. Only the first call counts.
+    pub fn set_claude_host(&self, host: Arc<dyn ClaudeHost>) {
+        let _ = self.0.claude_host.set(host);
+    }
+
+    /// Loads none at start-up but those that are [approved for this run](Self::approve_for_this_run).
+    pub fn skip_enabled(&self) {
+        self.0.skips_enabled.store(true, std::sync::atomic::Ordering::Relaxed);
     }
 
     /// Loads this plugin when the session opens, without a question: the user named it on the command line. It is a
@@ -101,6 +125,9 @@ impl Plugins {
         let Some(plugin) = self.get(key) else { return };
         lock(&self.0.loaded).retain(|other| other.key != key);
         let manifest = &plugin.instance.package.manifest;
+        if let Some(host) = self.0.claude_host.get().filter(|_| plugin.instance.package.claude.is_some()) {
+            host.remove(session, &manifest.name).await;
+        }
         let origin = Origin::Plugin(manifest.name.clone());
         session.remove_tools(|spec| spec.origin == origin);
         manifest.commands.iter().for_each(|command| session.remove_command(&command.name));
@@ -114,7 +141,9 @@ impl Plugins {
     async fn at_start_up(&self) -> Vec<(Installed, Consent)> {
         let (inventory, requested) = (self.0.inventory.clone(), std::mem::take(&mut *lock(&self.0.requested)));
         let mut wanted: Vec<_> = requested.into_iter().map(|plugin| (plugin, Consent::Given)).collect();
-        if !inventory.config.entries.iter().any(|entry| entry.enabled) {
+        if self.0.skips_enabled.load(std::sync::atomic::Ordering::Relaxed)
+            || !inventory.config.entries.iter().any(|entry| entry.enabled)
+        {
             return wanted;
         }
         blocking(move || {

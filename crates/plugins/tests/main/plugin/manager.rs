@@ -94,10 +94,9 @@ async fn with_nobody_there_it_lists_and_says_how_to_add_a_store() {
     let home = Home::with_puppet(json!({}));
     let mut seat = home.open(Scripted::new(), &["puppet"], false);
     assert_eq!(seat.slash("plugins").await, None);
-    has(
-        seat.told(),
-        "puppet  loaded · start-up on  1.0 · 3 tools, 2 ask · contract 4\n\nNo store is configured. To add one",
-    );
+    let told = seat.told();
+    has(&told, "puppet  loaded · start-up on  1.0 · 3 tools, 2 ask · contract 4\n\ncxagent's own plugins");
+    has(&told, "No store is configured. To add a catalog");
     has(seat.slash("plugins remove puppet").await.unwrap(), "Nobody is there to agree");
     has(seat.slash("plugins frobnicate").await.unwrap(), "Use /plugins");
     has(seat.slash("plugins load other").await.unwrap(), "There is no plugin 'other'. Installed: puppet.");
