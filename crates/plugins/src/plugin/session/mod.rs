@@ -22,7 +22,7 @@ use lsp_hint::LspHint;
 
 use super::files::{Scratch, blocking};
 use super::manager::Manager;
-use super::{Installed, Instance, Inventory, Launcher};
+use super::{ClaudeHost, Installed, Instance, Inventory, Launcher};
 
 /// The [`Extension`] that loads plugins into one session. Add its [`manager`](Self::manager) too. Cheap to clone.
 ///
@@ -40,6 +40,9 @@ struct Shared {
     goals: Goals,
     edit_checks: EditChecks,
     lsp_hint: LspHint,
+    claude_host: std::sync::OnceLock<Arc<dyn ClaudeHost>>,
+    /// Only those that are `requested` load at start-up.
+    skips_enabled: std::sync::atomic::AtomicBool,
     /// Cancelled when the loads at start-up are over.
     opened: CancellationToken,
 }
@@ -67,8 +70,30 @@ impl Plugins {
         let data_dir = data_dir.into();
         let copies = data_dir.join("plugin-copies");
         let lsp_hint = LspHint::new(&data_dir);
-        let (requested, loaded, goals, edit_checks, opened) = Default::default();
-        Self(Arc::new(Shared { inventory, launcher, copies, requested, loaded, goals, edit_checks, lsp_hint, opened }))
+        let (requested, loaded, goals, edit_checks, opened, claude_host, skips_enabled) = Default::default();
+        Self(Arc::new(Shared {
+            inventory,
+            launcher,
+            copies,
+            requested,
+            loaded,
+            goals,
+            edit_checks,
+            lsp_hint,
+            opened,
+            claude_host,
+            skips_enabled,
+        }))
+    }
+
+    /// Lets it load plugins for Claude Code too. Only the first call counts.
+    pub fn set_claude_host(&self, host: Arc<dyn ClaudeHost>) {
+        let _ = self.0.claude_host.set(host);
+    }
+
+    /// Loads none at start-up but those that are [approved for this run](Self::approve_for_this_run).
+    pub fn skip_enabled(&self) {
+        self.0.skips_enabled.store(true, std::sync::atomic::Ordering::Relaxed);
     }
 
     /// Loads this plugin when the session opens, without a question: the user named it on the command line. It is a
@@ -111,6 +136,9 @@ impl Plugins {
         let Some(plugin) = self.get(key) else { return };
         lock(&self.0.loaded).retain(|other| other.key != key);
         let manifest = &plugin.instance.package.manifest;
+        if let Some(host) = self.0.claude_host.get().filter(|_| plugin.instance.package.claude.is_some()) {
+            host.remove(session, &manifest.name).await;
+        }
         let origin = Origin::Plugin(manifest.name.clone());
         session.remove_tools(|spec| spec.origin == origin);
         manifest.commands.iter().for_each(|command| session.remove_command(&command.name));
@@ -124,7 +152,9 @@ impl Plugins {
     async fn at_start_up(&self) -> Vec<(Installed, Consent)> {
         let (inventory, requested) = (self.0.inventory.clone(), std::mem::take(&mut *lock(&self.0.requested)));
         let mut wanted: Vec<_> = requested.into_iter().map(|plugin| (plugin, Consent::Given)).collect();
-        if !inventory.config.entries.iter().any(|entry| entry.enabled) {
+        if self.0.skips_enabled.load(std::sync::atomic::Ordering::Relaxed)
+            || !inventory.config.entries.iter().any(|entry| entry.enabled)
+        {
             return wanted;
         }
         blocking(move || {
