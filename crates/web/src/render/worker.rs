@@ -41,15 +41,16 @@ pub(super) fn card(context: &Context<'_>, worker: &Worker) -> Markup {
     let reply = worker.end.as_ref().map(|end| end.reply.trim()).filter(|reply| !reply.is_empty());
     let lines: Vec<_> =
         reply.unwrap_or(&worker.reason).lines().filter(|line| !line.trim().is_empty()).take(3).collect();
+    let in_full = reply.filter(|_| worker.info.show_output);
     let start = if worker.end.is_none() { latest.unwrap_or_default() } else { lines.join("\n") };
     html! {
         button.card.worker data-do="worker" value=[number] {
             (heading(context, worker))
-            @if !start.is_empty() && !(worker.info.show_output && reply.is_some()) {
+            @if !start.is_empty() && in_full.is_none() {
                 span.text.excerpt { (clip(&start, REPLY_CHARACTERS)) }
             }
         }
-        @if let Some(reply) = reply.filter(|_| worker.info.show_output) { div.reply { (markdown(reply)) } }
+        @if let Some(reply) = in_full { div.reply { (markdown(reply)) } }
     }
 }
 
