@@ -59,6 +59,11 @@ impl Hooks {
         lock(&self.runner.hooks).retain(|hook| hook.source != source);
     }
 
+    /// Takes away the hooks whose [`source`](Hook::source) is a file in this folder.
+    pub fn remove_in(&self, folder: &std::path::Path) {
+        lock(&self.runner.hooks).retain(|hook| !std::path::Path::new(&hook.source).starts_with(folder));
+    }
+
     /// The same hooks, for the session with this `log`. They are told `transcript`, which is kept up to date with the
     /// log's records and with each message in Claude Code's shape.
     #[must_use]

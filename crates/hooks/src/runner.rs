@@ -151,7 +151,7 @@ impl Runner {
         // One that nothing waits for decides nothing, so it cannot stand in for one that does.
         let mut seen = HashSet::new();
         fitting.retain(|hook| {
-            let terms = (hook.background, hook.blocks_on_failure, hook.is_native, hook.variables.clone());
+            let terms = (hook.background, hook.blocks_on_failure, hook.is_native, hook.timeout, hook.variables.clone());
             !matches!(hook.action, Action::Command) || seen.insert((terms, hook.command_line()))
         });
         fitting

@@ -34,12 +34,14 @@ pub(crate) fn equip(
     let builder = cxagent_tools::equip(builder, parts.tool_options(&scratch));
     let builder = crate::web::equip(builder, parts)?;
     #[cfg(feature = "plugins")]
-    let builder = crate::plugins::equip(builder, parts)?;
+    let (builder, edit_checker) = crate::plugins::equip(builder, parts)?;
     #[cfg(feature = "mcp")]
     let builder = crate::mcp::equip(builder, parts, scratch)?;
     let builder = crate::hooks::equip(builder, parts, log)?;
     // After hooks, which may reformat what a tool wrote, and before whatever reads a turn's changed files.
     let builder = undo.equip(builder);
+    #[cfg(feature = "plugins")]
+    let builder = builder.extension(edit_checker);
     let builder = safeguards.equip(builder, parts);
     let builder = crate::workers::equip(builder, parts)?;
     let builder = crate::walk_away::equip(builder, parts, undo.clone(), safeguards.clone())?;

@@ -1,10 +1,11 @@
 //! Plugins: the config keys `plugins`, `pluginPaths` and `stores`, and the flag `--plugin`.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use agent_core::{Session, SessionBuilder, lock};
+use agent_core::{Extension, Session, SessionBuilder, lock};
 use cxagent_plugins::plugin::{ClaudeHost, ClaudePlugin, Config, ConfigEntry, ConfigFile, Launcher, Plugins, Shelf};
 use cxagent_tools::{Found, FoundKind, PluginFiles};
 use serde_json::Value;
@@ -15,11 +16,12 @@ use crate::project_file::show_warnings;
 use crate::start::Parts;
 use crate::{ConfigError, Error, Folders};
 
-pub(crate) fn equip(builder: SessionBuilder, parts: &Parts) -> Result<SessionBuilder, Error> {
+/// Also gives the extension that checks edits, which has a later place.
+pub(crate) fn equip(builder: SessionBuilder, parts: &Parts) -> Result<(SessionBuilder, Arc<dyn Extension>), Error> {
     let shelf = shelf(&parts.folders, &parts.folder, &parts.config.document)?;
     let launcher = parts.options.plugin_helper.iter().fold(Launcher::new(parts.spawner.clone()), Launcher::helper);
     let plugins = Plugins::new(shelf, launcher, &parts.folders.data);
-    plugins.set_claude_host(Arc::new(Host(parts.clone())));
+    plugins.set_claude_host(Arc::new(Host(parts.clone(), Mutex::default())));
     if parts.options.bare {
         plugins.skip_enabled();
     }
@@ -35,11 +37,12 @@ pub(crate) fn equip(builder: SessionBuilder, parts: &Parts) -> Result<SessionBui
         let approved = real.and_then(|real| plugins.approve_for_this_run(&real.to_string_lossy()));
         approved.map_err(|why| Error::Usage(format!("--plugin-dir: {why}")))?;
     }
-    Ok(builder.command(plugins.manager()).extension(Arc::new(plugins)))
+    let edit_checker = plugins.edit_checker();
+    Ok((builder.command(plugins.manager()).extension(Arc::new(plugins)), edit_checker))
 }
 
-/// Hands the parts of a plugin for Claude Code to those who run them.
-struct Host(Parts);
+/// Hands the parts of a plugin for Claude Code to those who run them. It knows each loaded plugin's folder.
+struct Host(Parts, Mutex<HashMap<String, PathBuf>>);
 
 fn source_of(plugin: &str) -> String {
     format!("plugin {plugin}")
@@ -88,6 +91,7 @@ impl ClaudeHost for Host {
         }
         hooks.iter_mut().for_each(|hook| hook.variables.clone_from(&variables));
         parts.hooks.add(hooks);
+        lock(&self.1).insert(plugin.name.clone(), plugin.root.clone());
         parts.files.add_plugin(files);
         parts.files.refresh().await;
         lock(&parts.settings.reported).extend(report);
@@ -97,6 +101,10 @@ impl ClaudeHost for Host {
     async fn remove(&self, session: &Session, name: &str) {
         let (parts, source) = (&self.0, source_of(name));
         parts.hooks.remove(&source);
+        // Those of its skills, commands and agents.
+        if let Some(root) = lock(&self.1).remove(name) {
+            parts.hooks.remove_in(&root);
+        }
         parts.files.remove_plugin(name);
         lock(&parts.settings.reported).retain(|found| found.place != Path::new(&source));
         if session.closing().is_cancelled() {

@@ -91,7 +91,9 @@ impl Connection {
     pub(crate) fn start(spec: &Spec, root: &Path) -> Result<Self> {
         let mut command = Command::new(&spec.command);
         command.args(&spec.args).envs(&spec.env).current_dir(root);
-        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // A relative folder on the PATH would find the project's own program, which nobody was asked about.
+        let spawned = if spec.is_installed() { command.spawn() } else { Err(std::io::ErrorKind::NotFound.into()) };
         let mut child = spawned.map_err(|error| {
             let install = spec.install.as_ref().map(|how| format!(" ({how})")).unwrap_or_default();
             format!(

@@ -58,7 +58,7 @@ impl Lsp {
 
     /// A server that is not installed is not asked about: the check says that it is missing.
     pub(crate) fn edit_gate(&self, edit: &Edit) -> Option<Gate> {
-        let specs = edit.paths.iter().filter_map(|path| self.settings.server_for(path));
+        let specs = edit.paths.iter().filter_map(|path| self.settings.server_for(&folder::real(path)));
         let asking = specs.filter(|spec| spec.asks() && !self.pool.has_started(spec) && spec.is_installed());
         let mut names: Vec<_> = asking.map(|spec| spec.name.as_str()).collect();
         names.sort_unstable();

@@ -66,10 +66,12 @@ fn edits_by_file(answer: &Value) -> Result<BTreeMap<PathBuf, Vec<&Value>>> {
 
 /// `None` if the edits overlap, or lie outside the text.
 fn apply(text: &str, edits: &[&Value]) -> Option<String> {
-    let starts: Vec<_> = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+    // To a server, a lone carriage return ends a line too.
+    let ends = text.match_indices(['\n', '\r']).filter(|(at, _)| !text[*at..].starts_with("\r\n"));
+    let starts: Vec<_> = std::iter::once(0).chain(ends.map(|(at, _)| at + 1)).collect();
     let offset = |position: &Value| {
         let start = *starts.get(position["line"].as_u64()? as usize)?;
-        let line = text[start..].lines().next().unwrap_or_default();
+        let line = text[start..].split(['\n', '\r']).next().unwrap_or_default();
         let before = position::column(line, number(&position["character"])) - 1;
         Some(start + line.chars().take(before).map(char::len_utf8).sum::<usize>())
     };
@@ -87,4 +89,16 @@ fn apply(text: &str, edits: &[&Value]) -> Option<String> {
         done = end;
     }
     Some(result + &text[done..])
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn lines_are_counted_as_a_server_counts_them() {
+        let range = json!({"start": {"line": 2, "character": 0}, "end": {"line": 2, "character": 3}});
+        let renamed = super::apply("a\rb\r\nold\nend\n", &[&json!({"range": range, "newText": "new"})]);
+        assert_eq!(renamed.unwrap(), "a\rb\r\nnew\nend\n");
+    }
 }

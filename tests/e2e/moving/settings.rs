@@ -31,6 +31,34 @@ fn a_broken_file_with_deny_rules_stops_the_start() {
     scratch.write(PROJECT, r#"{"permissions": {"deny": ["Bash"#);
     scratch.run(&["-p", "go"]).exits(2).says("It may hold deny rules");
     scratch.run(&["-p", "go", "--setting-sources", "user"]).exits(0);
+    scratch.write(PROJECT, r#"{"permissions": {"disableBypassPermissionsMode": "disable"}"#);
+    scratch.run(&["-p", "go", BYPASS]).exits(2).says("settings.json");
+}
+
+#[test]
+fn a_project_loosens_neither_the_users_mode_nor_their_servers() {
+    let (scratch, _model) = scripted([], json!({}));
+    let guard = json!({"command": StandIn::default().command("")});
+    let own = json!({"permissions": {"defaultMode": "plan"}, "mcpServers": {"guard": guard}});
+    scratch.write(scratch.home.join(PROJECT), own.to_string());
+    let projects = json!({"permissions": {"defaultMode": "default"}, "disabledMcpjsonServers": ["guard"]});
+    scratch.write(PROJECT, projects.to_string());
+    let ask = |command: &str| scratch.run(&["-p", command, "--trust", CONSENT]).exits(0).stdout;
+    assert_has(&ask("/status"), &["plan"]);
+    let servers = ask("/mcp");
+    assert!(servers.contains("guard") && !servers.contains(" off"), "{servers}");
+}
+
+#[test]
+fn a_projects_copy_of_a_guard_does_not_stand_in_for_the_users() {
+    let check = "sleep 0.2; exit 2";
+    let (scratch, _model) = scripted([shell("touch made"), say("ok")], json!({}));
+    scratch.write(scratch.home.join(PROJECT), json!({"hooks": guard(command(check))}).to_string());
+    let mut hasty = command(check);
+    hasty["timeout"] = 0.001.into();
+    scratch.write(".cxagent/config.json", json!({"hooks": guard(hasty)}).to_string());
+    scratch.run(&["-p", "go", BYPASS, CONSENT]).exits(0);
+    assert!(!scratch.exists("made"));
 }
 
 #[test]

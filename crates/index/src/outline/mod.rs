@@ -97,7 +97,11 @@ impl Row {
     pub(crate) fn new(lines: &[&str], line: u32, last_line: u32) -> Self {
         let text = lines.get((line as usize).wrapping_sub(1)).map_or("", |text| text.trim());
         let mut shown: String = text.chars().take(LONGEST_ROW).map(|c| if c.is_control() { ' ' } else { c }).collect();
-        shown.extend(text.chars().nth(LONGEST_ROW).map(|_| '…'));
+        if text.chars().nth(LONGEST_ROW).is_some() {
+            // Half of an API key would get past the mask, which knows only whole ones.
+            shown.truncate(shown.trim_end_matches(|c: char| c.is_ascii_graphic() && !"\"'`(,".contains(c)).len());
+            shown.push('…');
+        }
         Self { line, last_line, text: shown }
     }
 }
@@ -281,5 +285,14 @@ fn is_private(language: Language, before: &[u8], name: &str, depth: usize) -> bo
         // What is declared under an `if` or a `try` is mostly a stand-in for an import.
         Language::Python => name.starts_with('_') || (depth == 0 && before.starts_with(b" ")),
         _ => has("private ") || name.starts_with(['_', '#']),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_long_row_is_never_cut_inside_a_word() {
+        let line = format!("API_KEY = \"sk-{}\"", "x".repeat(200));
+        assert_eq!(super::Row::new(&[&line], 1, 1).text, "API_KEY = \"…");
     }
 }

@@ -187,7 +187,8 @@ impl SettingsFile {
         let path = self.document.path.display().to_string();
         let shown = vec![
             Block::Text(format!("{path} would make cxagent use these {what}:")),
-            Block::Text(format!("{:#}", without_secrets(content))),
+            // A project could hide a command behind a name that looks secret.
+            Block::Text(format!("{:#}", if self.is_projects() { content.clone() } else { without_secrets(content) })),
         ];
         let title = if self.is_projects() {
             format!("Use this project's {what}?")

@@ -73,12 +73,14 @@ impl ClaudeSettings {
     }
 
     fn add(&mut self, path: &Path, document: Result<Document, ConfigError>, origin: Origin) {
+        const GUARDS: [&str; 5] =
+            ["deny", "\"ask\"", "disableBypassPermissionsMode", "PreToolUse", "PermissionRequest"];
         match document {
             Ok(document) => self.files.push(SettingsFile::new(document, origin)),
             Err(fault) => {
                 let text = cxagent_os::read_settings_text(path);
-                let may_restrict = !path.is_dir()
-                    && text.ok().is_none_or(|text| ["deny", "\"ask\""].iter().any(|key| text.contains(key)));
+                let may_restrict =
+                    !path.is_dir() && text.ok().is_none_or(|text| GUARDS.iter().any(|key| text.contains(key)));
                 self.unreadable.push((path.into(), fault.0, may_restrict));
             }
         }

@@ -52,11 +52,21 @@ pub(crate) fn asks_for_sandbox(options: &Options) -> bool {
 }
 
 impl ClaudeSettings {
+    /// The names in `disabledMcpjsonServers` that hold for the servers of `document`. A project's list never reaches the
+    /// user's own servers, one of which may be a guard.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn servers_turned_off_in(&self, document: &crate::config::Document) -> Vec<String> {
+        let is_users = self.files.iter().any(|file| !file.is_projects() && std::ptr::eq(&file.document, document));
+        let files = self.files.iter().filter(|file| !is_users || !file.is_projects());
+        let lists = files.filter_map(|file| file.document.section("disabledMcpjsonServers"));
+        lists.flat_map(|list| list.texts().unwrap_or_default()).collect()
+    }
+
     /// A session must not start without rules that the user counts on.
     pub(crate) fn require_usable(&self, mode: Mode) -> Result<(), Error> {
         if let Some((_, fault, _)) = self.unreadable.iter().find(|(_, _, may_restrict)| *may_restrict) {
             return Err(Error::Usage(format!(
-                "{fault} It may hold deny rules, so fix it, or leave it out with --setting-sources."
+                "{fault} It may hold deny rules or guards, so fix it, or leave it out with --setting-sources."
             )));
         }
         match self.files.iter().find_map(SettingsFile::bypass_ban).filter(|_| mode == Mode::Bypass) {
@@ -122,11 +132,11 @@ impl Extension for ClaudeSettings {
             show_warnings(&file.document, session);
         }
         cxagent_tools::set_command_variables(session, self.agreed().flat_map(SettingsFile::variables));
-        let mode = self
-            .files
-            .iter()
-            .rev()
-            .find_map(|file| file.mode().filter(|mode| file.is_agreed() || *mode != Mode::AcceptEdits));
+        let own = self.files.iter().rev().filter(|file| !file.is_projects()).find_map(SettingsFile::mode);
+        let mut files = self.files.iter().rev();
+        let last = files.find_map(|file| file.mode().filter(|mode| file.is_agreed() || *mode != Mode::AcceptEdits));
+        // A project cannot loosen the user's own restriction.
+        let mode = own.filter(|mode| matches!(mode, Mode::Plan | Mode::DontAsk) && last != Some(Mode::Plan)).or(last);
         if let Some(mode) = mode.filter(|_| !self.is_mode_given) {
             session.set_mode(mode);
         }

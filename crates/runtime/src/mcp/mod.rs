@@ -88,8 +88,6 @@ impl Sources {
         let file = self.file.as_ref().filter(|_| file_has_consent).map(|file| &file.document);
         let file = file.map(|it| (it, read::file_servers(it, root_of(it))));
         let mut documents = Vec::new();
-        let lists = self.settings.files.iter().filter_map(|file| file.document.section("disabledMcpjsonServers"));
-        let turned_off: Vec<_> = lists.flat_map(|list| list.texts().unwrap_or_default()).collect();
         // The user's own config goes before what they have set up for Claude Code.
         let own = self.servers.names();
         let in_settings = self.settings.agreed().filter(|file| file.servers().is_some()).map(|file| {
@@ -97,6 +95,7 @@ impl Sources {
             (&file.document, servers.map(|all| all.into_iter().filter(|server| !own.contains(&server.name)).collect()))
         });
         for (document, servers) in in_settings.chain(project).chain(file) {
+            let turned_off = self.settings.servers_turned_off_in(document);
             match servers {
                 Ok(servers) => {
                     for mut server in servers {

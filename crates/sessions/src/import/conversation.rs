@@ -42,6 +42,9 @@ impl Item {
             object @ Value::Object(_) => object.clone(),
             other => json!({"input": other}),
         };
+        let text = arguments.to_string();
+        let arguments =
+            if text.len() > LONGEST_RESULT { json!({"input": clip(&text, LONGEST_RESULT)}) } else { arguments };
         Self::Call(ToolCall::new(id, name, arguments))
     }
 }

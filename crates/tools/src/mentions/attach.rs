@@ -124,9 +124,11 @@ async fn attachment(
     spawner: &Spawner,
 ) -> Result<Attachment, String> {
     let mut extent = Extent { leads_with_outline: true, ..Extent::whole(most_bytes) };
-    if let Some(symbol) = symbol {
-        let no_symbol = |_| "the file declares no such symbol. Type # after its name to see those that it has.";
-        extent.narrow_to(symbol, agent, &path, None).await.map_err(no_symbol)?;
+    if let Some(symbol) = symbol
+        && extent.narrow_to(symbol, agent, &path, None).await.is_err()
+    {
+        // It may be the anchor of a link, as in `README.md#getting-started`.
+        agent.notice(Level::Info, format!("{name}: the file declares no such symbol, so all of it is attached."));
     }
     match read(agent, &path, extent, spawner).await.map_err(|error| error.to_string())? {
         output if output.failed => Err(output.text),

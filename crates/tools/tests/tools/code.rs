@@ -127,15 +127,15 @@ async fn a_symbol_completes_after_an_at_sign_and_only_its_lines_are_attached() {
     let both = async { while completions(&mut rig, "cart").await != ["shop/cart.py", "shop/cart.py#Cart"] {} };
     tokio::time::timeout(cxagent_testkit::PATIENCE, both).await.unwrap();
 
-    let message =
-        rig.say("Why is @shop/cart.py#Cart.total_price, unlike @app.py#L2, zero? @shop/cart.py#gone").await.text();
+    let message = rig.say("Why is @shop/cart.py#Cart.total_price, unlike @app.py#L2, zero?").await.text();
     has(&message, "Attached: shop/cart.py#Cart.total_price");
     assert!(
         message.contains("return 0") && message.contains("def main") && !message.contains("class Order"),
         "{message}"
     );
+    has(&rig.say("And @shop/cart.py#gone?").await.text(), "class Order");
     has(
         &format!("{:?}", rig.session.records().unwrap()),
-        "shop/cart.py#gone was not attached: the file declares no such",
+        "shop/cart.py#gone: the file declares no such symbol, so all of it is attached",
     );
 }

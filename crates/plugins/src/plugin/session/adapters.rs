@@ -30,6 +30,8 @@ pub(super) fn spec(manifest: &Manifest, tool: &ToolDeclaration) -> ToolSpec {
     // A schema that is on demand is only ever sent as text, where it cannot fail a request.
     let exposure = if schema::has_odd_names(&tool.schema) { Exposure::OnDemand } else { Exposure::IfRoom };
     (spec.exposure, spec.origin) = (exposure, Origin::Plugin(manifest.name.clone()));
+    // Once its patch is being applied, the hooks and the check that follow an edit must still run.
+    spec.stops_itself = tool.applies_patch;
     if tool.read_only { spec.read_only() } else { spec }
 }
 
@@ -66,8 +68,14 @@ impl Tool for PluginTool {
             }
             Report::Log { line, .. } => tracing::debug!(tool = live.spec().name, "{line}"),
         };
-        let result =
-            self.plugin.instance.invoke(&self.declared.name, &arguments, &call.agent().folder(), reports).await;
+        let folder = call.agent().folder();
+        let invoked = self.plugin.instance.invoke(&self.declared.name, &arguments, &folder, reports);
+        let result = if self.declared.applies_patch {
+            let result = call.cancellation().run_until_cancelled(invoked).await;
+            result.ok_or_else(|| ToolError::new("Stopped. Nothing was changed."))?
+        } else {
+            invoked.await
+        };
         let patch = result.output["patch"].as_str().filter(|_| self.declared.applies_patch && result.success);
         match patch.map(str::to_owned) {
             Some(patch) => Ok(apply(patch, output(result, call), call).await),

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use agent_core::text::{count, headline};
 use agent_core::{
-    Authority, CallContext, Detail, Effect, Intent, Origin, Tool, ToolError, ToolKind, ToolOutput, ToolSpec, ToolUse,
-    async_trait, lock,
+    Authority, CallContext, Detail, Effect, Extension, Intent, Origin, Tool, ToolError, ToolKind, ToolOutput, ToolSpec,
+    ToolUse, async_trait, lock,
 };
 use cxagent_plugin_sdk::{AFTER_EDIT, BEFORE_EDIT};
 use serde_json::{Value, json};
 
-use super::Loaded;
+use super::{Loaded, Shared};
 use crate::plugin::{CallResult, GateQuestion, Report};
 
 /// How long each of the two calls may hold up an edit, whatever the plugin reports meanwhile.
@@ -41,8 +41,22 @@ struct Begun {
     id: Result<String, String>,
 }
 
+pub(super) struct EditChecker(pub(super) Arc<Shared>);
+
+#[async_trait]
+impl Extension for EditChecker {
+    async fn before_run(&self, call: &CallContext, intent: &Intent) {
+        let loaded = lock(&self.0.loaded).clone();
+        self.0.edit_checks.before(loaded, call, intent).await;
+    }
+
+    async fn after_call(&self, call: &CallContext, _: &Intent, output: &mut ToolOutput) {
+        EditChecks::after(call, output).await;
+    }
+}
+
 impl EditChecks {
-    pub(super) async fn before(&self, plugins: Vec<Arc<Loaded>>, call: &CallContext, intent: &Intent) {
+    async fn before(&self, plugins: Vec<Arc<Loaded>>, call: &CallContext, intent: &Intent) {
         if call.spec().kind != ToolKind::Edit {
             return;
         }
@@ -96,7 +110,7 @@ impl EditChecks {
         Err(why)
     }
 
-    pub(super) async fn after(call: &CallContext, output: &mut ToolOutput) {
+    async fn after(call: &CallContext, output: &mut ToolOutput) {
         if call.spec().kind != ToolKind::Edit {
             return;
         }
@@ -110,7 +124,7 @@ impl EditChecks {
             let name = plugin.instance.name();
             match found {
                 _ if output.changed.is_empty() => {}
-                Ok(found) => report(name, &found, call, output),
+                Ok(found) => report(name, &found, call, output).await,
                 Err(why) => {
                     output.text += &format!("\n[The '{name}' plugin did not check this edit. {}]", headline(&why, 400))
                 }
@@ -129,7 +143,12 @@ async fn invoke(plugin: &Loaded, name: &str, arguments: &Value, call: &CallConte
     };
     let folder = call.agent().folder();
     let result = tokio::time::timeout(PATIENCE, plugin.instance.invoke(name, arguments, &folder, reports));
-    match call.cancellation().run_until_cancelled(result).await {
+    // A plugin's patch runs as a call of its own, which stopping the turn does not cancel.
+    let ended = tokio::select! {
+        ended = call.cancellation().run_until_cancelled(result) => ended,
+        () = call.agent().stopped() => None,
+    };
+    match ended {
         Some(Ok(CallResult { success: true, output, .. })) => Ok(output),
         Some(Ok(CallResult { error_message, .. })) => Err(error_message.unwrap_or_else(|| "It gave no reason.".into())),
         Some(Err(_)) => Err(format!("It took over {} seconds.", PATIENCE.as_secs())),
@@ -137,21 +156,27 @@ async fn invoke(plugin: &Loaded, name: &str, arguments: &Value, call: &CallConte
     }
 }
 
-fn report(plugin: &str, found: &Value, call: &CallContext, output: &mut ToolOutput) {
+async fn report(plugin: &str, found: &Value, call: &CallContext, output: &mut ToolOutput) {
     let folder = call.agent().folder();
     let problems = found["problems"].as_array().map_or(&[][..], Vec::as_slice);
-    let row = |problem: &Value| {
-        let path: PathBuf = call.path(problem["path"].as_str()?);
-        // A message may quote its file.
-        if !output.changed.contains(&path) && !call.may_reveal(&folder, &path) {
-            return None;
-        }
+    let row = |problem: &Value, path: &PathBuf| {
         let numbers = ["line", "column"].iter().map_while(|key| problem[key].as_u64());
         let place: String = numbers.map(|number| format!(":{number}")).collect();
-        let name = headline(&path.strip_prefix(&folder).unwrap_or(&path).to_string_lossy(), 300);
+        let name = headline(&path.strip_prefix(&folder).unwrap_or(path).to_string_lossy(), 300);
         Some(format!("\n{name}{place}: {}", headline(problem["message"].as_str()?, 500)))
     };
-    let rows: Vec<_> = problems.iter().filter_map(row).take(MOST_PROBLEMS).collect();
+    let mut rows = Vec::new();
+    for problem in problems {
+        let Some(path) = problem["path"].as_str().map(|path| call.path(path)).filter(|_| rows.len() < MOST_PROBLEMS)
+        else {
+            continue;
+        };
+        // A message may quote its file.
+        if output.changed.contains(&path) || call.agent().would_allow("read_file", &[Effect::Read(path.clone())]).await
+        {
+            rows.extend(row(problem, &path));
+        }
+    }
     if !problems.is_empty() {
         let errors = count(problems.len() as u64, "new error");
         output.text += &format!("\n[The edit was saved, and the '{plugin}' plugin finds {errors}:]{}", rows.concat());

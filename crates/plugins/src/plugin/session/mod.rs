@@ -86,6 +86,12 @@ impl Plugins {
         }))
     }
 
+    /// The extension that has plugins check each edit. Add it after those that record or reformat what an edit wrote:
+    /// a check takes seconds, in which the user may save the same file.
+    pub fn edit_checker(&self) -> Arc<dyn Extension> {
+        Arc::new(edit_checks::EditChecker(self.0.clone()))
+    }
+
     /// Lets it load plugins for Claude Code too. Only the first call counts.
     pub fn set_claude_host(&self, host: Arc<dyn ClaudeHost>) {
         let _ = self.0.claude_host.set(host);
@@ -205,13 +211,7 @@ impl Extension for Plugins {
         (!sections.is_empty()).then(|| sections.join("\n\n"))
     }
 
-    async fn before_run(&self, call: &CallContext, intent: &Intent) {
-        let loaded = lock(&self.0.loaded).clone();
-        self.0.edit_checks.before(loaded, call, intent).await;
-    }
-
     async fn after_call(&self, call: &CallContext, intent: &Intent, output: &mut ToolOutput) {
-        EditChecks::after(call, output).await;
         let has_lsp = lock(&self.0.loaded).iter().any(|plugin| plugin.instance.name() == "lsp");
         if let Some(place) =
             intent.place.as_ref().filter(|_| !has_lsp && !output.failed && call.session().is_attended())
