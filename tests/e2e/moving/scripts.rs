@@ -22,7 +22,7 @@ fn the_set_up_flags_shape_the_request() {
         .run(&[&["-p", "go", "--trust", "--add-dir", "../lib", "--tools", "Read,Grep"], &prompt[..]].concat())
         .exits(0);
     assert_has(&model.request(0).system(), &["Own prompt", "Project text", "Appended text"]);
-    assert_eq!(model.request(0).tools().len(), 2, "{:?}", model.request(0).tools());
+    assert_eq!(model.request(0).tools(), ["read_file", "grep", "find_code"]);
     assert_has(&model.request(1).last_result(), &["from the library"]);
     let agents = r#"{"critic": {"description": "Finds faults", "prompt": "Criticise"}}"#;
     scratch.run(&["-p", "go", "--bare", "--agents", agents]).exits(0);
