@@ -17,7 +17,8 @@ const USER: &str = "pub fn start(server: old::mcp::Server, tool: impl old::mcp::
 
 /// Documents each crate, which may use those before it.
 fn document(folder: &Path, crates: &[(&str, &str)]) {
-    let rustdoc = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.ci/rustdoc-json");
+    // Read when it runs, since every checkout shares one build of this test.
+    let rustdoc = &(std::env::var("CARGO_MANIFEST_DIR").unwrap() + "/../../.ci/rustdoc-json");
     for (index, (name, source)) in crates.iter().enumerate() {
         let file = folder.join(format!("{name}.rs"));
         std::fs::write(&file, source).unwrap();
