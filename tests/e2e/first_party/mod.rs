@@ -53,7 +53,10 @@ fn each_plugin_installs_from_the_catalog_and_serves_a_session() {
         call("browser_open", json!({"url": other.url()})),
         call("browser_screenshot", json!({})),
         call("lsp_rename", json!({"path": "b.c", "line": 7, "symbol": "result", "new_name": "outcome"})),
-        call("replace_in_file", json!({"path": "b.c", "old_string": "return outcome", "new_string": "return gone"})),
+        call(
+            "replace_in_file",
+            json!({"path": "b.c", "old_string": "return outcome", "new_string": "return nowhere_declared"}),
+        ),
         say("done"),
     ];
     let (scratch, model) = scripted(script, json!({"stores": [{"name": "ours", "url": catalog}]}));
@@ -81,7 +84,7 @@ fn each_plugin_installs_from_the_catalog_and_serves_a_session() {
         (5, "Wrote out.pdf: 1 page"),
         (7, "# Welcome"),
         (10, "Edited b.c."),
-        (11, "finds 1 new error:]\nb.c:7:10: Use of undeclared identifier 'gone'"),
+        (11, "finds 1 new error:]\nb.c:7:10: Use of undeclared identifier 'nowhere_declared'"),
     ] {
         assert!(result(step).contains(part), "step {step}: {}", result(step));
     }
