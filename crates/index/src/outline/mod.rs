@@ -134,6 +134,7 @@ impl Outline {
         Self::of_code(language, text, &bare_code(text, language))
     }
 
+    #[cfg_attr(not(feature = "grammars"), expect(clippy::unnecessary_literal_unwrap, reason = "nothing is parsed"))]
     pub(crate) fn of_code(language: Language, text: &str, code: &[u8]) -> Self {
         if is_minified(text) {
             return Self::default();
