@@ -35,7 +35,9 @@ pub(super) fn page() -> io::Result<String> {
         roff.control("SH", [heading]);
         entries.iter().for_each(|(term, meaning)| define(&mut roff, term, meaning));
     }
-    Ok(String::from_utf8_lossy(&title).into_owned() + &roff.render())
+    // troff reads no UTF-8.
+    let escaped = |c: char| if c.is_ascii() { c.into() } else { format!("\\[u{:04X}]", u32::from(c)) };
+    Ok(String::from_utf8_lossy(&title).chars().chain(roff.render().chars()).map(escaped).collect())
 }
 
 fn program(roff: &mut Roff, usage: &Usage) {
