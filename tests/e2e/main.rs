@@ -12,6 +12,7 @@ mod host;
 mod layout;
 mod local;
 mod mcp;
+mod moving;
 mod permissions;
 mod plugins;
 mod promises;
@@ -24,6 +25,7 @@ mod skills;
 mod tools;
 mod walk_away;
 mod web;
+mod web_app;
 mod workbench;
 mod workers;
 

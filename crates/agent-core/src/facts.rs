@@ -8,6 +8,7 @@ use crate::is_default;
 
 /// What a call came to. A tool sets those that apply to it. They are stored with the result, and sent to no server.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ResultFacts {
@@ -48,10 +49,35 @@ pub struct ResultFacts {
     /// The id of the background job that it is about, if that job was still running.
     #[serde(skip_serializing_if = "is_default")]
     pub running_job: Option<String>,
+    /// The files that a ranked search listed, best first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub found_files: Vec<FoundFile>,
+}
+
+/// A file in the result of a ranked search.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct FoundFile {
+    /// As the result names it.
+    pub path: String,
+    /// How close it comes to the best file, in percent.
+    pub closeness: u8,
+    /// How many of the query's words it has, in percent.
+    pub coverage: u8,
+}
+
+impl FoundFile {
+    /// A file that has all of the words, and is as good as any.
+    pub fn new(path: impl Into<String>) -> Self {
+        Self { path: path.into(), closeness: 100, coverage: 100 }
+    }
 }
 
 /// How the user answered a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum PlanAnswer {
@@ -65,6 +91,7 @@ pub enum PlanAnswer {
 
 /// Where a text in a user's [`Message`](crate::Message) comes from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Source {
@@ -81,6 +108,7 @@ pub enum Source {
 
 /// What a [`Note`](crate::Note) is about.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Topic {

@@ -10,7 +10,9 @@ mod plugin;
 mod reference;
 mod reports;
 mod schedule;
+mod script_flags;
 mod stop;
+mod web;
 
 use std::process::ExitCode;
 
@@ -49,6 +51,7 @@ async fn run(Cli { run: flags, command }: Cli) -> Result<u8, Failure> {
         Some(Subcommand::Acp(_)) => Ok(cxagent_acp::run(flags.acp_options()?).await?),
         Some(Subcommand::Export { id, format }) => reports::export(&folders, &id, format),
         Some(Subcommand::Stop { id }) => stop::run(&folders, &id).await,
+        Some(Subcommand::Web(command)) => web::run(&flags, &folders, *command).await,
         Some(Subcommand::Undo { id, redo }) => reports::undo(&folders, id.as_deref(), redo),
         Some(Subcommand::Stats(options)) => reports::stats(&folders, &options),
         Some(Subcommand::Doctor(options)) => doctor::run(flags.session_options(), options).await,
@@ -71,6 +74,18 @@ async fn headless(flags: &Flags) -> u8 {
     if flags.resume == Some(None) {
         let failure = Failure::usage("With -p, -r needs a session's id. See --sessions, or use -c for the newest.");
         return cxagent_headless::refuse(options.format, failure);
+    }
+    if options.streams_input && options.format != cxagent_headless::Format::StreamJson {
+        return cxagent_headless::refuse(
+            options.format,
+            Failure::usage("--input-format stream-json needs --output-format stream-json."),
+        );
+    }
+    if options.asks_for_permission && !options.streams_input {
+        return cxagent_headless::refuse(
+            options.format,
+            Failure::usage("--permission-prompt-tool needs --input-format stream-json."),
+        );
     }
     cxagent_headless::run(options).await
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use agent_core::{Agent, Effect, Gate, GateRequest, Ground, Mode, Provider, Verdict, async_trait, lock};
+use agent_core::{Advice, Agent, Effect, Gate, GateRequest, Ground, Mode, Provider, Verdict, async_trait, lock};
 use cxagent_os::Confinement;
 
 use crate::disk::Disk;
@@ -16,7 +16,7 @@ use crate::situation::Situation;
 use crate::store::{StoreError, Stores};
 use crate::verdict::{UNTRUSTED, granted_job, judge};
 use crate::warnings::Warnings;
-use crate::{Rights, Rule, Rules, SandboxConfig, UpstreamProxy, WarningTopic, classifier};
+use crate::{ClosedPorts, Rights, Rule, Rules, SandboxConfig, UpstreamProxy, WarningTopic, classifier};
 
 /// How long the files of one search share what was learnt about links.
 const SEARCH_MEMORY: Duration = Duration::from_millis(500);
@@ -47,6 +47,8 @@ pub struct PolicyOptions {
     pub optional_sandbox: Option<SandboxConfig>,
     /// Where the sandbox's proxy sends connections on to.
     pub upstream_proxy: Option<UpstreamProxy>,
+    /// The ports of this machine that the sandbox's proxy never connects to, whatever the rules and the user say.
+    pub closed_ports: Option<ClosedPorts>,
 }
 
 impl PolicyOptions {
@@ -64,6 +66,7 @@ impl PolicyOptions {
             sandbox: None,
             optional_sandbox: None,
             upstream_proxy: None,
+            closed_ports: None,
         }
     }
 }
@@ -88,7 +91,9 @@ pub(crate) struct State {
     pub(crate) given: Rules,
     /// From answers of "always".
     pub(crate) kept: Vec<Rule>,
-    /// Both together.
+    /// From the skills and commands that the running turn uses.
+    for_turn: Rules,
+    /// All together.
     pub(crate) rules: Arc<Rules>,
     /// The jobs that the user lets the model type into.
     typing_grants: Vec<String>,
@@ -100,6 +105,7 @@ pub(crate) struct State {
     sandbox_is_used: bool,
     pub(crate) sandbox_is_on: bool,
     pub(crate) sandbox_was_on: bool,
+    pub(crate) closed_ports: Option<ClosedPorts>,
     pub(crate) warnings: Warnings,
     search: Option<(Instant, Arc<Situation>)>,
 }
@@ -129,6 +135,7 @@ impl State {
 
     fn combine_rules(&mut self) {
         let mut rules = self.given.clone();
+        rules.extend(self.for_turn.clone());
         let mut kept = self.kept.clone();
         kept.iter_mut().for_each(|rule| rule.is_kept = true);
         rules.extend(Rules { allow: kept, ..Rules::default() });
@@ -161,6 +168,7 @@ impl Policy {
             places_are_real: disk.failure_count() == 0,
             given: options.rules,
             kept: Vec::new(),
+            for_turn: Rules::default(),
             rules: Arc::default(),
             typing_grants: Vec::new(),
             ceiling: None,
@@ -168,6 +176,7 @@ impl Policy {
             sandbox_is_used: false,
             sandbox_is_on: false,
             sandbox_was_on: false,
+            closed_ports: options.closed_ports,
             warnings: Warnings::default(),
             search: None,
         };
@@ -247,6 +256,42 @@ impl Policy {
         state.combine_rules();
     }
 
+    /// Adds rules until the main agent's turn ends.
+    pub fn add_rules_for_turn(&self, rules: Rules) {
+        let mut state = self.state();
+        state.for_turn.extend(rules);
+        state.combine_rules();
+    }
+
+    pub(crate) fn drop_rules_for_turn(&self) {
+        let mut state = self.state();
+        if std::mem::take(&mut state.for_turn) != Rules::default() {
+            state.combine_rules();
+        }
+    }
+
+    /// Whether `read_file` could show `path` without a question, in the mode that asks most. `mode` only tells whether
+    /// the folder counts as trusted.
+    pub fn reads_without_asking(&self, path: &Path, mode: Mode) -> bool {
+        let mut situation = {
+            let state = self.state();
+            state.situation(&state.places.folder, mode)
+        };
+        situation.mode = Mode::AlwaysAsk;
+        let tool = ToolNames { own: "read_file".into(), aliases: Vec::new() };
+        matches!(judge(&situation, &tool, &[Effect::Read(path.to_owned())]).verdict(), Verdict::Allow(_))
+    }
+
+    /// What rules such as `Agent(explore)` and `Skill(deploy)` say of `tool` being used for one of `names`.
+    pub fn advice_on_name(&self, tool: &str, names: &[&str]) -> Advice {
+        let rules = self.state().rules.clone();
+        let covers = |rule: &&Rule| names.iter().any(|name| rule.covers_name(tool, name));
+        match (rules.deny.iter().find(covers), rules.ask.iter().find(covers)) {
+            (Some(rule), _) => Advice::Refuse(format!("the rule {rule} denies it.")),
+            (None, Some(rule)) => Advice::Ask(format!("the rule {rule} asks")),
+            (None, None) => Advice::Neutral,
+        }
+    }
     /// Lets `folder` be read as if it were inside, in the sandbox too. Deny rules and secret names still hold.
     pub fn allow_reading(&self, folder: impl AsRef<Path>) {
         let disk = Disk::default();

@@ -6,7 +6,9 @@
 //! The Cargo features `grammars`, `pdf`, `mcp`, `plugins` and `local` are on by default. Without one, its dependencies
 //! are not built, and a config that uses it is told so.
 
+mod claude_settings;
 mod config;
+pub mod control;
 pub mod doctor;
 mod equipment;
 mod folders;
@@ -18,11 +20,13 @@ mod left_out;
 pub mod mcp;
 mod models;
 mod notifications;
+mod opening;
 mod options;
 #[cfg(feature = "plugins")]
 mod plugins;
 mod project;
 mod project_file;
+mod push;
 mod queries;
 mod safeguards;
 pub mod schedule;
@@ -30,20 +34,24 @@ mod settings;
 mod skills;
 mod start;
 mod status;
+mod stop;
 mod stop_lock;
+mod survey;
 mod walk_away;
 mod web;
+pub mod web_server;
 mod workers;
 
 pub use config::ConfigError;
 pub use config::schema::{ConfigKey, config_keys};
 pub use folders::Folders;
 pub use models::ListedModel;
-pub use options::{Options, Resume};
+pub use options::{Options, Resume, SettingSource};
 #[cfg(feature = "plugins")]
 pub use plugins::plugin_shelf;
 pub use queries::{Appearance, appearance, explain_command, list_models, spawner};
 pub use start::{start, start_with};
+pub use stop::stop_session;
 pub use stop_lock::StopLock;
 
 /// Serves a plugin or reads a PDF and exits, if this process was started for that; otherwise returns at once.

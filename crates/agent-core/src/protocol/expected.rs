@@ -7,6 +7,7 @@ use crate::is_default;
 /// What the text typed into a [`Field`](crate::Field) must be like. Not every front end checks it, so whoever asks
 /// checks the answers too.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Expected {
@@ -28,6 +29,9 @@ pub struct Expected {
     /// Names that are in use, in any letter case.
     #[serde(skip_serializing_if = "is_default")]
     pub taken: Vec<String>,
+    /// It will be run as a shell command.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_command: bool,
 }
 
 impl Expected {

@@ -130,6 +130,8 @@ impl Rule {
         let is_named = |alias: &String| letters(canonical_tool_name(alias).unwrap_or(alias)) == letters(&self.tool);
         text_fits(&self.tool, &tool.own)
             || tool.aliases.iter().any(is_named)
+            // They show what a search would.
+            || (self.tool == "grep" && matches!(&*tool.own, "find_code" | "repo_map"))
             || server.is_some_and(|server| text_fits(&format!("mcp__{server}__*"), &tool.own))
     }
 
@@ -156,6 +158,22 @@ impl Rule {
         }
     }
 
+    /// As a command's pattern may, it can end in ` *` or `:*` for whatever follows the name.
+    pub(crate) fn covers_name(&self, tool: &str, name: &str) -> bool {
+        let Some(pattern) = self.pattern.as_ref().filter(|_| self.tool == tool) else { return false };
+        let (pattern, name) = (pattern.to_lowercase(), name.to_lowercase());
+        text_fits(&pattern, &name) || pattern.strip_suffix(" *").or(pattern.strip_suffix(":*")) == Some(&name)
+    }
+
+    /// The same rule about files, with its relative pattern starting at `folder`. `None` if that changes nothing.
+    pub fn anchored_at(&self, folder: &std::path::Path) -> Option<Self> {
+        let (Subject::Read(Some(_)) | Subject::Write(Some(_))) = &self.subject else { return None };
+        let pattern = self.pattern.as_deref()?;
+        let is_relative = pattern.trim_end_matches('/').contains('/')
+            && !["//", "~/", "**/"].iter().any(|start| pattern.starts_with(start));
+        let anchored = format!("{}(/{}/{})", self.tool, escape(folder.to_str()?), pattern.trim_start_matches('/'));
+        anchored.parse().ok().filter(|_| is_relative)
+    }
     pub(crate) fn covers_host(&self, host: &str) -> bool {
         matches!(&self.subject, Subject::Host(Some(pattern)) if text_fits(pattern, host))
     }
@@ -195,7 +213,9 @@ fn parse(text: &str) -> Result<Rule, String> {
     let pattern = pattern.filter(|pattern| !matches!(*pattern, "*" | ":*" | "domain:*"));
     let subject = match (tool.as_str(), pattern) {
         ("run_shell", _) => Subject::Command(pattern.map(CommandPattern::new)),
-        ("read_file", _) | ("grep" | "glob", Some(_)) => Subject::Read(pattern.map(PathPattern::new).transpose()?),
+        ("read_file", _) | ("grep" | "glob" | "find_code" | "repo_map", Some(_)) => {
+            Subject::Read(pattern.map(PathPattern::new).transpose()?)
+        }
         ("write_file" | "replace_in_file", _) | ("apply_patch", Some(_)) => {
             Subject::Write(pattern.map(PathPattern::new).transpose()?)
         }
