@@ -129,7 +129,7 @@ fn description() -> Value {
 
 #[test]
 fn the_description_is_that_of_the_types() {
-    let (file, fresh) = (concat!(env!("CARGO_MANIFEST_DIR"), "/openapi.json"), format!("{:#}\n", description()));
+    let (file, fresh) = (concat!(env!("CARGO_MANIFEST_DIR"), "/openapi.json"), format!("{}\n", description()));
     if std::env::var_os("UPDATE_OPENAPI").is_some() {
         std::fs::write(file, &fresh).unwrap();
     }
