@@ -45,7 +45,7 @@ fn main() -> anyhow::Result<()> {
         Task::Reference => reference::run(),
         Task::Screenshot(options) => screenshot::run(options),
         Task::Smoke(binary) => smoke::run(&binary),
-        Task::Tasks(options) => tasks::run(options),
+        Task::Tasks(options) => tasks::run(&options),
         Task::RealModel(options) => real_model::run(options),
     }
 }

@@ -29,7 +29,15 @@ pub struct Scratch {
 impl Scratch {
     /// Empty folders for `binary`.
     pub fn new(binary: impl Into<PathBuf>) -> Self {
-        let guard = tempfile::Builder::new().prefix("cxagent-test-").tempdir().unwrap();
+        Self::within(binary, tempfile::Builder::new().prefix("cxagent-test-").tempdir().unwrap())
+    }
+
+    /// The same, in a temporary folder of exactly this name, which must not exist.
+    pub fn named(binary: impl Into<PathBuf>, name: &str) -> Self {
+        Self::within(binary, tempfile::Builder::new().prefix(name).rand_bytes(0).tempdir().unwrap())
+    }
+
+    fn within(binary: impl Into<PathBuf>, guard: TempDir) -> Self {
         let root = guard.path().canonicalize().unwrap();
         let [home, work, temporary] = ["home", "work", "tmp"].map(|name| root.join(name));
         [&home, &work, &temporary].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
