@@ -23,6 +23,11 @@ pub trait Extension: Send + Sync {
         None
     }
 
+    /// The command that tests the project, for a [guided](crate::ModelInfo::guided) model. Read at the start of each turn.
+    fn test_command(&self, _agent: &Agent) -> Option<String> {
+        None
+    }
+
     /// Takes secrets out of text from the user, a file or a tool, before it is stored, shown or sent to the model.
     fn redact(&self, _text: &mut String) {}
 

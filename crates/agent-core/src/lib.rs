@@ -46,7 +46,7 @@ pub use ledger::{Ledger, Price, Spend, Usage};
 pub use message::{Image, Message, Part, Reasoning, Role, ToolCall, ToolResult};
 pub use prompt::SystemPrompt;
 pub use protocol::*;
-pub use provider::{Delta, DeltaSink, ModelInfo, Provider, ProviderError, Reply, Request, StopReason};
+pub use provider::{Delta, DeltaSink, HistoryCache, ModelInfo, Provider, ProviderError, Reply, Request, StopReason};
 pub use record::{CallRecord, Entry, Record, ReplyRecord, active_branch};
 pub use scripted::Scripted;
 pub use session::{Session, SessionBuilder};

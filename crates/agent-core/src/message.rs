@@ -197,12 +197,15 @@ pub struct ToolCall {
     /// Whatever the provider needs to send the call back unchanged, such as a signature.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replay: Value,
+    /// Why the provider is not sure that the user wants this call. They are then asked, even if the gate would not ask.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub doubt: Option<String>,
 }
 
 impl ToolCall {
     /// A well-formed call.
     pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: Value) -> Self {
-        Self { id: id.into(), name: name.into(), arguments, fault: None, replay: Value::Null }
+        Self { id: id.into(), name: name.into(), arguments, fault: None, replay: Value::Null, doubt: None }
     }
 }
 

@@ -19,6 +19,8 @@ const LARGE_WINDOW: u64 = 64_000;
 #[derive(Default)]
 pub(crate) struct Rendered {
     pub(crate) text: String,
+    /// What the user wrote of it, without our headings.
+    pub(crate) instructions: String,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -79,15 +81,17 @@ impl SystemPrompt {
             Some(source) => source.for_prompt(folder, file_limit),
             None => self.read_all(self.instruction_files(folder)),
         };
-        let mut prompt = Rendered { text, warnings };
+        let mut prompt = Rendered { text, instructions: String::new(), warnings };
         for (path, content) in files {
             let file = Self::render_file(&path, &content, file_limit);
             if !file.text.is_empty() {
                 prompt.text = format!("{}\n\n{}", prompt.text, file.text);
+                prompt.instructions = format!("{}\n\n{}", prompt.instructions, file.instructions);
             }
             prompt.warnings.extend(file.warnings);
         }
         prompt.text += &self.appended;
+        prompt.instructions += &self.appended;
         prompt
     }
 
@@ -132,7 +136,7 @@ impl SystemPrompt {
             ));
         }
         let text = if content.is_empty() { String::new() } else { format!("Instructions from {name}:\n{sent}") };
-        Rendered { text, warnings }
+        Rendered { text, instructions: sent.into(), warnings }
     }
 
     /// The personal file, then those from the repository's root down to `folder`.

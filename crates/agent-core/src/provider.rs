@@ -1,11 +1,13 @@
 //! The model, as the turn loop needs it.
 
+use std::any::Any;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, Part, Price, ToolSpec, Usage, is_default};
+use crate::{Message, Part, Price, ToolSpec, Usage, is_default, lock};
 
 /// One model at one endpoint.
 #[async_trait]
@@ -16,6 +18,10 @@ pub trait Provider: Send + Sync {
     /// Learns what only the server knows, such as its loaded window. Called before every turn, so it should
     /// remember its answer. A failure is left for the request to report.
     async fn prepare(&self) {}
+
+    /// Has the server read `request` into its cache, ahead of the real request that will extend it. The loop calls
+    /// this while the user types, if [`ModelInfo::warms_up`] is set, and cancels by dropping the future.
+    async fn warm_up(&self, _request: Request<'_>) {}
 
     /// Makes one request, with any retries, and reports progress to `deltas`. The loop cancels by dropping the future.
     async fn complete(&self, request: Request<'_>, deltas: DeltaSink<'_>) -> Result<Reply, ProviderError>;
@@ -62,6 +68,9 @@ pub struct ModelInfo {
     /// On-demand tools that it was trained to use, which it is offered from the start.
     #[serde(skip)]
     pub familiar_tools: Vec<String>,
+    /// Its server's idle time is free, so the loop uses it to [warm up](Provider::warm_up) and to compact early.
+    #[serde(skip)]
+    pub warms_up: bool,
 }
 
 impl ModelInfo {
@@ -97,6 +106,32 @@ pub struct Request<'a> {
     pub max_output: Option<u64>,
     /// Above zero, the request belongs to that further attempt at the same job, and should be sampled differently.
     pub variation: u32,
+    /// The user's part of the system prompt: their instruction files, and what they had appended. It is set for a
+    /// [guided](ModelInfo::guided) provider, which sends no system prompt of ours.
+    pub instructions: &'a str,
+    /// The command that tests the project, if one is known. It is set for a guided provider.
+    pub test_command: Option<&'a str>,
+    /// Nobody waits for it, and it was made only because it costs nothing. It should give way to any other request.
+    pub is_idle_work: bool,
+    /// With the messages that it belongs to, since a provider that wraps another may pass on different ones.
+    pub(crate) history_cache: Option<(&'a [Message], &'a HistoryCache)>,
+}
+
+/// Where a provider keeps what it has derived from a conversation, such as its encoding. As long as the value is there,
+/// the conversation has only grown at its end.
+#[derive(Default)]
+pub struct HistoryCache(Mutex<Option<Box<dyn Any + Send>>>);
+
+impl HistoryCache {
+    /// Takes the value out, if it is a `T`.
+    pub fn take<T: 'static>(&self) -> Option<T> {
+        lock(&self.0).take()?.downcast().ok().map(|value| *value)
+    }
+
+    /// Leaves a value for the next request.
+    pub fn keep(&self, value: impl Any + Send) {
+        *lock(&self.0) = Some(Box::new(value));
+    }
 }
 
 impl<'a> Request<'a> {
@@ -111,7 +146,21 @@ impl<'a> Request<'a> {
             estimated_tokens: 0,
             max_output: None,
             variation: 0,
+            instructions: "",
+            test_command: None,
+            is_idle_work: false,
+            history_cache: None,
         }
+    }
+
+    /// The cache of the conversation that `messages` is, if it is one.
+    pub fn history_cache(&self) -> Option<&'a HistoryCache> {
+        self.history_cache.filter(|(owner, _)| std::ptr::eq(*owner, self.messages)).map(|(_, cache)| cache)
+    }
+
+    /// Gives it the cache of its `messages`. Use a new cache whenever they have changed other than at their end.
+    pub fn with_history_cache(self, cache: &'a HistoryCache) -> Self {
+        Self { history_cache: Some((self.messages, cache)), ..self }
     }
 }
 
@@ -129,6 +178,8 @@ pub struct Reply {
     pub explanation: String,
     /// What it cost in US dollars, if the provider knows better than [`ModelInfo::price`] does.
     pub cost: Option<f64>,
+    /// The provider knows that the job is not done, and the text says why. The turn ends as a failure.
+    pub gave_up: bool,
 }
 
 impl Reply {

@@ -1,50 +1,65 @@
-//! Changes files: has them drafted and saved, checks the result, and has it mended.
+//! Changes files: has them drafted and saved, checks the result, and tries again in another way if that fails.
 
-use crate::choose::Targets;
-use crate::draft::DraftContext;
+use crate::draft::Brief;
 use crate::fence;
+use crate::goal::{Goal, Mention, mentions_in};
 use crate::guide::{Guide, Interruption};
-use crate::lines::line_named;
+use crate::intent::{Intent, Kind};
+use crate::lines::is_test;
+use crate::locate::Targets;
+use crate::page::Page;
 use crate::review::Edit;
-use crate::shell::Run;
-use crate::task::{Kind, Task};
-use crate::words::{distinct, has_any};
+use crate::shell::{Run, built_in_tests};
 
-/// The first draft and the repairs.
-const ROUNDS: usize = 3;
-const FAULTS: &str = "fail fails failing failure failures crash crashes";
+/// In one turn. Each of `--tries` makes this many.
+pub(crate) const ATTEMPTS: u32 = 3;
 
 impl Guide<'_> {
-    /// `last_run` is the command that the user had run just before.
-    pub(crate) async fn change(&mut self, task: &Task, last_run: Option<Run>) -> Result<(), Interruption> {
+    /// `run` is a command of the user's that has just failed.
+    pub(crate) async fn change(
+        &mut self,
+        goal: &mut Goal,
+        intent: &Intent,
+        run: Option<Run>,
+    ) -> Result<(), Interruption> {
         if !self.has_tool("write_file") && !self.has_tool("replace_in_file") {
-            self.answer(task).await?;
-            return Err(Interruption::GaveUp("I have no tool that changes files.".into()));
+            self.answer(goal, 0.0).await?;
+            return Err(Interruption::NotAllowed("I have no tool that changes files.".into()));
         }
-        // In "run it and fix the errors" they are the command's. In "fix the error message" they are not.
-        let is_about_faults = task.kind == Some(Kind::Edit)
-            && (has_any(FAULTS, &task.instruction)
-                || (last_run.is_some() && task.mentions.is_empty() && has_any("error errors", &task.instruction)));
-        let mut run = last_run.filter(|run| run.outcome.failed || is_about_faults);
-        if run.is_none()
-            && let Some(command) = self.check_for(task).await?
-        {
-            run = Some(self.run(&command)?).filter(|run| !run.outcome.was_denied());
-        }
-        if let Some(run) = run.as_ref().filter(|run| !run.outcome.failed && is_about_faults) {
-            self.report.push(format!("`{}` does not fail, so I changed nothing.", run.command));
+        if intent.kind == Kind::Rename && self.rename(goal).await? {
             return Ok(());
         }
-        let fault = run.as_ref().filter(|run| run.shows_a_fault()).map(|run| run.outcome.text.clone());
-        let mut brief = DraftContext { fault, ..DraftContext::default() };
-        let targets = self.choose(task, &mut brief).await?;
-        self.revise(targets, task, brief, run.map(|run| run.command)).await
+        let run = if run.is_some() { run } else { self.reproduce(goal, intent)? };
+        let fault = run.as_ref().filter(|run| run.outcome.failed).map(|run| run.output());
+        let targets = self.locate(goal, intent.kind, fault.as_deref().unwrap_or_default()).await?;
+        let fits = |page: &Page| goal.terms.score(&page.text) >= 1.0;
+        if !targets.pages.iter().any(fits) {
+            if let Some(run) =
+                run.as_ref().filter(|run| !run.outcome.failed && intent.kind == Kind::Fix && !goal.commands.is_empty())
+            {
+                self.report.push(format!("`{}` does not fail, so I changed nothing.", run.command));
+                return Ok(());
+            }
+            if intent.kind == Kind::Remove && self.remove_files(goal, &targets).await? {
+                return Ok(());
+            }
+        }
+        let new_test = targets.pages.first().filter(|page| is_test(&page.path) && !targets.references.is_empty());
+        let (opening, of_new_test) = match (new_test, self.test_command()) {
+            (None, _) => ("", None),
+            (Some(page), None) => built_in_tests(&page.path),
+            (Some(_), command) => ("", command),
+        };
+        let check = run.map(|run| run.command).or(of_new_test);
+        let brief = Brief { kind: intent.kind, fault, opening, ..Brief::default() };
+        let edits = self.attempt(goal, &targets, brief, check.as_deref()).await?;
+        self.spread(goal, &edits)
     }
 
     /// The last answer was sent back, by the project's check or a hook.
     pub(crate) async fn answer_complaint(
         &mut self,
-        task: &Task,
+        goal: &Goal,
         complaint: &str,
         fault: String,
     ) -> Result<(), Interruption> {
@@ -53,114 +68,148 @@ impl Guide<'_> {
             return Err(Interruption::GaveUp(format!("I edited no file, and cannot act on this:\n{complaint}")));
         }
         self.report.push(format!("I had changed {}, and that was sent back.", self.turn.changed.join(", ")));
-        self.repair(task, fault, None).await
+        self.repair(goal, fault, None).await
     }
 
     /// The last answer stands, and is given again with what the check says of it.
     pub(crate) async fn answer_reminder(
         &mut self,
-        task: &Task,
+        goal: &mut Goal,
         answer: String,
         check: Option<String>,
     ) -> Result<(), Interruption> {
         self.report.push(answer);
-        let Some(check) = check.filter(|_| self.has_tool("run_shell")) else { return Ok(()) };
+        if is_test(&goal.prose) {
+            self.heed_prohibitions(goal).await?;
+        }
+        let Some(check) = check.filter(|_| self.has_tool("run_shell") && !self.may_not_test) else { return Ok(()) };
         let run = self.run(&check)?;
         self.report.push(run.verdict());
         if run.shows_a_fault() && !self.turn.changed.is_empty() {
-            self.repair(task, run.outcome.text, Some(check)).await?;
+            self.repair(goal, run.output(), Some(&check)).await?;
         }
         Ok(())
     }
 
     /// Has the fault fixed in the files that this turn changed.
-    async fn repair(&mut self, task: &Task, fault: String, check: Option<String>) -> Result<(), Interruption> {
-        let changed = self.turn.changed.clone();
-        let places: Vec<_> = changed.iter().map(|path| (path.as_str(), line_named(&fault, path))).collect();
-        let mut pages = self.read_pages(&places, &task.terms)?;
-        pages.sort_by_key(|page| !fault.contains(&page.path));
-        let brief = DraftContext { fault: Some(fault), ..DraftContext::default() };
-        self.revise(Targets { pages, are_guesses: true }, &mending(task), brief, check).await
+    async fn repair(&mut self, goal: &Goal, fault: String, check: Option<&str>) -> Result<(), Interruption> {
+        let frames = mentions_in(&fault);
+        let line_in = |path: &str| frames.iter().find(|frame| crate::goal::is_same_file(&frame.path, path))?.line;
+        let places: Vec<_> =
+            self.turn.changed.iter().map(|path| Mention { path: path.clone(), line: line_in(path) }).collect();
+        let mut pages: Vec<_> = self.read(&places, &goal.terms)?.into_iter().filter_map(|file| file.page()).collect();
+        pages.sort_by_key(|page| page.pointed.is_none());
+        let targets = Targets { pages, are_guesses: true, ..Targets::default() };
+        let brief =
+            Brief { kind: Kind::Fix, fault: Some(fault), attempt: self.turn.times_sent_back - 1, ..Brief::default() };
+        self.attempt(goal, &targets, brief, check).await.map(drop)
     }
 
-    /// A change that is not known to be sound ends the work, as later tasks may rest on it.
-    async fn revise(
+    /// Each attempt starts from the files as they were. If none is sound, the work ends as a failure.
+    async fn attempt(
         &mut self,
-        mut targets: Targets,
-        task: &Task,
-        mut brief: DraftContext,
-        check: Option<String>,
-    ) -> Result<(), Interruption> {
-        let existing = targets.pages.iter().filter(|page| !page.text.is_empty());
-        let mut versions: Vec<_> = existing.map(|page| (page.path.clone(), page.text.clone())).collect();
-        let (mut task, mut facts, mut state, mut is_done) = (task.clone(), Vec::new(), None, false);
-        for _ in 0..ROUNDS {
-            let (mut edits, refusals) = self.draft_all(&targets, &task, &brief).await?;
-            // A repair that returns to an earlier version goes round in circles.
-            edits.retain(|edit| !versions.contains(&(edit.page.path.clone(), edit.new.clone())));
-            if edits.is_empty() {
-                facts.extend(refusals.into_iter().filter(|_| state.is_none()));
-                break;
-            }
-            let saved = self.save(edits)?;
-            is_done = refusals.is_empty() && saved.failures.is_empty();
-            facts.extend([saved.accounts, saved.failures, refusals].concat());
-            for page in &saved.pages {
-                versions.push((page.path.clone(), page.text.clone()));
-                targets.pages.iter_mut().filter(|old| old.path == page.path).for_each(|old| old.clone_from(page));
-            }
-            if let Some(remark) = saved.remark {
-                targets.pages.retain(|old| saved.pages.iter().all(|page| page.path != old.path));
-                (task, is_done) = (Task { kind: task.kind, ..Task::new(&format!("{} {remark}", task.text)) }, false);
+        goal: &Goal,
+        targets: &Targets,
+        mut brief: Brief,
+        check: Option<&str>,
+    ) -> Result<Vec<Edit>, Interruption> {
+        let (mut goal, mut on_disk) = (goal.clone(), Vec::<Edit>::new());
+        let mut tried: Vec<Vec<Edit>> = Vec::new();
+        let mut trouble = None;
+        let first = brief.attempt + self.variation() * ATTEMPTS;
+        brief.is_checked = check.is_some();
+        let mut broken = None;
+        for attempt in first..first + ATTEMPTS {
+            brief.attempt = attempt;
+            let (edits, refusals) = self.draft_all(&goal, targets, &brief).await?;
+            if edits.is_empty() || tried.contains(&edits) {
+                trouble = trouble.or(Some(refusals.join("\n")));
+                if self.doubt.is_some() {
+                    break;
+                }
                 continue;
             }
-            if saved.pages.is_empty() {
-                break;
+            // Once a change was allowed, the check shares its step.
+            let mut saved = self.save(&on_disk, &edits, check.filter(|_| !on_disk.is_empty()))?;
+            if let Some(remark) = saved.remark {
+                goal.text = format!("{} {remark}", goal.text);
+                trouble = Some(saved.failures.join("\n"));
+                continue;
             }
-            self.focus = saved.pages.into_iter().map(|page| page.path).collect();
-            if let Some((page, error)) = saved.broken {
-                state = Some(format!("{} has a syntax error now:\n{}", page.path, fence::block(&error)));
-                (targets.pages, brief.fault) = (vec![page], Some(error));
-            } else {
-                let run = check.as_deref().map(|command| self.run(command)).transpose()?;
-                state = run.as_ref().map(Run::verdict);
-                let Some(run) = run.filter(Run::shows_a_fault) else { break };
-                brief.fault = Some(run.outcome.text);
+            if !saved.failures.is_empty() {
+                let Some(trouble) = trouble.filter(|_| !on_disk.is_empty()) else { return Err(saved.interruption()) };
+                let left = on_disk.iter().map(Edit::account).collect::<Vec<_>>().join(" ");
+                let failures = saved.failures.join("\n");
+                return Err(Interruption::GaveUp(format!("{left} That is still there, and {trouble}\n{failures}")));
             }
-            (task, targets.are_guesses, is_done) = (mending(&task), true, false);
+            // An error that was there before a write is not reported again.
+            let stays = |(path, _): &(String, String)| {
+                edits.iter().any(|it| it.page.path == *path) && !saved.sound.contains(path)
+            };
+            broken = broken.filter(stays);
+            broken = saved.syntax_error.take().or(broken);
+            tried.push(edits.clone());
+            on_disk = edits;
+            let run = match (saved.run, check, &broken) {
+                (None, Some(check), None) => Some(self.run(check)?),
+                (run, ..) => run,
+            };
+            let failure = broken
+                .clone()
+                .map(|(_, error)| error)
+                .or_else(|| run.as_ref().filter(|run| run.shows_a_fault()).map(Run::account));
+            if failure.is_none() {
+                self.focus = on_disk.iter().map(|edit| edit.page.path.clone()).collect();
+                let lines =
+                    on_disk.iter().map(Edit::account).chain(refusals.clone()).chain(run.map(|run| run.verdict()));
+                let account = lines.collect::<Vec<_>>().join("\n");
+                if !refusals.is_empty() {
+                    return Err(Interruption::GaveUp(account));
+                }
+                self.report.push(account);
+                return Ok(on_disk);
+            }
+            brief.setback.clone_from(&failure);
+            trouble = failure;
         }
-        let account = distinct(facts).into_iter().chain(state).collect::<Vec<_>>().join("\n");
-        if !is_done {
-            return Err(Interruption::GaveUp(if account.is_empty() {
-                "I changed nothing more.".into()
-            } else {
-                account
-            }));
+        let trouble = trouble.unwrap_or_default();
+        Err(Interruption::GaveUp(if on_disk.is_empty() {
+            trouble
+        } else {
+            self.take_back(&on_disk, tried.len(), &trouble)?
+        }))
+    }
+
+    /// A new file stays, since no tool deletes one.
+    fn take_back(&mut self, edits: &[Edit], attempts: usize, trouble: &str) -> Result<String, Interruption> {
+        let created: Vec<_> = edits.iter().filter(|edit| edit.page.text.is_empty()).cloned().collect();
+        let mut lines = self.save(edits, &created, None)?.failures;
+        lines.extend(created.iter().map(|edit| format!("The last version of {} is still there.", edit.page.path)));
+        if lines.is_empty() {
+            lines.push("I put the files back as they were before these attempts.".into());
         }
-        self.report.push(account);
-        Ok(())
+        let attempts = agent_core::text::count(attempts as u64, "change");
+        Ok(format!("I could not make it work. I tried {attempts}. {}\nAfter the last one, {trouble}", lines.join(" ")))
     }
 
     /// The edits, and a sentence for each file that got none.
     async fn draft_all(
         &mut self,
+        goal: &Goal,
         targets: &Targets,
-        task: &Task,
-        brief: &DraftContext,
+        brief: &Brief,
     ) -> Result<(Vec<Edit>, Vec<String>), Interruption> {
-        let (mut edits, mut refusals) = (Vec::new(), Vec::new());
-        for page in &targets.pages {
-            match self.draft(page, task, brief).await? {
-                Ok(new) if targets.are_guesses => return Ok((vec![Edit { page: page.clone(), new }], Vec::new())),
+        let (mut edits, mut refusals) = (Vec::<Edit>::new(), Vec::new());
+        // The last attempt of a turn goes to the second guess.
+        let guess = usize::from(brief.attempt % ATTEMPTS == ATTEMPTS - 1).min(targets.pages.len().saturating_sub(1));
+        for (_, page) in targets.pages.iter().enumerate().filter(|(at, _)| !targets.are_guesses || *at == guess) {
+            // A later file has to fit the earlier ones as they will be.
+            let references: Vec<_> = edits.iter().map(Edit::result).chain(targets.references.clone()).collect();
+            match self.draft(page, goal, brief, (&references, targets.are_recalled)).await? {
                 Ok(new) => edits.push(Edit { page: page.clone(), new }),
                 Err(why) => refusals.push(format!("I did not change {}: {why}.", page.path)),
             }
         }
         Ok((edits, refusals))
     }
-}
-
-/// A repair changes what is there, whatever the request was.
-fn mending(task: &Task) -> Task {
-    Task { kind: Some(Kind::Edit), ..task.clone() }
 }

@@ -2,7 +2,7 @@
 
 use agent_core::text::backticks;
 
-use crate::guide::ModelText;
+use crate::ask::ModelText;
 
 const SHORTEST: usize = 3;
 
@@ -62,7 +62,11 @@ mod tests {
             ("I cannot.", false, None),
         ];
         for (text, was_cut, wanted) in cases {
-            assert_eq!(content(&ModelText { text: text.into(), was_cut }).as_deref(), wanted, "{text}");
+            assert_eq!(
+                content(&ModelText { text: text.into(), was_cut, ..ModelText::default() }).as_deref(),
+                wanted,
+                "{text}"
+            );
         }
         assert_eq!(block("a ```` b\n"), "`````\na ```` b\n`````");
     }

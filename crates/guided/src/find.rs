@@ -1,18 +1,28 @@
-//! Finding and reading the files that a task is about.
+//! Listing, searching and reading the project's files.
 
+use agent_core::Message;
+use agent_core::text::clip;
 use serde_json::json;
 
+use crate::ask::Question;
+use crate::goal::{Goal, Mention, is_same_file};
 use crate::guide::{CallResult, Guide, Interruption};
 use crate::lines::{self, Hit};
 use crate::page::Page;
-use crate::task::{Mention, Task};
-use crate::words::{Terms, telling_words};
+use crate::words::{Terms, distinct, names};
 
-const MOST_SEARCHES: usize = 5;
+const MOST_SEARCHED_TERMS: usize = 4;
 const LINES_AROUND_A_HIT: usize = 80;
+const MOST_LISTED: usize = 30;
+const LONGEST_QUERY: usize = 1500;
+/// The share of the best file's score that makes another its rival.
+const RIVAL: u8 = 70;
+/// With a smaller share of a foreign request's words, a file was found by chance.
+const CHANCE: u8 = 30;
 
 #[derive(Clone, Default)]
 pub(crate) struct Listing {
+    /// Those nearest to the top first.
     pub(crate) paths: Vec<String>,
     /// There are more files, or they could not be listed.
     is_partial: bool,
@@ -20,45 +30,40 @@ pub(crate) struct Listing {
 
 impl Listing {
     fn new(result: &CallResult) -> Self {
-        let paths = if result.failed { Vec::new() } else { result.content().lines().map(str::to_owned).collect() };
+        let mut paths: Vec<_> = result.content().lines().filter(|_| !result.failed).map(str::to_owned).collect();
+        paths.sort_by_key(|path| path.matches('/').count());
         Self { paths, is_partial: result.failed || result.facts.partial }
     }
 
-    /// The file that a user means by `name`, which may lack its folders, its case or, as in README, its ending.
-    pub(crate) fn resolve(&self, name: &str) -> Option<&str> {
-        let ending = format!("/{}", name.to_lowercase());
-        let fits = |path: &&String| {
-            let path = format!("/{}", path.to_lowercase());
-            path.ends_with(&ending)
-                || path.rsplit_once('.').is_some_and(|(stem, _)| !name.contains('.') && stem.ends_with(&ending))
-        };
-        self.paths.iter().filter(fits).min_by_key(|path| (*path != name, path.len())).map(String::as_str)
+    /// The file that is meant. Its name may lack its folders or be in another case, and in a stack trace it may have
+    /// the folders of another machine.
+    pub(crate) fn resolve(&self, Mention { path: name, line }: &Mention) -> Option<&str> {
+        let fits = self.paths.iter().filter(|path| is_same_file(&path.to_lowercase(), &name.to_lowercase()));
+        let fits = fits.filter(|path| path.len() >= name.len() || line.is_some());
+        fits.min_by_key(|path| (*path != name, path.len().abs_diff(name.len()))).map(String::as_str)
     }
 
-    /// The names of the files nearest to the top, on one line.
+    pub(crate) fn top(&self) -> Vec<&str> {
+        self.paths.iter().take(MOST_LISTED).map(String::as_str).collect()
+    }
+
     pub(crate) fn overview(&self) -> String {
-        const MOST_SHOWN: usize = 30;
-        let mut paths: Vec<_> = self.paths.iter().map(String::as_str).collect();
-        paths.sort_by_key(|path| path.matches('/').count());
-        let more = if paths.len() > MOST_SHOWN { " and more" } else { "" };
-        format!("Files here: {}{more}", paths[..paths.len().min(MOST_SHOWN)].join(" "))
+        format!("Files here: {}{}", self.top().join(" "), if self.paths.len() > MOST_LISTED { " and more" } else { "" })
     }
 }
 
-/// A file that a search found.
-pub(crate) struct Candidate {
-    pub(crate) path: String,
-    pub(crate) score: f64,
-    /// The share of the request's words that it has.
-    pub(crate) share: f64,
-}
-
-/// What became of a name in the request.
+/// What became of a name.
 pub(crate) enum NamedFile {
     Read(Page),
-    Missing,
+    Missing(String),
     /// With the cause.
     Unreadable(String),
+}
+
+impl NamedFile {
+    pub(crate) fn page(self) -> Option<Page> {
+        if let Self::Read(page) = self { Some(page) } else { None }
+    }
 }
 
 impl Guide<'_> {
@@ -69,41 +74,44 @@ impl Guide<'_> {
         Ok(self.listing.clone().unwrap_or_default())
     }
 
-    /// Reads the files that `task` names. A name that is not listed is tried too, as the file may be an ignored one.
-    pub(crate) fn read_named<'t>(&mut self, task: &'t Task) -> Result<Vec<(&'t Mention, NamedFile)>, Interruption> {
-        if task.mentions.is_empty() {
-            return Ok(Vec::new());
-        }
+    /// The paths that `mentions` mean. A stack frame outside the project is left out, and any other name that is not
+    /// listed stays, since it may be an ignored file or a new one. `text` may name more, such as `Makefile`.
+    pub(crate) fn resolve(&mut self, mentions: &[Mention], text: &str) -> Result<Vec<Mention>, Interruption> {
         let mut listing = self.list()?;
-        let unlisted = task.mentions.iter().filter(|it| listing.is_partial && listing.resolve(&it.path).is_none());
-        let searches = unlisted.filter(|it| !it.path.contains('/')).map(|it| ("glob", json!({ "pattern": it.path })));
-        for result in self.call_all(searches.collect())? {
+        let unlisted = mentions.iter().filter(|it| listing.is_partial && listing.resolve(it).is_none());
+        let searches = distinct(unlisted.map(|it| ("glob", json!({ "pattern": it.path.rsplit('/').next() }))));
+        for result in self.call_all(searches)? {
             listing.paths.extend(Listing::new(&result).paths);
         }
-        // Of a name with a space, only the last word looks like a path.
-        let in_full = |end: &str| {
-            let fits = |path: &&String| path.ends_with(&format!(" {end}")) && task.instruction.contains(*path);
-            listing.paths.iter().find(fits).map(String::as_str)
+        // Such names have a space, or are written as README and Makefile are.
+        let is_named = |path: &&String| {
+            let stem =
+                path.split('.').next().filter(|stem| stem.len() > 3 && *stem == stem.to_uppercase()).unwrap_or(path);
+            (path.contains(' ') && text.contains(*path)) || names(text).any(|word| word == stem)
         };
-        let places = task.mentions.iter();
-        let places = places.map(|it| (in_full(&it.path).or(listing.resolve(&it.path)).unwrap_or(&it.path), it.line));
-        let read = self.read(&places.collect::<Vec<_>>(), &task.terms)?;
-        Ok(task.mentions.iter().zip(read).collect())
+        let unusual: Vec<_> = listing.paths.iter().filter(is_named).collect();
+        let mut resolved: Vec<Mention> = Vec::new();
+        for mention @ Mention { path, line } in
+            mentions.iter().filter(|it| unusual.iter().all(|path| !path.ends_with(&format!(" {}", it.path))))
+        {
+            let path = listing.resolve(mention).or(Some(path.as_str()).filter(|_| line.is_none()));
+            resolved.extend(path.map(|path| Mention { path: path.into(), line: *line }));
+        }
+        resolved.extend(unusual.into_iter().map(|path| Mention { path: path.clone(), line: None }));
+        let mut seen = std::collections::HashSet::new();
+        resolved.retain(|mention| seen.insert(mention.path.clone()));
+        Ok(resolved)
     }
 
     /// Reads each file. Of one that is too long for that, it reads the part around the line, or around the terms.
-    pub(crate) fn read(
-        &mut self,
-        places: &[(&str, Option<usize>)],
-        terms: &Terms,
-    ) -> Result<Vec<NamedFile>, Interruption> {
-        let results = self.call_all(places.iter().map(|(path, _)| ("read_file", json!({ "path": path }))).collect())?;
+    pub(crate) fn read(&mut self, places: &[Mention], terms: &Terms) -> Result<Vec<NamedFile>, Interruption> {
+        let results = self.call_all(places.iter().map(|it| ("read_file", json!({ "path": it.path }))).collect())?;
         let mut files = Vec::new();
-        for ((path, line), result) in places.iter().zip(results) {
+        for (Mention { path, line }, result) in places.iter().zip(results) {
             files.push(if !result.failed {
                 NamedFile::Read(self.turn_to(Page { pointed: *line, ..Page::read(path, &result, 1) }, terms)?)
             } else if result.facts.not_found {
-                NamedFile::Missing
+                NamedFile::Missing(path.clone())
             } else {
                 NamedFile::Unreadable(format!("I could not read {path}. {}", result.cause()))
             });
@@ -111,23 +119,15 @@ impl Guide<'_> {
         Ok(files)
     }
 
-    pub(crate) fn read_pages(
-        &mut self,
-        places: &[(&str, Option<usize>)],
-        terms: &Terms,
-    ) -> Result<Vec<Page>, Interruption> {
-        let files = self.read(places, terms)?.into_iter();
-        Ok(files.filter_map(|file| if let NamedFile::Read(page) = file { Some(page) } else { None }).collect())
+    pub(crate) fn read_paths(&mut self, paths: &[String], terms: &Terms) -> Result<Vec<Page>, Interruption> {
+        let places: Vec<_> = paths.iter().map(|path| Mention { path: path.clone(), line: None }).collect();
+        Ok(self.read(&places, terms)?.into_iter().filter_map(NamedFile::page).collect())
     }
 
     fn turn_to(&mut self, page: Page, terms: &Terms) -> Result<Page, Interruption> {
         let line = match page.pointed {
             _ if page.is_whole => None,
-            None => {
-                let hits = self.grep(terms, &page.path)?.into_iter().rev();
-                let scored = hits.map(|hit| (lines::line_score(terms, &hit.text), hit.line));
-                scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, line)| line)
-            }
+            None => self.best_lines(terms, &page.path)?.first().map(|hit| hit.line),
             line => line,
         };
         let Some(line) = line.filter(|line| !page.has_line(line.saturating_add(LINES_AROUND_A_HIT))) else {
@@ -139,55 +139,69 @@ impl Guide<'_> {
         Ok(if part.failed { page } else { Page { pointed: page.pointed, ..Page::read(&page.path, &part, offset) } })
     }
 
-    /// The files that have the words of `text`, the likeliest first.
-    pub(crate) fn search(&mut self, text: &str) -> Result<Vec<Candidate>, Interruption> {
-        let query = telling_words(text);
-        if query.is_empty() {
-            return Ok(Vec::new());
+    /// The files that fit the request about equally well, the best first. Code is mostly in English, so a request that
+    /// finds nothing is translated.
+    pub(crate) async fn search(
+        &mut self,
+        goal: &mut Goal,
+        clues: &str,
+        is_wanted: &(dyn Fn(&str) -> bool + Sync),
+    ) -> Result<Vec<String>, Interruption> {
+        let (found, coverage) = self.rank(&format!("{} {clues}", goal.prompt(LONGEST_QUERY)), is_wanted)?;
+        let is_foreign = goal.text.chars().any(|c| c.is_alphabetic() && !c.is_ascii());
+        if !(found.is_empty() || (is_foreign && coverage < CHANCE))
+            || goal.in_english.is_some()
+            || !self.focus.is_empty()
+        {
+            return Ok(found);
         }
-        self.has_searched = true;
-        let mut ranked = if self.has_tool("find_code") {
-            let found = self.call("find_code", json!({ "query": query }))?.facts.found_files.into_iter();
-            let share = |percent: u8| f64::from(percent) / 100.0;
-            found.map(|it| Candidate { score: share(it.closeness), share: share(it.coverage), path: it.path }).collect()
-        } else {
-            self.search_without_an_index(&Terms::of(text))?
+        let question = Question {
+            system: include_str!("prompts/translate.txt"),
+            messages: vec![Message::user(goal.gist())],
+            prefill: "In English:".into(),
+            stop: Some("\n".into()),
+            most_tokens: 60,
+            ..Question::default()
         };
-        ranked.iter_mut().filter(|file| self.focus.contains(&file.path)).for_each(|file| file.score *= 1.5);
-        ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
-        Ok(ranked)
+        let english = self.ask(question).await?.text.trim_start_matches("In English:").trim().to_owned();
+        goal.terms = Terms::of(&format!("{english} {}", goal.text));
+        let found = if english == goal.text { found } else { self.rank(&english, is_wanted)?.0 };
+        goal.in_english = Some(english);
+        Ok(found)
     }
 
-    /// For a program that has only `grep`: each file goes by its best line.
-    fn search_without_an_index(&mut self, terms: &Terms) -> Result<Vec<Candidate>, Interruption> {
-        let mut hits = self.grep(terms, ".")?;
-        hits.sort_by(|a, b| a.path.cmp(&b.path));
-        let candidate = |hits: &[Hit]| {
-            let found = hits.iter().fold(0, |found, hit| found | terms.found_in(&hit.text));
-            Candidate {
-                path: hits[0].path.clone(),
-                score: hits.iter().map(|hit| lines::line_score(terms, &hit.text)).fold(0.0, f64::max),
-                share: terms.weight_of(found) / terms.weight_of(u16::MAX),
-            }
-        };
-        Ok(hits.chunk_by(|a, b| a.path == b.path).map(candidate).filter(|file| file.score > 0.0).collect())
+    /// With the percentage of the query's words that the best file has.
+    fn rank(&mut self, query: &str, is_wanted: &dyn Fn(&str) -> bool) -> Result<(Vec<String>, u8), Interruption> {
+        if !self.has_tool("find_code") {
+            let paths = self.best_lines(&Terms::of(query), ".")?.into_iter().map(|hit| hit.path);
+            return Ok((distinct(paths.filter(|path| is_wanted(path))), 100));
+        }
+        let query = clip(query.trim(), LONGEST_QUERY);
+        let mut found = self.call("find_code", json!({ "query": query }))?.facts.found_files;
+        found.retain(|file| is_wanted(&file.path));
+        let Some(best) = found.first().cloned() else { return Ok((Vec::new(), 0)) };
+        found.retain(|file| u32::from(file.closeness) * 100 >= u32::from(best.closeness) * u32::from(RIVAL));
+        Ok((found.into_iter().map(|file| file.path).collect(), best.coverage))
     }
 
-    /// One search for all terms. Where common ones overfill its result, each of the longest gets one of its own.
-    fn grep(&mut self, terms: &Terms, path: &str) -> Result<Vec<Hit>, Interruption> {
-        let search = |pattern: &str| ("grep", json!({ "pattern": format!("(?i){pattern}"), "path": path }));
-        let mut words = terms.searchable();
-        if words.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut results = self.call_all(vec![search(&words.join("|"))])?;
-        if words.len() > 1 && results.iter().any(|result| result.facts.partial) {
-            words.sort_by_key(|word| std::cmp::Reverse(word.len()));
-            words.truncate(MOST_SEARCHES);
-            // Lines that have two of them are few, and the most telling.
-            let pair = format!("({0}).*({0})", words.join("|"));
-            results = self.call_all(words.into_iter().chain([pair.as_str()]).map(search).collect())?;
-        }
-        Ok(results.iter().filter(|result| !result.failed).flat_map(|result| lines::hits(&result.content())).collect())
+    /// The lines under `path` that have the terms, the best first.
+    fn best_lines(&mut self, terms: &Terms, path: &str) -> Result<Vec<Hit>, Interruption> {
+        let search = |term: &&str| ("grep", json!({ "pattern": format!("(?i){term}"), "path": path }));
+        let results = self.call_all(terms.searchable().iter().take(MOST_SEARCHED_TERMS).map(search).collect())?;
+        let found = results.iter().filter(|result| !result.failed);
+        let mut hits: Vec<_> = found.flat_map(|result| lines::hits(&result.content())).collect();
+        let terms = terms.within(&hits.iter().map(|hit| hit.text.as_str()).collect::<Vec<_>>());
+        hits.retain(|hit| terms.found_in(&hit.text) != 0);
+        hits.sort_by(|a, b| lines::line_score(&terms, &b.text).total_cmp(&lines::line_score(&terms, &a.text)));
+        Ok(hits)
+    }
+
+    /// Where `text` stands as a whole word, and whether that is all.
+    pub(crate) fn uses_of(&mut self, text: &str) -> Result<(Vec<Hit>, bool), Interruption> {
+        let escape = |c: char| if c.is_ascii_punctuation() && c != '_' { format!("[{c}]") } else { c.to_string() };
+        let pattern = format!(r"\b{}\b", text.chars().map(escape).collect::<String>());
+        let result = self.call("grep", json!({ "pattern": pattern }))?;
+        let hits = if result.failed { Vec::new() } else { lines::hits(&result.content()) };
+        Ok((hits, !(result.failed || result.facts.partial)))
     }
 }

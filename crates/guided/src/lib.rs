@@ -1,8 +1,10 @@
 //! A way of working for models that cannot drive a tool loop.
 //!
-//! The work is ordinary code that asks the model small questions and makes ordinary tool calls. It holds no state: at
-//! every step it runs again from the user's message, takes the results and answers that it already has from the
-//! conversation, and halts at the first calls that have no result yet. Those calls are the step's reply.
+//! The work is ordinary code that asks the model small questions and makes ordinary tool calls. The model decides what
+//! a request means, and evidence from the project corrects it: a search, a stack trace, a command's output, the check.
+//!
+//! The work holds no state. At every step it runs again from the user's message, takes the results and answers that it
+//! already has from the conversation, and halts at the first calls that have no result yet. Those are the step's reply.
 //!
 //! [`Guided`] does this for any [`Provider`](agent_core::Provider). The session needs cxagent's file and shell tools, or
 //! tools with their names that set the same [`ResultFacts`](agent_core::ResultFacts).
@@ -18,29 +20,32 @@
 //! ```
 
 mod answer;
+mod ask;
 mod change;
-mod choose;
 mod draft;
 mod fence;
 mod find;
 #[cfg(test)]
 mod fuzz;
+mod goal;
 mod guide;
+mod intent;
 mod lines;
+mod locate;
 mod merge;
 mod model;
 mod page;
 mod rename;
 mod review;
 mod shell;
-mod task;
 mod turn;
 mod words;
 
 use agent_core::{DeltaSink, ProviderError, Reply, Request};
+use goal::Goal;
 use guide::{Guide, Interruption};
-pub use model::{Guided, SmallModel};
-use task::{Kind, Task};
+use intent::Wish;
+pub use model::{Choice, Guided, SmallModel};
 use turn::SentBack;
 
 /// Whether `request` is a step of work on a project. A summary, a verdict or a trial with a tool of its own is not.
@@ -58,33 +63,36 @@ pub async fn step(model: &dyn SmallModel, request: Request<'_>, deltas: DeltaSin
     guide.reply(halt)
 }
 
+/// Has the server read the examples that every turn begins with.
+pub async fn warm_up(model: &dyn SmallModel) {
+    model.read_ahead(Request::new(intent::SYSTEM.trim(), &intent::with_examples("."))).await;
+}
+
 impl Guide<'_> {
     async fn work(&mut self) -> Result<(), Interruption> {
-        let goal = self.turn.goal.clone();
+        let mut goal = Goal::new(&self.turn.goal, &self.turn.material);
         match self.turn.sent_back.clone() {
-            Some(SentBack::Complaint { text, fault }) => {
-                return self.answer_complaint(&Task::new(&goal), &text, fault).await;
-            }
-            Some(SentBack::Reminder { answer, check }) => {
-                return self.answer_reminder(&Task::new(&goal), answer, check).await;
-            }
+            Some(SentBack::Complaint { text, fault }) => return self.answer_complaint(&goal, &text, fault).await,
+            Some(SentBack::Reminder { answer, check }) => return self.answer_reminder(&mut goal, answer, check).await,
             None => {}
         }
-        let mut last_run = None;
-        for mut task in task::split(&goal) {
-            task.material += &self.turn.material;
-            let kind = match task.kind {
-                Some(kind) => kind,
-                None => self.classify(&task).await?,
-            };
-            task.kind = Some(kind);
-            match kind {
-                Kind::Question => self.answer(&task).await?,
-                Kind::Run => last_run = Some(self.run_and_report(&task).await?),
-                Kind::Rename => self.rename(&task).await?,
-                Kind::Create | Kind::Add | Kind::Edit | Kind::Remove => self.change(&task, last_run.take()).await?,
+        let intent = self.understand(&mut goal).await?;
+        match intent.wish {
+            Wish::Words => self.answer(&mut goal, intent.run).await,
+            Wish::Command => self.carry_out(&mut goal, &intent).await,
+            Wish::Change => {
+                self.change(&mut goal, &intent, None).await?;
+                self.run_afterwards(&goal).await
+            }
+            Wish::Unclear => {
+                self.answer(&mut goal, 0.0).await?;
+                self.doubt = Some("it is not clear that you want a change".into());
+                // The doubt is still there if no change was found to ask about. The answer then stands.
+                match self.change(&mut goal, &intent, None).await {
+                    Err(Interruption::GaveUp(_)) if self.doubt.is_some() => Ok(()),
+                    result => result,
+                }
             }
         }
-        Ok(())
     }
 }

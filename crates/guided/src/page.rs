@@ -5,13 +5,14 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use crate::guide::CallResult;
-use crate::lines::line_score;
+use crate::lines::{is_a_comment, line_score, starts_a_function};
+use crate::merge::block_at;
 use crate::words::Terms;
 
 /// How far above a line a heading or a definition still says what the line is about.
 const REACH: usize = 8;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Page {
     pub(crate) path: String,
     pub(crate) text: String,
@@ -22,6 +23,13 @@ pub(crate) struct Page {
     pub(crate) ends_exactly: bool,
     /// The line of the file that the user or an error pointed to.
     pub(crate) pointed: Option<usize>,
+    pub(crate) total_lines: Option<u64>,
+}
+
+pub(crate) struct Function {
+    pub(crate) lines: Range<usize>,
+    /// The first line after its head and its notes.
+    pub(crate) body: usize,
 }
 
 /// How much an excerpt may hold.
@@ -42,7 +50,7 @@ pub(crate) fn is_blank(line: &str) -> bool {
 impl Page {
     /// A whole file.
     pub(crate) fn new(path: &str, text: &str) -> Self {
-        Self { path: path.into(), text: text.into(), first: 1, is_whole: true, ends_exactly: true, pointed: None }
+        Self { path: path.into(), text: text.into(), first: 1, is_whole: true, ends_exactly: true, ..Self::default() }
     }
 
     /// From the result of `read_file` for the lines from `first` on.
@@ -50,7 +58,15 @@ impl Page {
         let text = result.content();
         let is_whole = first == 1 && !result.facts.partial;
         let ends_exactly = is_whole && (text.is_empty() || result.text.ends_with(&text));
-        Self { path: path.into(), text, first, is_whole, ends_exactly, pointed: None }
+        Self {
+            path: path.into(),
+            text,
+            first,
+            is_whole,
+            ends_exactly,
+            pointed: None,
+            total_lines: result.facts.total_lines,
+        }
     }
 
     pub(crate) fn lines(&self) -> Vec<&str> {
@@ -65,12 +81,45 @@ impl Page {
         self.lines()[range.clone()].iter().flat_map(|line| [line, "\n"]).collect()
     }
 
+    pub(crate) fn all(&self) -> Range<usize> {
+        0..self.text.lines().count()
+    }
+
+    pub(crate) fn fits(&self, range: &Range<usize>, size: Size) -> bool {
+        range.len() <= size.lines && self.part(range).len() <= size.bytes
+    }
+
+    pub(crate) fn pointed_line(&self) -> Option<&str> {
+        self.text.lines().nth(self.pointed?.checked_sub(self.first)?)
+    }
+
+    /// The outermost function around the line. With no such line it is the last one, which the others mostly serve.
+    pub(crate) fn function_at(&self, line: Option<usize>) -> Option<Function> {
+        let lines = self.lines();
+        let mut all: Vec<Range<usize>> = Vec::new();
+        for at in (0..lines.len()).filter(|at| starts_a_function(lines[*at])) {
+            all.extend(all.last().is_none_or(|outer| at >= outer.end).then(|| at..block_at(&lines, at).end));
+        }
+        let around = |function: &&Range<usize>| line.is_none_or(|line| function.contains(&line));
+        let function =
+            all.iter().rfind(around).or(all.first().filter(|_| all.len() == 1 && self.pointed.is_none()))?.clone();
+        let mut is_in_docstring = false;
+        let is_code = |at: &usize| {
+            let quotes = lines[*at].matches("\"\"\"").count() + lines[*at].matches("'''").count();
+            is_in_docstring ^= quotes % 2 == 1;
+            !(is_in_docstring || quotes > 0 || is_blank(lines[*at]) || is_a_comment(lines[*at]))
+        };
+        let body = (function.start + 1..function.end).find(is_code)?;
+        Some(Function { lines: function, body })
+    }
+
     /// The line that was pointed to, or else that fits the terms best.
-    fn anchor(&self, terms: &Terms) -> Option<usize> {
+    pub(crate) fn anchor(&self, terms: &Terms) -> Option<usize> {
         if let Some(line) = self.pointed.filter(|line| self.has_line(*line)) {
             return Some(line - self.first);
         }
         let lines = self.lines();
+        let terms = &terms.within(&lines);
         let found: Vec<_> = lines.iter().map(|line| terms.found_in(line)).collect();
         let score = |at: usize| {
             let above = found[at.saturating_sub(REACH)..at].iter().fold(0, |all, found| all | found);
@@ -80,18 +129,14 @@ impl Page {
         scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, at)| at)
     }
 
-    /// All lines if they fit, else the largest whole block around the anchor that does. `fallback` is the line to take
-    /// where no term is found.
-    pub(crate) fn excerpt(&self, terms: &Terms, size: Size, fallback: Option<usize>) -> Option<Range<usize>> {
+    /// All lines if they fit, else the largest whole block around the anchor that does.
+    pub(crate) fn excerpt(&self, anchor: usize, size: Size) -> Option<Range<usize>> {
         let lines = self.lines();
-        let fits = |range: &Range<usize>| {
-            range.len() <= size.lines
-                && lines[range.clone()].iter().map(|line| line.len() + 1).sum::<usize>() <= size.bytes
-        };
-        if fits(&(0..lines.len())) {
-            return Some(0..lines.len());
+        let fits = |range: &Range<usize>| self.fits(range, size);
+        if fits(&self.all()) {
+            return Some(self.all());
         }
-        let anchor = self.anchor(terms).or(fallback)?.min(lines.len() - 1);
+        let anchor = anchor.min(lines.len() - 1);
         let anchor = (0..=anchor).rfind(|at| !is_blank(lines[*at])).unwrap_or(anchor);
         let paragraphs = (0..=indent(lines[anchor])).map(|depth| paragraph(&lines, anchor, depth));
         let windows = (0..=size.lines.min(12) / 2).rev();
@@ -157,9 +202,10 @@ mod tests {
         let ini = "[web]\nport = 1\nhost = a\n\n[cache]\nport = 2\nhost = b\n";
         let cases = [(code, "fix two", Some(4..8)), (ini, "cache port", Some(4..7)), (ini, "nothing", None)];
         for (text, request, wanted) in cases {
-            assert_eq!(Page::new("f", text).excerpt(&Terms::of(request), SMALL, None), wanted, "{request}");
+            let page = Page::new("f", text);
+            assert_eq!(page.anchor(&Terms::of(request)).and_then(|at| page.excerpt(at, SMALL)), wanted, "{request}");
         }
-        assert_eq!(Page::new("f", &"long ".repeat(99)).excerpt(&Terms::of("long"), SMALL, None), None);
+        assert_eq!(Page::new("f", &"long ".repeat(99)).excerpt(0, SMALL), None);
     }
 
     #[test]

@@ -1,60 +1,37 @@
-//! Renames an identifier. That takes care and no judgement, so the model has no part in it.
+//! Puts a new name or value in the place of an old one, all over the project. That takes care and no judgement, so the
+//! model only says which is which.
 
 use std::ops::Range;
 
 use serde_json::json;
 
+use crate::goal::{Goal, is_same_file};
 use crate::guide::{Guide, Interruption};
-use crate::lines::{Hit, hits};
+use crate::intent::about;
+use crate::lines::Hit;
 use crate::page::Page;
 use crate::review::Edit;
-use crate::task::{Kind, Task};
-use crate::words::{distinct, is_in, is_name_character, pieces};
+use crate::shell::as_argument;
+use crate::words::{distinct, is_code_like, is_name_character, names};
 
-/// A parameter is not among them: its name means something else outside its function.
-const THINGS: &str = "function method class variable constant type struct enum trait interface field property macro \
-    identifier symbol key";
-const BEYOND_THE_FILE: &str = "callers calls uses usages references imports project repo codebase";
-const ABOUT_THE_SCOPE: &str =
-    "in and the its all whole file files everywhere across throughout including update anyway";
 const MOST_FILES: usize = 20;
 const LINES_AROUND: usize = 5;
 
-/// The words after the verb, without the files' names.
-fn words_of(task: &Task) -> Vec<&str> {
-    let all = task.instruction.split_whitespace().map(|word| word.trim_matches(|c| !is_name_character(c)));
-    let is_place = |word: &&str| task.mentions.iter().any(|it| it.path.trim_start_matches(['.', '/']) == *word);
-    all.skip_while(|word| !is_in("rename", word)).skip(1).filter(|word| !is_place(word)).collect()
+fn replaced(text: &str, old: &str, new: &str) -> String {
+    let (mut result, mut from) = (String::new(), 0);
+    for (at, _) in text.match_indices(old) {
+        if !text[..at].ends_with(is_name_character) && !text[at + old.len()..].starts_with(is_name_character) {
+            result.extend([&text[from..at], new]);
+            from = at + old.len();
+        }
+    }
+    result + &text[from..]
 }
 
-/// The old name and the new one, if the request gives two identifiers, perhaps the files, and nothing else.
-fn names_in(task: &Task) -> Option<(&str, &str)> {
-    let words = words_of(task);
-    let to = words.iter().position(|word| is_in("to as into", word))?;
-    let (before, new, after) = (&words[..to], *words.get(to + 1)?, &words[to + 2..]);
-    let rest: Vec<_> =
-        before.iter().filter(|word| !is_in("the in of from everywhere", word) && !is_in(THINGS, word)).collect();
-    let [old] = rest[..] else { return None };
-    let is_code = pieces(old).len() > 1
-        || task.instruction.contains(&format!("`{old}"))
-        || before.iter().any(|word| is_in(THINGS, word))
-        || before[0] == *old;
-    let is_name = |name: &str| !name.is_empty() && name.chars().all(is_name_character);
-    let ends = after.iter().all(|word| is_in(ABOUT_THE_SCOPE, word) || is_in(BEYOND_THE_FILE, word));
-    (is_code && ends && is_name(old) && is_name(new) && *old != new).then_some((*old, new))
-}
-
-fn renamed(text: &str, old: &str, new: &str) -> String {
-    let runs = text.split_inclusive(|c| !is_name_character(c));
-    runs.flat_map(|run| match run.strip_prefix(old) {
-        Some(rest) if !rest.starts_with(is_name_character) => [new, rest],
-        _ => [run, ""],
-    })
-    .collect()
-}
-
-fn paths(hits: &[Hit]) -> Vec<&str> {
-    distinct(hits.iter().map(|hit| hit.path.as_str()))
+/// Names, and values such as `1.4.0` or `a@b.org`.
+fn values(text: &str) -> impl Iterator<Item = &str> {
+    let runs = text.split(|c: char| !is_name_character(c) && !".@/:-".contains(c));
+    runs.map(|run| run.trim_matches(|c| !is_name_character(c))).filter(|run| !run.is_empty())
 }
 
 /// The lines of a file that hold all its hits, and a few more.
@@ -65,68 +42,112 @@ fn lines_around(hits: &[Hit], path: &str) -> Range<usize> {
 }
 
 impl Guide<'_> {
-    pub(crate) async fn rename(&mut self, task: &Task) -> Result<(), Interruption> {
-        let Some((old, new)) = names_in(task).filter(|_| self.has_tool("grep")) else {
-            return self.change(&Task { kind: Some(Kind::Edit), ..task.clone() }, None).await;
-        };
-        if task.mentions.is_empty()
-            && self.list()?.paths.iter().any(|path| path.split('/').rev().skip(1).any(|folder| folder == old))
+    /// False if the project does not bear out that the request is a rename.
+    pub(crate) async fn rename(&mut self, goal: &Goal) -> Result<bool, Interruption> {
+        let listing = self.list()?;
+        if let [from, to] = &goal.mentions[..]
+            && from.path.rsplit('.').next() == to.path.rsplit('.').next()
+            && let (Some(from), None) = (listing.resolve(from).and_then(as_argument), listing.resolve(to))
+            && let Some(to) = as_argument(&to.path)
         {
-            let way_out = "Ask me to run the command that moves it, or to change the name in a file.";
-            return Err(Interruption::GaveUp(format!("{old} is a folder, so I changed nothing. {way_out}")));
+            let folder = if to.contains('/') { "" } else { &from[..from.rfind('/').map_or(0, |at| at + 1)] };
+            return self.run_as_the_job(&format!("mv -n {from} {folder}{to}")).map(|()| true);
         }
-        // A named file limits the scope, unless the request also speaks of the callers or the project.
-        let is_everywhere = task.mentions.is_empty()
-            || words_of(task).iter().any(|word| is_in(BEYOND_THE_FILE, word) && ![old, new].contains(word));
-        let is_meant = |path: &&str| {
-            is_everywhere || task.mentions.iter().any(|it| *path == it.path || path.ends_with(&format!("/{}", it.path)))
-        };
-        let uses = self.uses_of(old)?;
-        let files: Vec<_> = paths(&uses).into_iter().filter(is_meant).filter(|path| !task.spares(path)).collect();
-        if files.is_empty() || files.len() > MOST_FILES {
-            let found = if files.is_empty() { "no use".into() } else { format!("over {MOST_FILES} files with a use") };
-            return Err(Interruption::GaveUp(format!(
-                "I found {found} of {old}, and changed nothing. Name the files."
-            )));
+        let mut words = goal.identifiers();
+        if words.len() < 2 {
+            words = distinct(values(&goal.prose).filter(|word| word.chars().all(is_name_character)).take(30));
         }
-        let spans: Vec<_> = files.iter().map(|path| lines_around(&uses, path)).collect();
-        let reads = files
-            .iter()
-            .zip(&spans)
-            .map(|(path, span)| ("read_file", json!({ "path": path, "offset": span.start, "limit": span.len() })));
-        let results =
-            files.iter().zip(&spans).zip(self.call_all(reads.collect())?).filter(|(_, result)| !result.failed);
-        let edits = results.map(|((path, span), result)| Page::read(path, &result, span.start));
-        let edits = edits.map(|page| Edit { new: renamed(&page.text, old, new), page });
-        let edits: Vec<_> = edits.filter(|edit| edit.new != edit.page.text).collect();
-        if let Some(edit) = edits
-            .iter()
-            .find(|edit| renamed(&edit.page.text, new, "") != edit.page.text && !task.instruction.contains("anyway"))
-        {
-            let path = &edit.page.path;
-            return Err(Interruption::GaveUp(format!(
-                "{path} has a {new} already, so I changed nothing. Add \"anyway\" to go ahead."
-            )));
+        let Some(first) = self.pick(about(goal, "You want me to rename `"), &words).await? else { return Ok(false) };
+        words.retain(|word| *word != first);
+        let opening = format!("You want me to rename `{first}` to `");
+        let Some(second) = self.pick(about(goal, &opening), &words).await? else { return Ok(false) };
+        let doubt = self.doubt.clone();
+        // The model mixes them up, but only the old name is in the code.
+        for (old, new) in [(first, second), (second, first)] {
+            if listing.paths.iter().any(|path| path.split('/').rev().skip(1).any(|folder| folder == old)) {
+                let way_out = "Ask me to run the command that moves it, or to change the name in a file.";
+                return Err(Interruption::GaveUp(format!("{old} is a folder, so I changed nothing. {way_out}")));
+            }
+            let place = |name| values(&goal.prose).position(|word| word == name);
+            if old == second && place(new) < place(old) {
+                self.doubt = Some(format!("I find no {new}, so this renames {old} to {new}"));
+            }
+            if self.replace_everywhere(goal, old, new, true)? {
+                return Ok(true);
+            }
         }
-        let saved = self.save(edits)?;
-        self.focus = saved.pages.into_iter().map(|page| page.path).collect();
-        let mut lines = [saved.accounts, saved.failures].concat();
-        lines.extend(saved.broken.map(|(_, error)| error));
-        lines.push(match paths(&self.uses_of(old)?)[..] {
-            [] => format!("{old} is {new} now, and I find no use of the old name."),
-            ref left => format!("{old} is still used in {}.", left.join(", ")),
-        });
-        self.report.push(lines.join("\n"));
+        self.doubt = doubt;
+        Ok(false)
+    }
+
+    /// If the model has put one of the request's names or values in the place of another, the other files get that too.
+    pub(crate) fn spread(&mut self, goal: &Goal, edits: &[Edit]) -> Result<(), Interruption> {
+        let [Edit { page, new: text }] = edits else { return Ok(()) };
+        let is_distinctive = |value: &&str| is_code_like(value) || names(value).count() > 2;
+        let said: Vec<_> = distinct(values(&goal.prose).filter(is_distinctive));
+        let has = |text: &str, value: &str| replaced(text, value, "") != text;
+        let old = said.iter().find(|old| has(&page.text, old) && !has(text, old));
+        let new = old.and_then(|old| said.iter().find(|new| replaced(&page.text, old, new) == *text));
+        if let Some((old, new)) = old.zip(new) {
+            self.replace_everywhere(goal, old, new, false)?;
+        }
         Ok(())
     }
 
-    fn uses_of(&mut self, name: &str) -> Result<Vec<Hit>, Interruption> {
-        match self.call("grep", json!({ "pattern": format!(r"\b{name}\b") }))? {
-            result if result.failed => {
-                Err(Interruption::GaveUp(format!("I could not search for {name}. {}", result.cause())))
-            }
-            result => Ok(hits(&result.content())),
+    /// False if `old` is nowhere. Named files limit the scope.
+    fn replace_everywhere(
+        &mut self,
+        goal: &Goal,
+        old: &str,
+        new: &str,
+        must_be_free: bool,
+    ) -> Result<bool, Interruption> {
+        let (uses, is_all) = self.uses_of(old)?;
+        let named = self.resolve(&goal.mentions, "")?;
+        let named: Vec<_> =
+            named.iter().filter(|it| !goal.spares(&it.path) && uses.iter().any(|hit| hit.path == it.path)).collect();
+        let limits =
+            !named.is_empty() || (!must_be_free && goal.mentions.iter().any(|it| it.path != old && it.path != new));
+        let is_meant =
+            |path: &&str| !goal.spares(path) && (!limits || named.iter().any(|it| is_same_file(path, &it.path)));
+        let files = distinct(uses.iter().map(|hit| hit.path.as_str()).filter(is_meant));
+        if !is_all || files.len() > MOST_FILES {
+            return Err(Interruption::GaveUp(format!(
+                "I could not list every use of {old}, so I left those as they are."
+            )));
         }
+        let spans: Vec<_> = files.iter().map(|path| (*path, lines_around(&uses, path))).collect();
+        let read = |(path, span): &(&str, Range<usize>)| {
+            ("read_file", json!({ "path": path, "offset": span.start, "limit": span.len() }))
+        };
+        let results = spans.iter().zip(self.call_all(spans.iter().map(read).collect())?);
+        let pages = results.map(|((path, span), result)| Page::read(path, &result, span.start));
+        let mut edits: Vec<_> = pages.map(|page| Edit { new: replaced(&page.text, old, new), page }).collect();
+        edits.retain(|edit| edit.new != edit.page.text);
+        if let Some(edit) =
+            edits.iter().find(|edit| must_be_free && replaced(&edit.page.text, new, "") != edit.page.text)
+        {
+            self.doubt = Some(format!("{} has the name {new} already", edit.page.path));
+        }
+        if !edits.is_empty() {
+            let saved = self.save(&[], &edits, None)?;
+            if !saved.failures.is_empty() {
+                return Err(saved.interruption());
+            }
+            self.focus = edits.iter().map(|edit| edit.page.path.clone()).collect();
+            self.report.push(
+                edits
+                    .iter()
+                    .map(Edit::account)
+                    .chain(saved.syntax_error.map(|(_, error)| format!("Now {error}")))
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            );
+        }
+        let was_read = |hit: &Hit| edits.iter().any(|edit| edit.page.path == hit.path && edit.page.has_line(hit.line));
+        let left = distinct(uses.iter().filter(|hit| !was_read(hit)).map(|hit| hit.path.as_str()));
+        self.report.extend((!left.is_empty()).then(|| format!("{old} is still used in {}.", left.join(", "))));
+        Ok(!uses.is_empty())
     }
 }
 
@@ -135,21 +156,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_two_plain_identifiers_are_renamed_without_the_model() {
-        let cases = [
-            ("Rename the class Mgr to Manager.", Some(("Mgr", "Manager"))),
-            ("please rename `tmp()` in src/a.go to `buffer` and update the callers", Some(("tmp", "buffer"))),
-            ("Rename the button to Login", None),
-            ("Rename title to Sign up", None),
-            ("Rename all tests to snake_case", None),
-            ("Rename to x", None),
-            ("Rename the parameter data to text", None),
-            ("Rename data to text in the parse function", None),
-            ("Rename load to read and add a docstring", None),
-        ];
-        for (goal, names) in cases {
-            assert_eq!(names_in(&Task::new(goal)), names, "{goal}");
-        }
-        assert_eq!(renamed("a(a_b, ba).a é a", "a", "z"), "z(a_b, ba).z é z");
+    fn only_whole_names_and_values_are_replaced() {
+        assert_eq!(replaced("a(a_b, ba).a é a", "a", "z"), "z(a_b, ba).z é z");
+        assert_eq!(replaced("1.4 11.4 1.40", "1.4", "2"), "2 11.4 1.40");
+        assert_eq!(Vec::from_iter(values("Use a@b.org, not `c_d`.")), ["Use", "a@b.org", "not", "c_d"]);
     }
 }

@@ -4,18 +4,20 @@ use agent_core::Message;
 use agent_core::text::{clip, headline};
 use serde_json::json;
 
+use crate::ask::{ModelText, Question, Shown};
 use crate::fence;
-use crate::guide::{CallResult, Guide, Interruption, ModelText, Question, Shown};
-use crate::task::{Kind, Task, is_path};
-use crate::words::{has_any, is_in, names, pieces};
+use crate::goal::{Goal, is_path};
+use crate::guide::{CallResult, Guide, Interruption};
+use crate::intent::{Intent, Kind, LIKELY, SURE, about};
+use crate::lines::is_test;
+use crate::locate::Targets;
+use crate::words::names;
 
-const RUNNERS: &str = "python python3 pytest node npm npx pnpm yarn bun deno cargo go make just sh bash ruby rake \
-    rspec perl php java mvn gradle dotnet swift mix tsc ctest";
-const CHECKING: &str = "test tests pytest ctest rspec spec check lint clippy vet";
-const OUTCOMES: &str = "pass passes passing fail fails failing failed succeed succeeds crash crashes works";
-const WANTS_A_REPORT: &str = "tell what which how why whether who when where explain report summarize summarise give";
-const ABOUT_PROSE: &str = "say says note comment mention document explain warn warning readme md";
+pub(crate) const UNASKED_COMMAND: &str = "it is not clear that you want this run";
 const LONGEST_QUOTE: usize = 1200;
+const NOT_FOUND: i32 = 127;
+/// With up to this many words, as in "run this" or "run `ls`", a request says nothing but what to run.
+const BARE: usize = 3;
 
 /// A command and what came of it.
 pub(crate) struct Run {
@@ -38,49 +40,41 @@ impl Run {
         if self.outcome.failed { self.account() } else { format!("`{}` passes.", headline(&self.command, 200)) }
     }
 
+    /// Without the tool's remarks, unless there is nothing else.
+    pub(crate) fn output(&self) -> String {
+        Some(self.outcome.content()).filter(|output| !output.trim().is_empty()).unwrap_or(self.outcome.text.clone())
+    }
+
     pub(crate) fn shows_a_fault(&self) -> bool {
         self.outcome.failed && !self.outcome.was_denied()
     }
 }
 
-/// Each closed span in backticks, with the text before it.
-fn quoted(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let spans = || text.split('`');
-    let closed = text.matches('`').count() / 2;
-    spans().step_by(2).zip(spans().skip(1).step_by(2)).take(closed).map(|(before, span)| (before, span.trim()))
+/// The command that runs a script.
+pub(crate) fn command_for(path: &str) -> Option<String> {
+    let interpreter = match path.rsplit_once('.')?.1 {
+        "py" => "python3",
+        "js" | "mjs" | "cjs" => "node",
+        "sh" => "bash",
+        "rb" => "ruby",
+        _ => return None,
+    };
+    as_argument(path).map(|path| format!("{interpreter} {path}"))
 }
 
-fn has_a_runner(command: &str) -> bool {
-    command.starts_with("./") || command.split(' ').next().is_some_and(|program| is_in(RUNNERS, program))
+/// For a project with no tests yet: the start of a test file that uses the language's own framework, and the command
+/// that runs it. Left to itself a model writes for one that is not installed, or functions that nothing calls.
+pub(crate) fn built_in_tests(path: &str) -> (&'static str, Option<String>) {
+    match path.rsplit('.').next() {
+        Some("py") => ("import unittest", as_argument(path).map(|path| format!("python3 -m unittest {path}"))),
+        Some("js") => ("const test = require('node:test');\nconst assert = require('node:assert');", command_for(path)),
+        _ => ("", command_for(path)),
+    }
 }
 
-fn is_checking(command: &str) -> bool {
-    names(command).flat_map(pieces).any(|word| is_in(CHECKING, word))
-}
-
-/// The command that the user spelt out. In "run the tests in `a/b`" they did not.
-fn given_command(task: &Task) -> Option<String> {
-    let follows_the_verb =
-        |before| names(before).last().is_some_and(|last| is_in("run rerun execute launch command with", last));
-    let is_command = |span: &str| !span.is_empty() && (span.starts_with("./") || !is_path(span));
-    let inline = quoted(&task.ordered).find(|(before, span)| {
-        (follows_the_verb(before) || before.is_empty() || has_a_runner(span)) && is_command(span)
-    });
-    // Only after a bare "run this" is a code block the command.
-    let is_bare = task.mentions.is_empty() && task.terms.searchable().iter().all(|term| is_in("command follow", term));
-    let in_block = || fence::content(&ModelText { text: task.text.clone(), was_cut: true }).filter(|_| is_bare);
-    inline.map(|(_, span)| span.to_owned()).or_else(in_block)
-}
-
-/// The command by which the user wants a change judged. One that is only to be written down, as in "add a target
-/// that runs `make deploy`", is none.
-fn given_check(task: &Task) -> Option<&str> {
-    quoted(&task.ordered).map(|(_, span)| span).find(|span| has_a_runner(span)).filter(|_| wants_a_check(task))
-}
-
-fn wants_a_check(task: &Task) -> bool {
-    let prose: String = task.instruction.split('`').step_by(2).collect();
-    task.kind == Some(Kind::Edit) && has_any(OUTCOMES, &prose) && !has_any(ABOUT_PROSE, &prose)
+/// `path`, if a shell and a program both take it for just that.
+pub(crate) fn as_argument(path: &str) -> Option<&str> {
+    Some(path).filter(|path| is_path(path) && !path.starts_with(['-', '~']))
 }
 
 impl Guide<'_> {
@@ -88,99 +82,156 @@ impl Guide<'_> {
         Ok(Run { command: command.into(), outcome: self.call("run_shell", json!({ "command": command }))? })
     }
 
-    pub(crate) async fn run_and_report(&mut self, task: &Task) -> Result<Run, Interruption> {
-        let command = match given_command(task) {
-            Some(command) => Some(command),
-            // Half a command is another command.
-            None if task.is_cut => None,
-            None => self.write_command(&task.ordered, task.refers_back()).await?,
-        };
-        let no_command =
-            || Interruption::GaveUp("I could not work out a command, and ran nothing. Give it in backticks.".into());
-        let run = self.run(command.ok_or_else(no_command)?.trim())?;
-        if run.outcome.was_denied() {
-            return Err(Interruption::GaveUp(run.account()));
-        }
-        if !run.outcome.failed && has_any(WANTS_A_REPORT, &task.instruction) {
-            let output = fence::block(&clip(&run.outcome.text, self.room() / 2));
-            let question = format!("The output of `{}`:\n{output}\n\n{}", run.command, task.instruction);
-            self.say(include_str!("prompts/answer.txt"), vec![Message::user(question)], 150).await?;
+    /// Runs what the user asks for, and then does what else they want with its result.
+    pub(crate) async fn carry_out(&mut self, goal: &mut Goal, intent: &Intent) -> Result<(), Interruption> {
+        let run = self.run_asked(goal).await?;
+        let rest = goal.prose.rsplit('`').next().unwrap_or_default().trim().to_owned();
+        let says_more = goal.prose.contains('`') && names(&rest).count() > 1;
+        if run.outcome.failed && (says_more || intent.fix > 0.0) {
+            let fix = if says_more { self.verb_for(&rest).await?.of("fix").max(intent.fix) } else { intent.fix };
+            if fix >= LIKELY / 2.0 {
+                self.doubt = (fix < LIKELY).then(|| "it is not clear that you want this fixed".into());
+                return self.change(goal, &Intent { kind: Kind::Fix, ..*intent }, Some(run)).await;
+            }
+        } else if says_more {
+            return self.answer_from(&run, goal).await;
         }
         self.report.push(run.account());
-        Ok(run)
+        Ok(())
     }
 
-    /// The command that tells whether the change of `task` is right, if the request points to one.
-    pub(crate) async fn check_for(&mut self, task: &Task) -> Result<Option<String>, Interruption> {
-        if self.turn.is_planning || !self.has_tool("run_shell") {
-            return Ok(None);
+    /// As in "write it, then run it".
+    pub(crate) async fn run_afterwards(&mut self, goal: &Goal) -> Result<(), Interruption> {
+        let [_, .., last] = goal.clauses()[..] else { return Ok(()) };
+        let mut last = Goal::new(last, "");
+        last.commands.retain(|command| goal.commands.contains(command));
+        let has_run = |command: &String| self.report.iter().any(|said| said.contains(&format!("`{command}`")));
+        if goal.has_a_trace()
+            || last.commands.iter().any(has_run)
+            || self.verb_for(&last.gist()).await?.of("run") < SURE
+        {
+            return Ok(());
         }
-        if let Some(command) = given_check(task) {
-            return Ok(Some(command.into()));
-        }
-        if !(has_any("test tests", &task.instruction) && wants_a_check(task)) {
-            return Ok(None);
-        }
-        Ok(self.write_command("Run the tests.", false).await?.filter(|command| is_checking(command)))
+        let run = self.run_asked(&last).await?;
+        self.report.push(run.account());
+        Ok(())
     }
 
-    async fn write_command(&mut self, request: &str, refers_back: bool) -> Result<Option<String>, Interruption> {
+    async fn run_asked(&mut self, goal: &Goal) -> Result<Run, Interruption> {
+        let block = ModelText { text: goal.text.clone(), was_cut: true, ..ModelText::default() };
+        let commands: Vec<_> = goal.commands.iter().map(String::as_str).collect();
+        let given = self.pick(about(goal, "You want me to run `"), &commands).await?.map(str::to_owned);
+        let run = match given.or_else(|| fence::content(&block).filter(|_| names(&goal.prose).count() <= BARE)) {
+            Some(command) => {
+                // As in "run the tests that cover `git reset`".
+                if !commands.is_empty() && goal.words_around(&command).0 > BARE {
+                    self.doubt = Some(UNASKED_COMMAND.into());
+                }
+                self.run(command.trim())?
+            }
+            // Half a command, or a forbidden one, must not come back by way of the model.
+            None if goal.prose.contains('`') && goal.mentions.is_empty() && self.test_command().is_none() => {
+                return Err(no_command());
+            }
+            None => self.run_written(goal).await?,
+        };
+        if run.outcome.was_denied() { Err(Interruption::NotAllowed(run.account())) } else { Ok(run) }
+    }
+
+    async fn run_written(&mut self, goal: &Goal) -> Result<Run, Interruption> {
+        if let Some(command) = self.test_command().filter(|_| is_test(&goal.prose) && goal.mentions.is_empty()) {
+            return self.run(&command);
+        }
         let mut known = self.list()?.overview();
-        if refers_back && !self.focus.is_empty() {
+        if goal.mentions.is_empty() && !self.focus.is_empty() {
             known += &format!("\nThe file in question: {}", self.focus.join(" "));
         }
+        let command = self.write_command(format!("{known}\n\n{}", goal.gist()), goal).await?;
+        let run = self.run(&command)?;
+        if run.outcome.facts.exit_code != Some(NOT_FOUND) {
+            return Ok(run);
+        }
+        let second = self.write_command(format!("{known}\n\n{}\n\n{}", run.account(), goal.gist()), goal).await?;
+        if second == command { Ok(run) } else { self.run(&second) }
+    }
+
+    async fn write_command(&mut self, prompt: String, goal: &Goal) -> Result<String, Interruption> {
         let question = Question {
             system: include_str!("prompts/command.txt"),
-            messages: vec![Message::user(format!("{known}\n\n{request}"))],
+            messages: vec![Message::user(prompt)],
             prefill: "```sh\n".into(),
             stop: Some("\n```".into()),
             most_tokens: 100,
             shown: Shown::Call("run_shell"),
+            ..Question::default()
         };
         let said = self.ask(question).await?;
-        let bare =
-            || Some(said.text.trim().trim_matches('`').to_owned()).filter(|it| !said.was_cut && !it.contains('\n'));
         // A sentence is no command.
-        let text = fence::content(&said).or_else(|| bare().filter(|it| !it.starts_with(char::is_uppercase)));
-        let lines: Vec<_> =
-            text.iter().flat_map(|text| text.lines()).map(|line| line.trim_start_matches("$ ")).collect();
-        Ok(Some(lines.join("\n").trim().to_owned()).filter(|command| !command.is_empty()))
+        let bare = said.text.trim().trim_matches('`');
+        let bare = Some(bare.to_owned())
+            .filter(|it| !said.was_cut && !it.contains('\n') && !it.starts_with(char::is_uppercase));
+        let text = fence::content(&said).or(bare).unwrap_or_default();
+        let command =
+            text.lines().map(|line| line.trim_start_matches("$ ")).collect::<Vec<_>>().join("\n").trim().to_owned();
+        let mut forbidden = Goal::new(&goal.text, "").commands.into_iter().filter(|it| !goal.commands.contains(it));
+        Some(command)
+            .filter(|command| !command.is_empty() && !forbidden.any(|it| command.contains(&it)))
+            .ok_or_else(no_command)
+    }
+
+    /// Runs the command that shows what is wrong: the user's, or else the project's tests.
+    pub(crate) fn reproduce(&mut self, goal: &Goal, intent: &Intent) -> Result<Option<Run>, Interruption> {
+        let may_run = !self.turn.is_planning && self.doubt.is_none() && self.has_tool("run_shell");
+        // In "`make` fails" and "so that `sh test.sh` passes" more is said about it. In "it should print `make`" not.
+        let is_a_check = |command: &&String| {
+            let (before, after) = goal.words_around(command);
+            let runs_a_test = command.split(' ').any(|word| is_test(word) && command_for(word).is_some());
+            let is_plain = runs_a_test || self.test_command().as_ref() == Some(command);
+            match intent.kind {
+                Kind::Fix => {
+                    is_plain || (before == 0 && after > 0 && (command.contains([' ', '/']) || is_test(command)))
+                }
+                _ => is_plain && after > 0 && intent.kind == Kind::Change,
+            }
+        };
+        // Tests that fail for another reason would have a good fix taken back.
+        let is_vague = is_test(&goal.prose) || names(&goal.prose).count() <= 2 * BARE;
+        let tests = self.test_command().filter(|_| intent.kind == Kind::Fix && is_vague && !goal.has_a_trace());
+        let sure = goal.commands.iter().find(is_a_check).cloned().or(tests);
+        let unsure =
+            goal.commands.iter().find(|it| it.contains(' ') && intent.kind == Kind::Fix && intent.fix >= LIKELY);
+        let Some(command) = sure.clone().or(unsure.cloned()).filter(|_| may_run) else { return Ok(None) };
+        self.doubt = sure.is_none().then(|| UNASKED_COMMAND.into());
+        let run = self.run(&command)?;
+        if run.outcome.was_denied() || run.outcome.facts.exit_code == Some(NOT_FOUND) {
+            self.report.push(run.account());
+            return Ok(None);
+        }
+        Ok(Some(run))
+    }
+
+    /// Deletes the named files, if it is they that are to go and nothing in them.
+    pub(crate) async fn remove_files(&mut self, goal: &Goal, targets: &Targets) -> Result<bool, Interruption> {
+        let paths: Option<Vec<_>> = targets.pages.iter().map(|page| as_argument(&page.path)).collect();
+        let Some(paths) = paths.filter(|_| !targets.are_guesses) else { return Ok(false) };
+        let odds =
+            self.weigh(about(goal, "You want me to remove the"), &[&["file"], &["line", "word", "function"]]).await?;
+        if odds.of("file") < SURE {
+            return Ok(false);
+        }
+        self.run_as_the_job(&format!("rm {}", paths.join(" "))).map(|()| true)
+    }
+
+    pub(crate) fn run_as_the_job(&mut self, command: &str) -> Result<(), Interruption> {
+        let run = self.run(command)?;
+        if run.shows_a_fault() {
+            return Err(Interruption::GaveUp(run.account()));
+        }
+        self.report.push(run.account());
+        Ok(())
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_whole_command_that_was_given_to_be_run_is_taken() {
-        let long = format!("touch {}", "a".repeat(700));
-        let cases = [
-            (format!("Run `{long}`"), Some(long.as_str())),
-            ("Run `touch a".into(), None),
-            ("Run the tests. Do not run `sh deploy.sh`.".into(), None),
-            ("Run this:\n```sh\nls\n```".into(), Some("ls\n")),
-            ("Run this:\n```sh\nls".into(), None),
-            ("Run the tests, this is my script:\n```sh\nls\n```".into(), None),
-        ];
-        for (goal, command) in cases {
-            assert_eq!(given_command(&Task::new(&goal)).as_deref(), command, "{goal}");
-        }
-    }
-
-    #[test]
-    fn a_quoted_command_is_a_check_only_if_its_outcome_is_spoken_of() {
-        let cases = [
-            ("`npm test` fails; fix `add`", Some("npm test")),
-            ("Add a target that runs `make deploy`", None),
-            ("Fix a.py so the test passes. Never run `sh deploy.sh`.", None),
-            ("Document `cargo test --no-fail-fast`", None),
-            ("Add a line to a.txt that `sh deploy.sh` fails without a token", None),
-            ("Update README.md to say that `sh deploy.sh` fails", None),
-            ("Log a warning if `rm -r out` fails", None),
-        ];
-        for (goal, check) in cases {
-            assert_eq!(given_check(&Task::new(goal)), check, "{goal}");
-        }
-    }
+fn no_command() -> Interruption {
+    Interruption::GaveUp("I could not work out a command, and ran nothing. Give it in backticks.".into())
 }

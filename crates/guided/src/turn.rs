@@ -33,6 +33,9 @@ pub(crate) struct Turn<'a> {
     pub(crate) material: String,
     pub(crate) images: Vec<Image>,
     pub(crate) sent_back: Option<SentBack>,
+    pub(crate) times_sent_back: u32,
+    /// The instruction files that came as notes, such as those of a subfolder.
+    pub(crate) instructions: String,
     /// The files that were changed before the last answer was sent back.
     pub(crate) changed: Vec<String>,
     /// The calls since the goal, or since then.
@@ -62,12 +65,15 @@ impl<'a> Turn<'a> {
         let mut modes =
             earlier_notes.filter_map(|(topic, _)| if let Topic::PlanMode(on) = topic { Some(*on) } else { None });
         let image = |part: &Part| if let Part::Image(image) = part { Some(image.clone()) } else { None };
+        let instructions = |(topic, text): (&Topic, &'a str)| matches!(topic, Topic::Instructions(_)).then_some(text);
         let goal = goal_of(message).unwrap_or_else(|| message.text());
         Self {
             material: material(message, &goal),
             goal,
             images: message.parts.iter().filter_map(image).collect(),
             sent_back: sent_back.map(|at| SentBack::read(&messages[at - 1], &messages[at])),
+            times_sent_back: messages[start..from].iter().filter(|message| is_an_answer(message)).count() as u32,
+            instructions: messages.iter().flat_map(notes).filter_map(instructions).collect::<Vec<_>>().join("\n\n"),
             changed: paths(&messages[start..from], &["write_file", "replace_in_file"]),
             calls: calls(&messages[from..]),
             earlier: inputs.peek().and_then(|before| exchange(&messages[*before..input])),

@@ -1,22 +1,12 @@
 //! The words by which a request and a line of a file are compared.
 
-/// Words that say nothing of where to look.
-const COMMON: &str = "a about add after all also am an and any are as at be been before but by can change code could \
-    create delete did do does drop each edit else every everywhere explain false file files fix for from function \
-    get give had has have here how if in instead into is it its just let make me method my need new no not now of on \
-    one only or our out please put remove return returns set should show so some tell than that the their them then \
-    there these they this those to true up update us use used uses want was we were what when where which while who \
-    why will with would write you your";
-const MOST_TERMS: usize = 12;
-
-/// Whether `word` is one of the words of `list`.
-pub(crate) fn is_in(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|known| known.eq_ignore_ascii_case(word))
-}
+const MOST_TERMS: usize = 64;
+/// The forms of a word mostly agree in this many letters, in English and in other languages.
+const STEM: usize = 5;
 
 /// Whether `text` has one of the words of `list`.
-pub(crate) fn has_any(list: &str, text: &str) -> bool {
-    names(text).any(|word| is_in(list, word))
+pub(crate) fn has_any(list: &[&str], text: &str) -> bool {
+    names(text).any(|word| list.iter().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
 pub(crate) fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
@@ -55,54 +45,60 @@ pub(crate) fn pieces(name: &str) -> Vec<&str> {
     pieces
 }
 
-/// The start that the forms of an English word share, which also finds them in a search.
-fn stem(word: &str) -> String {
-    let word = word.to_lowercase();
-    let endings = ["ing", "ies", "ied", "ed", "es", "s", "y", "e"].into_iter().filter(|_| !word.ends_with("ss"));
-    endings.filter_map(|ending| word.strip_suffix(ending)).find(|stem| stem.len() >= 3).unwrap_or(&word).to_owned()
+pub(crate) fn is_code_like(name: &str) -> bool {
+    pieces(name).len() > 1
 }
 
-/// The words of `text` that say where to look, as they are written.
-pub(crate) fn telling_words(text: &str) -> String {
-    let telling = names(text).filter(|name| !is_in(COMMON, name) && !name.starts_with(char::is_numeric));
-    distinct(telling.take(100)).into_iter().take(MOST_TERMS).collect::<Vec<_>>().join(" ")
+/// The whole of a name that has several words, and the stem of each.
+fn forms(name: &str) -> impl Iterator<Item = String> {
+    let stem = |word: &str| word.to_lowercase().trim_end_matches('s').chars().take(STEM).collect::<String>();
+    is_code_like(name).then(|| name.to_lowercase()).into_iter().chain(pieces(name).into_iter().map(stem))
 }
 
 /// What a request is about, each term with its weight.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Terms(pub(crate) Vec<(String, f64)>);
+pub(crate) struct Terms(Vec<(String, f64)>);
 
 impl Terms {
+    /// In any language, the short words are those that say least.
     pub(crate) fn of(text: &str) -> Self {
-        let mut terms: Vec<(String, f64)> = Vec::new();
-        for name in names(text).filter(|name| !is_in(COMMON, name)) {
-            let pieces = pieces(name);
-            let whole = (pieces.len() > 1).then(|| (name.to_lowercase(), 2.0));
-            let weight = if whole.is_some() || name.starts_with(char::is_numeric) { 0.5 } else { 1.0 };
-            let telling = |piece: &&str| !is_in(COMMON, piece) && (piece.len() > 1 || piece.parse::<u8>().is_ok());
-            for term in whole.into_iter().chain(pieces.into_iter().filter(telling).map(|piece| (stem(piece), weight))) {
-                if terms.len() < MOST_TERMS && terms.iter().all(|(known, _)| *known != term.0) {
-                    terms.push(term);
-                }
-            }
-        }
-        Self(terms)
+        let weighed = |term: String| match term.chars().count() {
+            _ if term.starts_with(char::is_numeric) => Some((term, 0.5)),
+            0..3 => None,
+            3 => Some((term, 0.5)),
+            4..=STEM => Some((term, 1.0)),
+            _ => Some((term, 2.0)),
+        };
+        Self(distinct(names(text).flat_map(forms).filter_map(weighed).take(MOST_TERMS)))
     }
 
-    /// Those that are worth a search by themselves.
+    /// The same terms, where one that many of `lines` have counts for less.
+    pub(crate) fn within(&self, lines: &[&str]) -> Self {
+        let found: Vec<_> = lines.iter().map(|line| self.found_in(line)).collect();
+        let count = |place: usize| found.iter().filter(|found| *found & 1 << place != 0).count().max(1) as f64;
+        Self(
+            self.0
+                .iter()
+                .enumerate()
+                .map(|(place, (term, weight))| (term.clone(), weight / count(place).sqrt()))
+                .collect(),
+        )
+    }
+
+    /// The weightiest first.
     pub(crate) fn searchable(&self) -> Vec<&str> {
-        let terms = self.0.iter().map(|(term, _)| term.as_str());
-        terms.filter(|term| !term.starts_with(char::is_numeric)).collect()
+        let mut terms: Vec<_> = self.0.iter().collect();
+        terms.sort_by(|a, b| b.1.total_cmp(&a.1));
+        terms.into_iter().map(|(term, _)| term.as_str()).collect()
     }
 
     /// Those that `text` has, as one bit each.
-    pub(crate) fn found_in(&self, text: &str) -> u16 {
-        let forms = names(text).flat_map(|name| pieces(name).into_iter().map(stem).chain([name.to_lowercase()]));
-        let places = forms.filter_map(|form| self.0.iter().position(|(term, _)| *term == form));
+    pub(crate) fn found_in(&self, text: &str) -> u64 {
+        let places = names(text).flat_map(forms).filter_map(|form| self.0.iter().position(|(term, _)| *term == form));
         places.fold(0, |found, place| found | 1 << place)
     }
 
-    pub(crate) fn weight_of(&self, found: u16) -> f64 {
+    pub(crate) fn weight_of(&self, found: u64) -> f64 {
         self.0.iter().enumerate().filter(|(place, _)| found & 1 << place != 0).map(|(_, (_, weight))| weight).sum()
     }
 
@@ -117,9 +113,9 @@ mod tests {
 
     #[test]
     fn words_match_across_spellings_but_not_inside_other_words() {
-        let terms = Terms::of("Change the cached entries of loadAll to 20");
-        assert_eq!(terms.searchable(), ["cach", "entr", "loadall", "load"]);
-        let scores = ["CACHE_ENTRY = 20", "fn loadAll()", "download central 200", "é_Ü"].map(|line| terms.score(line));
-        assert_eq!(scores, [2.5, 2.5, 0.0, 0.0]);
+        let terms = Terms::of("Set cached rows of loadAll to 20");
+        let scores = ["CACHE_ROW = 20", "fn loadAll()", "download arrows 200", "é_Ü"].map(|line| terms.score(line));
+        assert_eq!(scores, [2.0, 3.5, 0.0, 0.0]);
+        assert_eq!(terms.within(&["load"; 4]).score("load"), 0.5);
     }
 }

@@ -27,6 +27,10 @@ impl Provider for PlainModel {
     async fn complete(&self, request: Request<'_>, _: DeltaSink<'_>) -> Result<Reply, ProviderError> {
         let last = request.messages.last().unwrap();
         assert!(request.tools.is_empty() && last.role == Role::User);
+        if last.text().contains("Go on from \"You want me to\"") {
+            let verb = if last.text().starts_with("Create") { "Create" } else { "change" };
+            return Ok(Reply::new(vec![Part::Text(verb.into())]));
+        }
         lock(&self.prompts).push(last.text());
         Ok(lock(&self.replies).pop_front().expect("a reply is left"))
     }
@@ -105,7 +109,8 @@ fn note(topic: Topic) -> Message {
 async fn files_are_made_and_changed_by_the_facts_of_the_results() {
     // A file may well hold the sentences of cxagent's own tools.
     let notes = "port = 1\n[Lines 1-2 of 9.]\n";
-    let mut project = Project::new(&[("a.ini", notes)], &["```\nhi\n```", "```\nport = 2\n[Lines 1-2 of 9.]\n```"]);
+    let mut project =
+        Project::new(&[("a.ini", notes)], &["b.txt", "```\nhi\n```", "```\nport = 2\n[Lines 1-2 of 9.]\n```"]);
     assert_eq!(project.send(Message::user("Create b.txt to say hi")).await.text(), "I created b.txt (+1 −0).");
 
     let mut command = Message::user("/port");
@@ -113,13 +118,13 @@ async fn files_are_made_and_changed_by_the_facts_of_the_results() {
     command.push_attachment(&Attachment::prompt("der Befehl", "Set the port in a.ini to 2"));
     assert_eq!(project.send(command).await.text(), "I changed a.ini (+1 −1).");
     assert_eq!(Vec::from_iter(project.files.values()), [&notes.replacen('1', "2", 1), "hi\n"]);
-    assert!(!lock(&project.model.prompts)[1].contains("tabs"));
+    assert!(!lock(&project.model.prompts)[2].contains("tabs"));
 }
 
 #[tokio::test]
 async fn a_reminder_to_check_has_the_check_run_and_the_fault_repaired() {
     let mut project = Project::new(&[("a.py", "x = 1\n")], &["```\nx = bug\n```", "```\nx = 2\n```"]);
-    let answer = project.send(Message::user("Set x in a.py to 2")).await.text();
+    let answer = project.send(Message::user("Raise x in a.py")).await.text();
     let again = project.send(note(Topic::UncheckedChanges("make check".into()))).await.text();
     assert!(again.starts_with(&answer) && again.ends_with("`make check` passes."), "{again}");
     assert_eq!((&*project.files["a.py"], project.commands.len()), ("x = 2\n", 2));
@@ -129,7 +134,7 @@ async fn a_reminder_to_check_has_the_check_run_and_the_fault_repaired() {
 async fn other_reminders_leave_the_work_and_the_answer_as_they_are() {
     for topic in [Topic::Guidance, Topic::UncheckedChanges(String::new())] {
         let mut project = Project::new(&[("a.py", "x = 1\n")], &["```\nx = 2\n```"]);
-        let answer = project.send(Message::user("Set x in a.py to 2")).await.text();
+        let answer = project.send(Message::user("Raise x in a.py")).await.text();
         assert_eq!(project.send(note(topic)).await.text(), answer);
         assert!(project.commands.is_empty());
     }
@@ -138,7 +143,7 @@ async fn other_reminders_leave_the_work_and_the_answer_as_they_are() {
 #[tokio::test]
 async fn a_failed_check_goes_to_the_model_with_its_output_alone() {
     let mut project = Project::new(&[("a.py", "x = 1\n")], &["```\nx = 3\n```", "```\nx = 2\n```"]);
-    project.send(Message::user("Set x in a.py to 2")).await;
+    project.send(Message::user("Raise x in a.py")).await;
     project.send(note(Topic::FailedCheck("3 != 2".into()))).await;
     assert!(lock(&project.model.prompts)[1].ends_with("The problem now:\n3 != 2"));
     assert_eq!(project.files["a.py"], "x = 2\n");
@@ -151,6 +156,22 @@ async fn a_refusal_is_passed_on_and_nothing_is_saved() {
         reply.stop = StopReason::Filtered;
         reply.explanation = "No.".into();
     }
-    let reply = project.send(Message::user("Set x in a.py to 2")).await;
+    let reply = project.send(Message::user("Raise x in a.py")).await;
     assert_eq!((reply.stop, &*reply.explanation, &*project.files["a.py"]), (StopReason::Filtered, "No.", "x = 1\n"));
+}
+
+#[tokio::test]
+async fn answers_that_any_version_has_stored_with_a_call_let_the_work_go_on() {
+    let version_1 = r#"{"guided": {"version": 1, "answers": {"be7f63706d836ee4": {"text": "edit", "cut": false}}}}"#;
+    let version_2 =
+        r#"{"guided": {"version": 2, "answers": {"0a": {"text": " fix", "cut": true, "odds": [[" fix", 0.9]]}}}}"#;
+    for stored in [version_1, version_2] {
+        let mut project = Project::new(&[("a.py", "x = 1\n")], &["```\nx = 2\n```"]);
+        let mut call = ToolCall::new("1", "glob", serde_json::json!({"pattern": "*"}));
+        call.replay = serde_json::from_str(stored).unwrap();
+        let result = Message::new(Role::Tool, vec![Part::Result(project.run(&call))]);
+        project.messages =
+            vec![Message::user("Raise x in a.py"), Message::new(Role::Assistant, vec![Part::Call(call)])];
+        assert_eq!(project.send(result).await.text(), "I changed a.py (+1 −1).");
+    }
 }

@@ -31,6 +31,8 @@ struct AgentState {
     opening_context: Vec<String>,
     refused_stops: u32,
     has_blocked_input: bool,
+    /// What set off the latest attempt at a compaction.
+    compacting: Option<&'static str>,
     /// What set off a compaction that no request has followed yet.
     compacted: Option<&'static str>,
     idle_timer: Option<JoinHandle<()>>,
@@ -263,6 +265,12 @@ impl Extension for Hooks {
         let trigger = if asked_by_user { "manual" } else { "auto" };
         let fields = json!({"trigger": trigger, "custom_instructions": ""});
         self.runner.fire(agent, HookEvent::PreCompact, trigger, fields).await;
-        remember(agent, |memory| memory.compacted = agent.worker().is_none().then_some(trigger));
+        remember(agent, |memory| memory.compacting = agent.worker().is_none().then_some(trigger));
+    }
+
+    /// This is asked for only once a compaction has really happened.
+    async fn lasting_state(&self, agent: &Agent) -> Vec<Note> {
+        remember(agent, |memory| memory.compacted = memory.compacting.take());
+        Vec::new()
     }
 }

@@ -68,6 +68,13 @@ pub struct ProviderConfig {
     pub image_scaler: Option<Shared<ImageScaler>>,
     /// What is known of well-known models.
     pub catalog: Catalog,
+    /// `false` keeps the prompt from being sent ahead to a server that runs the model itself.
+    pub warm_up: Option<bool>,
+    /// About how many tokens the model may think before it has to answer; zero is no cap. When it is absent, only a
+    /// server that runs the model itself has a cap.
+    pub max_thinking_tokens: Option<u64>,
+    /// We started the server.
+    pub(crate) is_own_server: bool,
 }
 
 /// Where a key that expires comes from.

@@ -121,20 +121,23 @@ pub(crate) enum Failure {
     NoKey(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum BadOutput {
     UnreadableCall,
     Loop,
+    /// With the hint.
+    LongThinking(String),
 }
 
 impl BadOutput {
     /// Sent with the next attempt, since a model at temperature 0 would otherwise write the same again.
-    pub(crate) fn hint(self) -> &'static str {
+    pub(crate) fn hint(&self) -> &str {
         match self {
             Self::UnreadableCall => {
                 "[cxagent] Your last tool call could not be read. Call one of the listed tools, with valid arguments."
             }
             Self::Loop => "[cxagent] Your last reply repeated one sentence without end. Say each thing once.",
+            Self::LongThinking(hint) => hint,
         }
     }
 }
@@ -180,6 +183,10 @@ impl Failure {
         Refusal::new(error).into()
     }
 
+    pub(crate) fn is_loading(&self) -> bool {
+        matches!(self, Self::Refused(refusal) if refusal.is_loading())
+    }
+
     /// Whether the service is at fault rather than the request, so that another model could take it.
     pub(crate) fn is_outage(&self) -> bool {
         match self {
@@ -199,6 +206,9 @@ impl Failure {
             Self::NoKey(why) => why.clone(),
             Self::BadOutput(BadOutput::UnreadableCall) => "The model wrote a tool call that cannot be read.".into(),
             Self::BadOutput(BadOutput::Loop) => "The model repeated one sentence over and over.".into(),
+            Self::BadOutput(BadOutput::LongThinking(_)) => {
+                "The model thought for longer than `maxThinkingTokens` allows.".into()
+            }
             Self::Refused(refusal) => {
                 let status = refusal.status.map_or("an error".into(), |status| format!("HTTP {status}"));
                 let words = scrub(&refusal.message).split_whitespace().collect::<Vec<_>>().join(" ");

@@ -36,12 +36,16 @@ impl Provider for Fallback {
         self.first.prepare().await;
     }
 
+    async fn warm_up(&self, request: Request<'_>) {
+        self.first.warm_up(request).await;
+    }
+
     async fn complete(&self, request: Request<'_>, deltas: DeltaSink<'_>) -> Result<Reply, ProviderError> {
         if self.has_fallen_back.load(Ordering::SeqCst) {
             return self.second.complete(request, deltas).await;
         }
         let why = match self.first.complete(request, deltas).await {
-            Err(ProviderError::Unavailable(why)) => why,
+            Err(ProviderError::Unavailable(why)) if !request.is_idle_work => why,
             result => return result,
         };
         let (first, second, reason) = (self.first.info().name, self.second.info().name, headline(&why, 300));

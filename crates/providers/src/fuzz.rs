@@ -140,7 +140,7 @@ fn any_schema_goes_out_as_an_object_with_properties() {
         objects += usize::from(schema.is_object());
         with_request(schema, |request| {
             let quirks = Quirks::default();
-            let sent = &Prompt::new(request, &quirks, "").tools[0].parameters;
+            let sent = &Prompt::new(request, &quirks).tools[0].parameters;
             assert!(sent["type"] == "object" && sent["properties"].is_object(), "{sent}");
         });
     });

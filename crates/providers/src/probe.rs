@@ -42,6 +42,16 @@ pub(crate) struct Facts {
     pub(crate) parameters: Option<u64>,
     /// The server goes on from an assistant's message that ends the prompt.
     pub(crate) takes_prefill: bool,
+    /// Set if the server has said what it is, and that it runs the model itself. An address is no evidence of that: a
+    /// proxy for a paid service may listen on loopback.
+    pub(crate) engine: Option<Engine>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Engine {
+    LlamaCpp,
+    Ollama,
+    LmStudio,
 }
 
 impl Facts {
@@ -209,7 +219,7 @@ pub(crate) async fn facts(endpoint: &Endpoint, kind: Kind, model: &str, catalog:
 /// Only how large `model` is, for a config that says the rest. A server that does not tell is not asked again.
 pub(crate) async fn size(endpoint: &Endpoint, kind: Kind, model: &str) -> Result<Facts, Failure> {
     let found = match kind.dialect().model_list {
-        ModelList::Ollama => show(endpoint, model).await.map(|shown| size_shown(&shown, model)),
+        ModelList::Ollama => show(endpoint, model).await.map(|shown| size_shown(endpoint, &shown, model)),
         ModelList::OpenAi => match entries(endpoint, kind, PROBE_TIMEOUT).await {
             Ok(entries) => Ok(size_in(endpoint, served(endpoint, &entries, model), model).await),
             Err(failure) => Err(failure),
@@ -232,17 +242,34 @@ async fn size_in(endpoint: &Endpoint, entry: Option<&Value>, model: &str) -> Fac
     let entry = entry.unwrap_or(&Value::Null);
     // So Ollama's OpenAI routes call the owner of its models. They tell no size.
     if entry["owned_by"] == "library" {
-        return size_shown(&show(endpoint, model).await.unwrap_or_default(), model);
+        return size_shown(endpoint, &show(endpoint, model).await.unwrap_or_default(), model);
     }
-    let (parameters, takes_prefill) = (entry["meta"]["n_params"].as_u64(), entry["owned_by"] == "llamacpp");
-    Facts { model: model.to_owned(), parameters, takes_prefill, card: card_of(entry), ..Facts::default() }
+    let engine = match entry["owned_by"].as_str() {
+        Some("llamacpp") => Some(Engine::LlamaCpp),
+        Some("organization_owner") if is_run_by_lm_studio(endpoint, model).await => Some(Engine::LmStudio),
+        _ => None,
+    };
+    Facts {
+        model: model.to_owned(),
+        parameters: entry["meta"]["n_params"].as_u64(),
+        takes_prefill: engine == Some(Engine::LlamaCpp),
+        engine,
+        card: card_of(entry),
+        ..Facts::default()
+    }
+}
+
+/// LM Studio's own list gives the file format of each model that it has.
+async fn is_run_by_lm_studio(endpoint: &Endpoint, model: &str) -> bool {
+    let list = own_route(endpoint, "api/v0/models").await;
+    entry_of(items_in(&list["data"]), model).is_some_and(|entry| entry["compatibility_type"].is_string())
 }
 
 async fn show(endpoint: &Endpoint, model: &str) -> Result<Value, Failure> {
     endpoint.ask(endpoint.address.unversioned("api/show"), Some(json!({ "model": model })), PROBE_TIMEOUT).await
 }
 
-fn size_shown(shown: &Value, model: &str) -> Facts {
+fn size_shown(endpoint: &Endpoint, shown: &Value, model: &str) -> Facts {
     let rounded = || {
         let size = shown["details"]["parameter_size"].as_str()?;
         let (number, unit) =
@@ -250,7 +277,11 @@ fn size_shown(shown: &Value, model: &str) -> Facts {
         Some((number.parse::<f64>().ok()? * unit) as u64)
     };
     let parameters = shown["model_info"]["general.parameter_count"].as_u64().or_else(rounded);
-    Facts { model: model.to_owned(), parameters, takes_prefill: true, ..Facts::default() }
+    // Ollama passes its cloud models on to ollama.com, which speaks the same API.
+    let is_in_the_cloud =
+        text_in(&shown["remote_host"]).is_some() || model.ends_with("cloud") || endpoint.address.host() == "ollama.com";
+    let engine = (text_in(&shown["details"]["format"]).is_some() && !is_in_the_cloud).then_some(Engine::Ollama);
+    Facts { model: model.to_owned(), parameters, takes_prefill: true, engine, ..Facts::default() }
 }
 
 async fn ollama_facts(endpoint: &Endpoint, model: &str) -> Result<Facts, Failure> {
@@ -264,7 +295,7 @@ async fn ollama_facts(endpoint: &Endpoint, model: &str) -> Result<Facts, Failure
     // Asking for another window than the loaded one reloads the model, which is worth it only to get a larger one.
     let loaded = entry_of(items_in(&running["models"]), model).and_then(window_of);
     let window: u64 = in_modelfile.unwrap_or(OLLAMA_WINDOW.max(loaded.unwrap_or(0)));
-    let mut facts = size_shown(&shown, model);
+    let mut facts = size_shown(endpoint, &shown, model);
     facts.window = Some(window.min(trained.unwrap_or(u64::MAX))).filter(|window| *window > 0);
     facts.card.images = shown["capabilities"].as_array().map(|all| all.iter().any(|capability| capability == "vision"));
     Ok(facts)

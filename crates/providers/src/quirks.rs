@@ -17,6 +17,8 @@ use crate::{Kind, ModelCard, Preset, mentions};
 const OPTIONAL_FIELDS: &[&str] = &[
     "stream_options",
     "seed",
+    "logprobs",
+    "grammar",
     "prompt_cache_key",
     "session_id",
     "eager_input_streaming",
@@ -92,8 +94,10 @@ pub(crate) struct Sent<'a> {
     pub(crate) output_cap: Option<u64>,
     pub(crate) steering: Option<Steering<'a>>,
     pub(crate) thinking: Option<&'a str>,
+    /// The cap on thinking is lifted.
+    pub(crate) thinks_freely: bool,
     /// For the model, about its last attempt.
-    pub(crate) hint: Option<&'static str>,
+    pub(crate) hint: Option<&'a str>,
 }
 
 fn turn_on(flag: &mut bool) -> bool {

@@ -12,7 +12,7 @@ use crate::search::walk::{Reach, walk};
 use crate::support::{blocking, is_freely_readable, relative};
 use crate::verify::detect::test_command;
 
-/// The first request waits for this, so a slow repository goes without its changes.
+/// The first request waits for this, so a slow repository goes without its lines.
 const GIT_PATIENCE: Duration = Duration::from_secs(1);
 const HEADING: &str = "The folder at the start:";
 /// A few loose files, with no repository and no tests, are worth no note.
@@ -49,26 +49,30 @@ impl Overview {
     async fn repository(&self, agent: &Agent) -> Vec<String> {
         let folder = agent.folder();
         let Some(root) = folder.ancestors().find(|above| above.join(".git").exists()) else { return Vec::new() };
-        let git = async |arguments: &[&str]| git_output(&self.0, &folder, arguments, GIT_PATIENCE).await;
-        let status = ["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty", "--", "."];
-        let (branch, status) = tokio::join!(git(&["branch", "--show-current"]), git(&status));
-        let branch = branch.map(|name| match name.trim() {
-            "" => "Git branch: none, HEAD is detached".to_owned(),
-            name => format!("Git branch: {}", headline(name, 80)),
-        });
-        let changes = status.map(|status| {
-            let paths = status.split('\0').filter_map(|entry| entry.get(3..)).map(|name| root.join(name));
-            let names: Vec<_> = paths
-                .filter(|path| agent.may_reveal(&folder, path))
-                .map(|path| name_of(&folder, &path, path.is_dir()))
-                .collect();
-            format!(
-                "Uncommitted: {}",
-                if names.is_empty() { "nothing".into() } else { listed(&names, ROOM_FOR_CHANGES) }
-            )
-        });
-        branch.into_iter().chain(changes).collect()
+        // One process for both, because the first request waits for it.
+        let status = [
+            &["status", "--porcelain", "-z", "--branch", "--no-ahead-behind"][..],
+            &["--no-renames", "--ignore-submodules=dirty", "--", "."],
+        ];
+        let Some(status) = git_output(&self.0, &folder, &status.concat(), GIT_PATIENCE).await else {
+            return Vec::new();
+        };
+        let mut entries = status.split('\0').filter_map(|entry| entry.get(3..));
+        let branch = match branch_in(entries.next().unwrap_or_default()) {
+            Some(name) => headline(name, 80),
+            None => "none, HEAD is detached".into(),
+        };
+        let paths = entries.map(|name| root.join(name)).filter(|path| agent.may_reveal(&folder, path));
+        let names: Vec<_> = paths.map(|path| name_of(&folder, &path, path.is_dir())).collect();
+        let changes = if names.is_empty() { "nothing".into() } else { listed(&names, ROOM_FOR_CHANGES) };
+        vec![format!("Git branch: {branch}"), format!("Uncommitted: {changes}")]
     }
+}
+
+/// From the first line of `git status --branch`. A branch's name has neither spaces nor two dots.
+fn branch_in(line: &str) -> Option<&str> {
+    let line = line.strip_prefix("No commits yet on ").unwrap_or(line);
+    line.split("...").next().filter(|name| !name.contains(' '))
 }
 
 fn top_level(agent: &Agent, abandoned: &CancellationToken) -> Vec<String> {
@@ -94,5 +98,16 @@ fn listed(names: &[String], room: usize) -> String {
     match names.len() - shown {
         0 => names.join(", "),
         more => format!("{} and {}", names[..shown].join(", "), count(more as u64, "other")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::branch_in;
+
+    #[test]
+    fn the_branch_is_read_from_each_form_of_the_status_line() {
+        let lines = ["v1.2", "main...origin/main [different]", "No commits yet on main", "HEAD (no branch)"];
+        assert_eq!(lines.map(branch_in), [Some("v1.2"), Some("main"), Some("main"), None]);
     }
 }

@@ -32,7 +32,8 @@ pub async fn run(connection: Connection, options: Options) -> io::Result<Exit> {
     let terminal = Terminal::open()?;
     let spawner = options.spawner.clone();
     let app = App::new(options, Colours::detect(|name| std::env::var(name).unwrap_or_default()), now());
-    let mut window = Window { app, terminal, signals, connection, spawner, told_presence: None };
+    let mut window =
+        Window { app, terminal, signals, connection, spawner, told_presence: None, next_frame: Instant::now() };
     // Whatever fails from here on is the terminal, which has gone away.
     let code = window.serve().await.unwrap_or(HANGUP);
     Ok(window.close(code).await)
@@ -45,15 +46,16 @@ struct Window {
     connection: Connection,
     spawner: Spawner,
     told_presence: Option<Presence>,
+    next_frame: Instant,
 }
 
 impl Window {
     async fn serve(&mut self) -> io::Result<u8> {
-        let (mut next_frame, mut is_stale) = (Instant::now(), true);
+        let mut is_stale = true;
         loop {
             self.app.set_time(now());
             while let Some(event) = self.connection.try_next() {
-                self.app.on_event(event);
+                self.on_event(event);
             }
             self.tell_presence(self.app.presence());
             while let Some(request) = self.app.next_request() {
@@ -61,12 +63,12 @@ impl Window {
                     return Ok(code);
                 }
             }
-            if is_stale && next_frame <= Instant::now() {
+            if is_stale && self.next_frame <= Instant::now() {
                 self.draw()?;
-                (next_frame, is_stale) = (Instant::now() + FRAME, false);
+                (self.next_frame, is_stale) = (Instant::now() + FRAME, false);
             }
             let timer = self.app.next_wake().map(|at| Instant::now() + Duration::from_millis(at.saturating_sub(now())));
-            let wake = if is_stale { Some(next_frame) } else { timer };
+            let wake = if is_stale { Some(self.next_frame) } else { timer };
             tokio::select! {
                 biased;
                 signal = self.signals.next() => match signal {
@@ -78,20 +80,28 @@ impl Window {
                 inputs = self.terminal.input() => {
                     self.app.set_time(now());
                     inputs?.into_iter().for_each(|input| self.app.on_input(input));
-                    next_frame = Instant::now();
+                    self.next_frame = Instant::now();
                 }
                 event = self.connection.next() => match event {
                     Some(event) => {
                         self.app.set_time(now());
-                        self.app.on_event(event);
+                        self.on_event(event);
                     }
                     None => return Ok(1),
                 },
                 () = self.app.background_change() => {}
-                () = sleep_until(wake.unwrap_or(next_frame)), if wake.is_some() => {}
+                () = sleep_until(wake.unwrap_or(self.next_frame)), if wake.is_some() => {}
             }
             is_stale = true;
         }
+    }
+
+    fn on_event(&mut self, event: Event) {
+        // The first frame may have come before the session did.
+        if matches!(event, Event::CaughtUp) {
+            self.next_frame = Instant::now();
+        }
+        self.app.on_event(event);
     }
 
     fn tell_presence(&mut self, presence: Presence) {

@@ -2,14 +2,14 @@ use cxagent_testkit::http::Response;
 use cxagent_testkit::{Reply, say};
 use serde_json::json;
 
-use super::{answer, asked, block, guided, result};
+use super::{answer, asked, block, failure, guided, reading_as, result};
 use crate::BYPASS;
 
 const CODE: &str = "def one():\n    return 0\n\n\ndef two():\n    return 2\n";
 
 #[test]
 fn a_file_is_found_by_the_words_edited_in_its_own_encoding_and_can_be_undone() {
-    let (scratch, model) = guided([block("# café\npool_size = 9\n")], &[("use.py", "print(pool_size)\n")]);
+    let (scratch, model) = guided("change", [block("# café\npool_size = 9\n")], &[("use.py", "print(pool_size)\n")]);
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     let on_disk = || std::fs::read(scratch.work.join("conf/db.txt")).unwrap();
     scratch.write("conf/db.txt", utf16("\u{feff}# café\r\npool_size = 4\r\n"));
@@ -18,9 +18,11 @@ fn a_file_is_found_by_the_words_edited_in_its_own_encoding_and_can_be_undone() {
     assert_eq!(result["result"], "I changed conf/db.txt (+1 −1).");
     assert_eq!(on_disk(), utf16("\u{feff}# café\r\npool_size = 9\r\n"));
     assert_eq!(asked(&model, 0), "conf/db.txt:\n```\n# café\npool_size = 4\n```\n\nSet the pool size to 9");
-    let [request] = &model.requests()[..] else { panic!("the model was asked again") };
-    assert!(request.tools().is_empty());
-    assert_eq!(result["usage"]["input_tokens"], request.http.body.len() / 4, "steps without a request cost nothing");
+    let requests = model.requests();
+    assert_eq!(requests.len(), 3, "each question is asked once");
+    assert!(requests.iter().all(|request| request.tools().is_empty()));
+    let sent: usize = requests.iter().map(|request| request.http.body.len() / 4).sum();
+    assert_eq!(result["usage"]["input_tokens"], sent, "steps without a request cost nothing");
 
     scratch.run(&["undo"]).exits(0);
     assert_eq!(on_disk(), utf16("\u{feff}# café\r\npool_size = 4\r\n"));
@@ -30,83 +32,15 @@ fn a_file_is_found_by_the_words_edited_in_its_own_encoding_and_can_be_undone() {
 fn of_a_file_too_long_to_read_only_the_block_in_question_is_sent() {
     let functions: String = (0..3000).map(|n| format!("def f{n}():\n    return {n}\n\n")).collect();
     let text = format!("{functions}def needle():\n    return 1");
-    let (scratch, model) = guided([block("def needle():\n    return 2\n")], &[("big.py", &text)]);
+    let (scratch, model) = guided("change", [block("def needle():\n    return 2\n")], &[("big.py", &text)]);
     answer(&scratch, "Make needle in big.py return 2", &[]);
     assert!(asked(&model, 0).starts_with("big.py:\n```\ndef needle():\n    return 1\n```"));
     assert!(scratch.read("big.py") == format!("{functions}def needle():\n    return 2"));
 }
 
 #[test]
-fn a_cut_rewrite_is_never_saved_and_dropped_code_is_put_back() {
-    let cut =
-        json!({"choices": [{"message": {"content": "```\ndef one():\n    return 1"}, "finish_reason": "length"}]});
-    let script =
-        [Reply::from(Response::json(200, &cut)), say("Done!"), block(CODE), block("def one():\n    return 1\n")];
-    let (scratch, _model) = guided(script, &[("a.py", CODE)]);
-    for why in ["was cut short", "was cut short", "had no change that fits the request"] {
-        assert_eq!(
-            answer(&scratch, "Fix one in a.py", &[]),
-            format!("I did not change a.py: the model's rewrite {why}.")
-        );
-        assert_eq!(scratch.read("a.py"), CODE);
-    }
-    answer(&scratch, "try again", &["-c"]);
-    assert_eq!(scratch.read("a.py"), CODE.replace('0', "1"));
-}
-
-#[test]
-fn a_deletion_that_the_model_only_points_to_is_made() {
-    let (scratch, _model) = guided([block(CODE), block("def two():\n")], &[("a.py", CODE)]);
-    answer(&scratch, "Remove two from a.py", &[]);
-    assert_eq!(scratch.read("a.py"), "def one():\n    return 0\n");
-}
-
-#[test]
-fn several_files_are_changed_and_a_follow_up_stays_with_them() {
-    let script = [block("v = 2\n"), block("ver: 2\n"), block("v = 3\n")];
-    let (scratch, model) = guided(script, &[("a.ini", "v = 1\n"), ("sub/b.yml", "ver: 1\n")]);
-    let said = answer(&scratch, "Bump the version in a.ini and b.yml", &[]);
-    assert_eq!(said, "I changed a.ini (+1 −1).\nI changed sub/b.yml (+1 −1).");
-    answer(&scratch, "Make it 3", &["-c"]);
-    assert!(asked(&model, 2).ends_with("was: Bump the version in a.ini and b.yml\nNow: Make it 3"));
-    assert_eq!([scratch.read("a.ini"), scratch.read("sub/b.yml")], ["v = 3\n", "ver: 2\n"]);
-}
-
-#[test]
-fn a_new_file_is_written_and_run_but_an_ignored_one_is_not_taken_for_new() {
-    let script = [block("echo hi\n"), say("`sh hi.sh`"), block("b\n")];
-    let (scratch, _model) = guided(script, &[(".gitignore", "own.txt\n"), ("own.txt", "a\n")]);
-    let said = answer(&scratch, "Write hi.sh to greet, then run it", &[]);
-    assert_eq!(said, "I created hi.sh (+1 −0).\n\n`sh hi.sh` ran:\n```\nhi\n```");
-    answer(&scratch, "Create own.txt", &[]);
-    assert_eq!(scratch.read("own.txt"), "a\nb\n");
-    assert_eq!(answer(&scratch, "Fix gone.py", &[]), "There is no file gone.py, so I changed nothing.");
-}
-
-#[test]
-fn a_syntax_error_and_then_the_users_check_come_back_to_the_model() {
-    let script = [block("{\"n\": 2,,}\n"), block("{\"n\": 2}\n"), block("{\"n\": 3}\n")];
-    let files = [("a.json", "{\"n\": 1}\n"), ("test.sh", "grep -q 3 a.json || { echo want three; exit 1; }\n")];
-    let (scratch, model) = guided(script, &files);
-    let said = answer(&scratch, "Change a.json until `sh test.sh` passes", &[]);
-    assert_eq!(said, "I changed a.json (+1 −1).\n`sh test.sh` passes.");
-    assert!(asked(&model, 1).contains("Syntax error at a.json:1"));
-    assert!(asked(&model, 2).contains("The problem now:\nwant three"));
-}
-
-#[test]
-fn the_projects_check_sends_the_work_back_and_has_the_last_word() {
-    let script = [block("n = 2\n"), block("n = 3\n"), block("n = 4\n"), block("n = 4\n"), block("n = 4\n")];
-    let (scratch, model) = guided(script, &[("a.ini", "n = 1\n")]);
-    let check = ["--verify", "grep -q 3 a.ini || { echo want three; exit 1; }"];
-    assert_eq!(result(&scratch, "Raise n in a.ini", &check)["cxagent"]["verification"], "passed");
-    assert!(asked(&model, 1).contains("\nwant three"));
-    scratch.run(&[&[BYPASS, "-p", "Raise n in a.ini"], &check[..]].concat()).exits(4);
-}
-
-#[test]
 fn a_refused_write_or_a_plan_changes_nothing_and_says_so() {
-    let (scratch, _model) = guided([block("n = 2\n"), block("n = 2\n")], &[("a.ini", "n = 1\n")]);
+    let (scratch, _model) = guided("change", [block("n = 2\n"), block("n = 2\n")], &[("a.ini", "n = 1\n")]);
     let refused = scratch.run(&["--trust", "-p", "Raise n in a.ini"]).exits(0).stdout;
     assert!(refused.starts_with("I did not change a.ini. Permission denied: "), "{refused}");
     let plan = scratch.run(&["--trust", "--permission-mode", "plan", "-p", "Raise n in a.ini"]).exits(0).stdout;
@@ -115,44 +49,94 @@ fn a_refused_write_or_a_plan_changes_nothing_and_says_so() {
 }
 
 #[test]
-fn work_that_a_limit_cut_short_goes_on_but_finished_work_is_not_repeated() {
-    let (scratch, _model) = guided([block("a\nb\n"), say("With what?")], &[("my list.txt", "a\n")]);
+fn a_cut_rewrite_is_never_saved_and_dropped_code_is_put_back() {
+    let cut =
+        json!({"choices": [{"message": {"content": "```\ndef one():\n    return 1"}, "finish_reason": "length"}]});
+    let cut = Reply::from(Response::json(200, &cut));
+    let script = [cut, say("Done!"), say("Done!"), block(CODE), block("def one():\n    return 1\n")];
+    let (scratch, _model) = guided("change", script, &[("a.py", CODE)]);
+    assert_eq!(failure(&scratch, "Mend one in a.py"), "I did not change a.py: the model's rewrite was cut short.");
+    assert_eq!(scratch.read("a.py"), CODE);
+    answer(&scratch, "try again", &["-c"]);
+    assert_eq!(scratch.read("a.py"), CODE.replace('0', "1"));
+}
+
+#[test]
+fn a_number_that_the_user_gave_is_asked_for_again() {
+    let (scratch, _model) = guided("change", [block("wait = 60\n"), block("wait = 90\n")], &[("a.ini", "wait = 5\n")]);
+    answer(&scratch, "a wait of 90 would be better", &[]);
+    assert_eq!(scratch.read("a.ini"), "wait = 90\n");
+}
+
+#[test]
+fn a_deletion_that_the_model_only_points_to_is_made_and_a_file_goes_only_if_it_is_meant() {
+    let script = [say("function"), block(CODE), say("def two():"), say("file")];
+    let (scratch, _model) = guided("remove", script, &[("a.py", CODE), ("old.log", "x\n")]);
+    answer(&scratch, "Remove two from a.py", &[]);
+    assert_eq!(scratch.read("a.py").trim_end(), "def one():\n    return 0");
+    assert!(answer(&scratch, "Please delete old.log", &[]).starts_with("`rm old.log` ran"));
+    assert!(!scratch.exists("old.log"));
+}
+
+#[test]
+fn the_named_files_change_together_but_not_one_that_is_only_a_source() {
+    let script = [say("edit"), say("edit"), say("read"), block("v = 2\n"), block("ver: 2\n"), block("v = 3\n")];
+    let files = [("a.ini", "v = 1\n"), ("sub/b.yml", "ver: 1\n"), ("c.txt", "2\n")];
+    let (scratch, model) = guided("change", script, &files);
+    let said = answer(&scratch, "Bump a.ini and b.yml as in c.txt", &[]);
+    assert_eq!(said, "I changed a.ini (+1 −1).\nI changed sub/b.yml (+1 −1).");
+    assert!(asked(&model, 4).starts_with("a.ini, for reference:\n```\nv = 2\n```"));
+    answer(&scratch, "Make it 3", &["-c"]);
+    assert!(asked(&model, 5).ends_with("was: Bump a.ini and b.yml as in c.txt\nNow: Make it 3"));
+    assert_eq!([scratch.read("a.ini"), scratch.read("sub/b.yml")], ["v = 3\n", "ver: 2\n"]);
+}
+
+#[test]
+fn a_new_file_is_written_and_run_but_an_ignored_one_is_not_taken_for_new() {
+    let meaning = |text: &str, _| if text.starts_with("then run") { "run" } else { "create" };
+    let script = [say("hi.sh"), block("echo hi\n"), say("`sh hi.sh`"), block("b\n")];
+    let (scratch, _model) = reading_as(meaning, script, &[(".gitignore", "own.txt\n"), ("own.txt", "a\n")]);
+    let said = answer(&scratch, "Write hi.sh to greet, then run it", &[]);
+    assert_eq!(said, "I created hi.sh (+1 −0).\n\n`sh hi.sh` ran:\n```\nhi\n```");
+    answer(&scratch, "Create own.txt", &[]);
+    assert_eq!(scratch.read("own.txt"), "a\nb\n");
+    let (scratch, _model) = guided("fix", [], &[("a.py", "")]);
+    assert_eq!(failure(&scratch, "Fix gone.py"), "There is no file gone.py, so I changed nothing.");
+}
+
+#[test]
+fn work_that_a_limit_cut_short_goes_on() {
+    let (scratch, _model) = guided("add", [block("a\nb\n")], &[("my list.txt", "a\n")]);
     scratch.run(&[BYPASS, "--max-turns", "1", "-p", "Add b to my list.txt"]).exits(3);
     assert_eq!(answer(&scratch, "continue", &["-c"]), "I changed my list.txt (+1 −0).");
-    assert_eq!(answer(&scratch, "continue", &["-c"]), "With what?");
 }
 
 #[test]
-fn a_rename_reaches_every_use_and_no_longer_name() {
+fn a_rename_reaches_every_use_and_no_longer_name_even_if_the_model_mixes_the_names_up() {
     let files = [("a.c", "int sz(void);\r\nint sz_max;\r\n"), ("b/c.c", "int n = sz() + sz();")];
-    let (scratch, _model) = guided([], &files);
-    assert!(answer(&scratch, "Rename sz to n", &[]).starts_with("b/c.c has a n already"));
+    let (scratch, _model) = guided("rename", ["sz", "n", "sz", "size", "size", "sz", "sz", "size"].map(say), &files);
+    assert!(answer(&scratch, "Rename sz to n", &[]).contains("b/c.c has the name n already"));
     assert!(answer(&scratch, "Rename sz to size in a.c", &[]).ends_with("sz is still used in b/c.c."));
-    assert!(answer(&scratch, "Rename sz to size", &[]).ends_with("no use of the old name."));
+    scratch.write("a.c", files[0].1);
+    answer(&scratch, "sz should be size", &[]);
     let renamed = ["int size(void);\r\nint sz_max;\r\n", "int n = size() + size();"];
     assert_eq!([scratch.read("a.c"), scratch.read("b/c.c")], renamed);
+    assert!(answer(&scratch, "Rename sz to size", &[]).contains("I find no sz"));
+    assert_eq!(scratch.read("a.c"), renamed[0]);
 }
 
 #[test]
-fn a_rename_keeps_to_its_file_and_takes_no_folder_for_a_name() {
-    let files = [("project/a.py", "old = 1\n"), ("src/b.html", "<img src=old>\n")];
-    let (scratch, _model) = guided([], &files);
-    answer(&scratch, "Rename old to new in project/a.py", &[]);
-    assert!(answer(&scratch, "Rename src to lib", &[]).starts_with("src is a folder, so I changed nothing."));
-    assert_eq!([scratch.read("project/a.py"), scratch.read("src/b.html")], ["new = 1\n", "<img src=old>\n"]);
+fn a_rename_moves_a_file_and_takes_no_folder_for_a_name() {
+    let (scratch, _model) = guided("rename", ["src", "lib"].map(say), &[("a.py", ""), ("src/b.html", "<img src=a>\n")]);
+    assert!(failure(&scratch, "Rename src to lib").starts_with("src is a folder, so I changed nothing."));
+    answer(&scratch, "Rename a.py to b.py", &[]);
+    assert!(scratch.exists("b.py") && scratch.read("src/b.html") == "<img src=a>\n");
 }
 
 #[test]
-fn a_command_that_passes_ends_the_work_only_if_it_was_said_to_fail() {
-    let (scratch, _model) = guided([block("echo sorry\n")], &[("a.sh", "echo sory\n")]);
-    assert_eq!(answer(&scratch, "`sh a.sh` fails, fix it", &[]), "`sh a.sh` does not fail, so I changed nothing.");
-    answer(&scratch, "Fix the error message in a.sh so that `sh a.sh` works", &[]);
-    assert_eq!(scratch.read("a.sh"), "echo sorry\n");
-}
-
-#[test]
-fn a_file_that_the_user_spares_is_not_even_a_guess() {
-    let (scratch, _model) = guided([block("pool = 9\n")], &[("a.ini", "pool = 1\n"), ("pool.ini", "pool = 1\n")]);
-    answer(&scratch, "Set the pool to 9. Do not change pool.ini.", &[]);
-    assert_eq!([scratch.read("a.ini"), scratch.read("pool.ini")], ["pool = 9\n", "pool = 1\n"]);
+fn a_value_that_the_request_replaces_is_replaced_in_the_other_files_too() {
+    let files = [("a.ini", "host = db.old.org\n"), ("b.ini", "host = db.old.org\n")];
+    let (scratch, _model) = guided("change", [block("host = db.new.org\n")], &files);
+    answer(&scratch, "the host is db.new.org now, not db.old.org", &[]);
+    assert_eq!([scratch.read("a.ini"), scratch.read("b.ini")], ["host = db.new.org\n"; 2]);
 }

@@ -62,7 +62,7 @@ fn the_cache_is_where_the_hubs_variables_say() {
 #[test]
 fn a_split_model_comes_whole_and_nothing_beside_it() {
     let parts = ["Q8_0/tiny-Q8_0-00001-of-00002.gguf", "Q8_0/tiny-Q8_0-00002-of-00002.gguf"];
-    let files = [(FILE, vec![1]), (parts[1], vec![2; 1000]), (parts[0], weights()), ("mmproj-Q8_0.gguf", vec![3])];
+    let files = [(FILE, vec![1]), (parts[1], vec![2; 1000]), (parts[0], weights()), ("imatrix.gguf", vec![3])];
     let machine = Machine::with_hub(Hub::new(REPOSITORY, &files));
     machine.fetch("maker/tiny-GGUF:Q8_0").exits(0).says("Downloading part 2 of 2");
     let run = machine.llama.run(0);
@@ -174,4 +174,20 @@ fn a_checksum_or_commit_that_is_none_never_becomes_a_path() {
         Machine::with_hub(Hub::altering(REPOSITORY, &[], |_, _| Response::json(200, &json!({"sha": "../x"}))));
     machine.fetch(REPOSITORY).exits(1).says("did not answer as a model hub does");
     assert!(!machine.cache().exists());
+}
+
+#[test]
+fn the_image_projector_comes_with_the_model_unless_images_are_off() {
+    let files = [(FILE, weights()), ("mmproj-F32.gguf", vec![1; 900]), ("mmproj-F16.gguf", vec![2; 500])];
+    let machine = Machine::with_hub(Hub::new(REPOSITORY, &files));
+    for run in 0..2 {
+        machine.fetch(REPOSITORY).exits(0);
+        assert_eq!(std::fs::read(machine.llama.run(run).value_of("--mmproj")).unwrap(), files[2].1);
+    }
+    assert_eq!(machine.hub.transfers().len(), 2);
+
+    let machine = Machine::with_hub(Hub::new(REPOSITORY, &files));
+    machine.configure(serde_json::json!({"model": REPOSITORY, "images": false}));
+    machine.go(&["--allow-download"]).exits(0);
+    assert!(!machine.llama.run(0).arguments.contains(&"--mmproj".into()) && machine.hub.transfers().len() == 1);
 }

@@ -6,6 +6,7 @@ mod installing;
 mod serving;
 mod stand_in;
 mod unattended;
+mod warming;
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -96,6 +97,10 @@ impl Machine {
     #[track_caller]
     fn fetch(&self, model: &str) -> Finished {
         self.go(&["--allow-download", "--model", model])
+    }
+
+    fn real_requests(&self) -> usize {
+        self.model.requests().iter().filter(|request| !request.is_a_warm_up()).count()
     }
 
     /// The repository's folder in the shared cache.

@@ -106,7 +106,7 @@ fn workers_share_the_server_whether_they_name_its_provider_or_not() {
     });
     machine.scratch.write(machine.scratch.config_folder().join("config.json"), config.to_string());
     assert_eq!(machine.go(&[BYPASS]).exits(0).stdout.trim(), ANSWER);
-    assert_eq!((machine.model.requests().len(), machine.llama.runs().len()), (5, 1));
+    assert_eq!((machine.real_requests(), machine.llama.runs().len()), (5, 1));
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn workers_of_a_hosted_model_load_their_local_one_once() {
     machine.scratch.configure(&hosted, json!({"agents": agents}));
     let app = Terminal::start(&machine.scratch, &["--trust", "one"]);
     app.shows("First.").enter("two").shows("Second.");
-    assert_eq!((machine.model.requests().len(), machine.llama.runs().len()), (2, 1));
+    assert_eq!((machine.real_requests(), machine.llama.runs().len()), (2, 1));
 }
 
 #[test]

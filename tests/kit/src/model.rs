@@ -120,6 +120,11 @@ impl Request {
         String::from_utf8_lossy(&self.http.body).into()
     }
 
+    /// Whether it only has the server read a prompt ahead of time.
+    pub fn is_a_warm_up(&self) -> bool {
+        self.body["max_tokens"] == 1
+    }
+
     /// Whether it has the same prompt and tools as `earlier`, and only adds to its history.
     pub fn extends(&self, earlier: &Request) -> bool {
         (self.system(), &self.body["tools"]) == (earlier.system(), &earlier.body["tools"])
@@ -141,10 +146,13 @@ struct Seen {
 }
 
 impl Model {
-    /// Gives these replies in order, whatever is asked. After the last it answers 400.
+    /// Gives these replies in order, whatever is asked. After the last it answers 400. A warm-up takes none of them.
     pub fn new(script: impl IntoIterator<Item = Reply>) -> Self {
         let script = Mutex::new(script.into_iter().collect::<VecDeque<_>>());
-        Self::answering(move |_| {
+        Self::answering(move |request| {
+            if request.is_a_warm_up() {
+                return say(".");
+            }
             script.lock().unwrap().pop_front().unwrap_or(Reply::error(400, "the script has ended"))
         })
     }

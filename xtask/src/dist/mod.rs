@@ -69,7 +69,7 @@ fn program_files(binary: &Path) -> Result<Files> {
     let mut pages: Vec<_> = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"].map(String::from).into();
     for entry in fs::read_dir(root().join("docs"))? {
         let name = entry?.file_name().to_string_lossy().into_owned();
-        pages.extend([".md", ".svg"].iter().any(|end| name.ends_with(end)).then(|| format!("docs/{name}")));
+        pages.extend([".md", ".svg", ".png"].iter().any(|end| name.ends_with(end)).then(|| format!("docs/{name}")));
     }
     for page in pages {
         let text = fs::read(root().join(&page)).with_context(|| format!("cannot read {page}"))?;

@@ -227,7 +227,8 @@ impl Agent {
         call: &mut CallContext,
     ) -> Result<Intent, (CallState, ToolError)> {
         tool.tool.normalize(arguments, call).map_err(|error| (CallState::Failed, error))?;
-        let mut advice = Advice::Neutral;
+        let doubt = self.state(|state| state.conversation.unanswered_call(&call.id)?.doubt.clone());
+        let mut advice = doubt.map_or(Advice::Neutral, Advice::Ask);
         for extension in self.extensions() {
             advice = advice.max(extension.before_call(call, arguments).await);
         }

@@ -61,7 +61,7 @@ impl Agent {
         Ok(())
     }
 
-    async fn compact(&self, used: u64, threshold: u64) -> bool {
+    pub(super) async fn compact(&self, used: u64, threshold: u64) -> bool {
         self.tell_extensions(false).await;
         let messages = self.messages();
         let size_before = tokens_of(&messages);
@@ -75,6 +75,8 @@ impl Agent {
                     self.commit(Entry::Summarised { messages: old.len(), summary });
                     summarised = true;
                 }
+                // The next turn will try again, and say what is wrong.
+                Err(_) if self.is_compacting_early() => return false,
                 Err(why) => self.notice(Level::Warning, format!("No summary was made, so the history is kept: {why}")),
             }
         }

@@ -3,6 +3,7 @@
 mod aside;
 mod calls;
 mod compaction;
+mod idle;
 mod instructions;
 mod nudges;
 mod offer;
@@ -89,6 +90,7 @@ struct Live {
     stuck_at: Option<u64>,
     /// The turn counts on what is queued, so that can no longer be taken back.
     is_delivering: bool,
+    idle: idle::IdleWork,
 }
 
 impl AgentCore {
@@ -103,6 +105,7 @@ impl AgentCore {
             learned_window: None,
             stuck_at: None,
             is_delivering: false,
+            idle: idle::IdleWork::default(),
         };
         let (live, locals) = (Mutex::new(live), Mutex::default());
         Self { worker: None, prompt, filter, max_steps: None, mode: None, read_only: false, live, locals }
@@ -194,6 +197,9 @@ impl Agent {
         self.announce_status();
         provider.prepare().await;
         self.announce_status();
+        if self.worker().is_none() {
+            self.use_idle_time();
+        }
     }
 
     /// The conversation as the model gets it.

@@ -33,6 +33,9 @@ impl Nudges {
         if reply.stop == StopReason::Filtered {
             return Err(refusal(&reply.explanation));
         }
+        if reply.gave_up {
+            return Err(End::because(EndCause::GaveUp, "The model could not finish the job. Its answer says why."));
+        }
         let text = reply.text();
         if calls_of(&reply.parts).next().is_some() {
             *self = Self { has_only_announced: self.has_only_announced, ..Self::default() };

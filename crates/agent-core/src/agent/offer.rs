@@ -7,7 +7,7 @@ use crate::prompt::{Rendered, date_at};
 use crate::state::conversation::{bytes_for, tokens_in};
 use crate::tools::on_demand::{FIND_TOOLS, FindTools, USE_TOOL, use_tool_spec};
 use crate::tools::{Registered, same_word};
-use crate::{Exposure, Origin, Tool, ToolSpec, canonical_tool_name, lock};
+use crate::{Exposure, Message, Origin, Request, Tool, ToolSpec, canonical_tool_name, lock};
 
 /// Assumed where a size must be shared out and the server has not told its window.
 const ASSUMED_WINDOW: u64 = 128_000;
@@ -15,12 +15,26 @@ const ASSUMED_WINDOW: u64 = 128_000;
 const WINDOW_FOR_EXTRA_PARAMETERS: u64 = 16_000;
 const LONGEST_INSTRUCTION_FILE: usize = 64 * 1024;
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(crate) struct Offer {
     pub(crate) system: String,
     pub(crate) tools: Vec<ToolSpec>,
+    /// These two are for a guided model.
+    instructions: String,
+    test_command: Option<String>,
     /// About instructions that the prompt lacks.
     warnings: Vec<String>,
+}
+
+impl Offer {
+    pub(super) fn request<'a>(&'a self, messages: &'a [Message]) -> Request<'a> {
+        Request {
+            tools: &self.tools,
+            instructions: self.instructions.trim(),
+            test_command: self.test_command.as_deref(),
+            ..Request::new(&self.system, messages)
+        }
+    }
 }
 
 impl Agent {
@@ -36,19 +50,23 @@ impl Agent {
     }
 
     pub(crate) fn build_offer(&self) -> Offer {
-        let window = self.model().window.unwrap_or(ASSUMED_WINDOW);
+        let model = self.model();
+        let window = model.window.unwrap_or(ASSUMED_WINDOW);
         let started_at = self.session.journal().state.started_at.unwrap_or_default();
-        let Rendered { text: mut system, warnings } = self.core.prompt.render(
+        let Rendered { text: mut system, mut instructions, warnings } = self.core.prompt.render(
             &self.folder_in_prompt(),
             &date_at(started_at),
-            self.model().conversation_window(),
+            model.conversation_window(),
             self.instruction_file_limit(),
         );
         for text in self.extensions().iter().filter_map(|extension| extension.instructions(self)) {
             system = format!("{system}\n\n{}", text.trim());
         }
         self.session.redact(&mut system);
-        Offer { system, tools: self.offered_tools(bytes_for(window / 20)), warnings }
+        self.session.redact(&mut instructions);
+        let asked = self.extensions().iter().filter(|_| model.guided);
+        let test_command = asked.filter_map(|extension| extension.test_command(self)).next();
+        Offer { system, tools: self.offered_tools(bytes_for(window / 20)), instructions, test_command, warnings }
     }
 
     /// How many bytes the model gets of one instruction file.

@@ -69,12 +69,12 @@ impl Agent {
     async fn stream(&self) -> Result<Reply, ProviderError> {
         let (provider, messages, tokens) = (self.provider(), self.messages(), self.context());
         let offer = self.live().offer.clone();
+        let cache = self.state(|state| state.conversation.cache());
         let request = Request {
-            tools: &offer.tools,
             find_tool: &|name| self.find_spec(name),
             cache_key: &self.cache_key(),
             estimated_tokens: tokens,
-            ..Request::new(&offer.system, &messages)
+            ..offer.request(&messages).with_history_cache(&cache)
         };
         self.emit(Event::Activity(Activity::Waiting { since: now(), tokens }));
         tracing::debug!(worker = self.worker_id(), messages = messages.len(), tokens, "request");

@@ -89,6 +89,7 @@ impl Agent {
             cache_key: &self.cache_key(),
             estimated_tokens: tokens,
             max_output: Some(room),
+            is_idle_work: self.is_compacting_early(),
             ..Request::new(&offer.system, &messages)
         };
         let reply = self.side_request(&*self.provider(), request).await?;
@@ -106,7 +107,11 @@ impl Agent {
     ) -> Result<String, ProviderError> {
         let record = transcript(old, bytes_for(window / 5 * 3));
         let messages = [as_message(&format!("{question}\n\n<record>\n{record}\n</record>\n\nWrite the notes now."))];
-        let request = Request { max_output: Some(notes_tokens(window)), ..Request::new(ROLE, &messages) };
+        let request = Request {
+            max_output: Some(notes_tokens(window)),
+            is_idle_work: self.is_compacting_early(),
+            ..Request::new(ROLE, &messages)
+        };
         notes_in(&self.side_request(&*self.provider(), request).await?)
     }
 

@@ -47,6 +47,7 @@ impl Agent {
         self.commit(Entry::TurnStarted);
         let ending = without_panic(self.steps()).await.unwrap_or_else(|panic| Err(End::failed(panic)));
         self.live().is_delivering = false;
+        self.state(|state| state.conversation.drop_cache());
 
         let mut report = self.progress();
         if let Err(End { outcome, cause, reason }) = ending {

@@ -29,12 +29,15 @@ impl Session {
         if !std::mem::replace(&mut journal.driving, true) {
             tokio::spawn(self.clone().drive());
         }
+        drop(journal);
+        self.agent().interrupt_idle_work();
     }
 
     /// Stops the turn, and returns what is queued to the user.
     pub fn stop(&self) {
         self.journal().return_queue();
         self.agent().stop();
+        self.agent().interrupt_idle_work();
         self.journal().announce_idle();
     }
 
@@ -86,6 +89,7 @@ impl Session {
             drop(busy);
             if !session.is_busy() {
                 session.agent().get_ready().await;
+                session.agent().use_idle_time();
             }
         };
         tokio::spawn(self.0.closing.clone().run_until_cancelled_owned(opening));
@@ -150,11 +154,23 @@ impl Session {
                 if journal.state.main.queue.is_empty() || self.0.closing.is_cancelled() {
                     journal.driving = false;
                     journal.announce_idle();
-                    return;
+                    break;
                 }
             }
             self.agent().turn(self.closing()).await;
         }
+        self.agent().use_idle_time();
+    }
+
+    /// Whether no turn and no slash command is running.
+    pub(crate) fn is_idle(&self) -> bool {
+        let journal = self.journal();
+        !journal.driving && journal.slashes == 0
+    }
+
+    /// Keeps turns, compactions and rewinds from starting.
+    pub(crate) async fn hold_conversation(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        self.0.busy.lock().await
     }
 
     fn start_slash(&self, id: Option<u64>, line: String, sender: &Arc<Link>) {
@@ -183,6 +199,7 @@ impl Session {
             lock(&sender.waits).slashes -= 1;
             // The command may have moved its front end to another session.
             sender.session().journal().announce_idle();
+            session.agent().use_idle_time();
         });
     }
 
@@ -191,6 +208,7 @@ impl Session {
     /// # Errors
     /// If there is no such command, or it fails.
     pub async fn run_slash(&self, line: &str) -> Result<(), SlashError> {
+        self.agent().interrupt_idle_work();
         let line = line.trim();
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         if self.command(name).is_none_or(|command| command.gives_way()) {

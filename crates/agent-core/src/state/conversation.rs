@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::text::clip;
-use crate::{Image, Message, Note, Part, Role, ToolCall, ToolResult};
+use crate::{HistoryCache, Image, Message, Note, Part, Role, ToolCall, ToolResult};
 
 /// Roughly what servers charge for an image of ordinary size.
 const IMAGE_TOKENS: u64 = 1200;
@@ -23,11 +23,21 @@ pub(crate) struct Conversation {
     estimate: u64,
     /// What the server counted for the whole prompt, and what `estimate` was at that moment.
     measured: Option<(u64, u64)>,
+    cache: Arc<HistoryCache>,
 }
 
 impl Conversation {
     pub(crate) fn messages(&self) -> Arc<Vec<Message>> {
         self.messages.clone()
+    }
+
+    pub(crate) fn cache(&self) -> Arc<HistoryCache> {
+        self.cache.clone()
+    }
+
+    /// For when the messages are rewritten, or no request is coming soon.
+    pub(crate) fn drop_cache(&mut self) {
+        self.cache = Arc::default();
     }
 
     pub(crate) fn has_call_id(&self, id: &str) -> bool {
@@ -98,6 +108,7 @@ impl Conversation {
             shrink(message, bytes, text_too);
         }
         self.estimate = tokens_of(&self.messages);
+        self.drop_cache();
     }
 
     pub(crate) fn summarise(&mut self, replaced: usize, summary: Message) {
@@ -110,6 +121,7 @@ impl Conversation {
         messages.splice(..end, [summary.marked_as_note()]);
         self.estimate = tokens_of(messages);
         self.measured = None;
+        self.drop_cache();
     }
 
     fn close_calls(&mut self) {

@@ -8,49 +8,48 @@ mod likeness;
 #[cfg(test)]
 mod tests;
 
-use super::lines::is_a_definition;
+use super::intent::Kind;
+use super::lines::{defined_in, is_a_comment, is_a_definition, starts_a_function};
 use super::page::{indent, is_blank};
-use super::task::{Kind, Task};
 use super::words::{Terms, has_any, names};
-pub(super) use block::closes;
+pub(super) use block::block_at;
 use block::{Block, parse};
 use likeness::{is_another_thing, key, likeness, only_gains};
 
-/// `old` with the changes of `new` that `task` can have meant. `None` if `new` has a marker in the place of code,
-/// since what that stands for cannot be told.
-pub(super) fn merge(old: &str, new: &str, task: &Task) -> Option<String> {
+/// `old` with the changes of `new` that a request of this kind and with these terms can have meant. `None` if `new`
+/// has a marker in the place of code, since what that stands for cannot be told.
+pub(super) fn merge(old: &str, new: &str, kind: Kind, terms: &Terms) -> Option<String> {
     let old: Vec<_> = old.lines().collect();
     if new.lines().any(|line| stands_for_code(line) && old.iter().all(|known| known.trim() != line.trim())) {
         return None;
     }
     let new = reindented(new.lines().collect(), &old);
     let new: Vec<_> = new.iter().map(String::as_str).collect();
-    let merged = |unwanted: Terms| {
-        let most_unwanted = old.iter().map(|line| unwanted.score(line)).fold(0.0, f64::max);
-        let (lines, removed, has_put_back) = Default::default();
-        let mut merger = Merger { task, original: &old, unwanted, most_unwanted, lines, removed, has_put_back };
+    let merged = |kind| {
+        let mut merger =
+            Merger { kind, terms, original: &old, lines: Vec::new(), removed: Vec::new(), has_put_back: false };
         merger.level(&old, &new, Place::default());
         merger
     };
-    let mut merger = merged(task.unwanted());
-    if merger.removal_is_in_doubt() {
-        merger = merged(Terms::default());
+    let mut merger = merged(kind);
+    // A rewrite that lacks other code too, or different things, does not single out what is to go.
+    let is_in_doubt = merger.has_put_back || merger.removed.windows(2).any(|pair| pair[0] != pair[1]) || new.is_empty();
+    if kind == Kind::Remove && is_in_doubt {
+        merger = merged(Kind::Change);
     }
     Some(merger.lines.iter().flat_map(|line| [line, "\n"]).collect())
 }
 
-/// As `...` or `// the rest is unchanged`, but not a spread such as `...rest,`.
+/// As `...` or `// the rest is unchanged`, but not a spread such as `...rest,`. Models write these in English.
 fn stands_for_code(line: &str) -> bool {
-    let line = format!(" {} ", line.trim().replace('…', "..."));
-    let comment = [" # ", " #.", " //", " /*", " <!--", " -- "].iter().filter_map(|mark| line.find(mark)).min();
+    let line = line.trim().replace('…', "...");
+    let comment =
+        if is_a_comment(&line) { Some(0) } else { [" # ", " //", "<!--"].iter().find_map(|it| line.find(it)) };
     let says_so = |comment: &str| {
-        comment.contains("...")
-            || has_any("unchanged omitted", comment)
-            || (has_any("rest remaining existing same", comment)
-                && has_any("code file function functions method methods class lines body logic before above", comment))
+        comment.contains("...") || has_any(&["unchanged", "omitted", "rest", "remaining", "existing"], comment)
     };
     comment.is_some_and(|at| says_so(&line[at..]))
-        || [" ... ", " [... ", " (... "].iter().any(|dots| line.starts_with(dots))
+        || ["... ", "[... ", "(... "].iter().any(|dots| line.starts_with(dots))
         || (line.contains("...") && names(&line).next().is_none())
 }
 
@@ -72,42 +71,20 @@ struct Place {
 }
 
 struct Merger<'a> {
-    task: &'a Task,
+    kind: Kind,
+    terms: &'a Terms,
     original: &'a [&'a str],
-    /// What the request wants gone, and the score of the old line that fits it best.
-    unwanted: Terms,
-    most_unwanted: f64,
     lines: Vec<String>,
-    /// The unwanted terms of each block that went for having them.
-    removed: Vec<u16>,
+    /// The terms of each block that went for having them.
+    removed: Vec<u64>,
     has_put_back: bool,
 }
 
 impl Merger<'_> {
-    /// Whether the words fit several blocks alike, and the rewrite does not single one out: it lacks more than one of
-    /// them, or lacks other code too.
-    fn removal_is_in_doubt(&self) -> bool {
-        let is_in_doubt = |found: &u16| {
-            let alike = self.original.iter().filter(|line| self.unwanted.found_in(line) == *found).count();
-            self.removed.iter().filter(|other| *other == found).count() > 1 || (self.has_put_back && alike > 1)
-        };
-        !self.task.removes_all() && self.removed.iter().any(is_in_doubt)
-    }
-
-    /// Whether the request asks for `block` to go. One that it names as the place, as in "the loop in main", stays.
-    fn is_unwanted(&self, block: &Block<'_>, is_replaced: bool) -> bool {
-        let score = self.unwanted.score(block.head);
-        let mut others = self.task.terms.clone();
-        others.0.retain(|(term, _)| self.unwanted.0.iter().all(|(unwanted, _)| unwanted != term));
-        (self.task.kind == Some(Kind::Remove) || (is_replaced && !is_a_definition(block.head)))
-            && score * 2.0 > self.most_unwanted
-            && block.lines().all(|line| self.unwanted.score(line) <= score)
-            && (block.body.is_empty() || others.found_in(block.head) == 0)
-    }
-
     fn level(&mut self, old: &[&str], new: &[&str], place: Place) {
         let ((old, last_gap), (new, _)) = (parse(old), parse(new));
         let pairs = self.pair(&old, &new, place);
+        let strays = if place.is_in_a_function { Vec::new() } else { self.strays(&old, &new, &pairs) };
         let is_unpaired = |at: &usize| pairs.iter().all(|(_, paired)| paired != at);
         let added: Vec<_> = (0..new.len()).filter(is_unpaired).flat_map(|at| new[at].lines()).map(str::trim).collect();
         let usual_gap = old.last().filter(|_| old.len() > 1).map(|block| block.gap);
@@ -142,17 +119,40 @@ impl Merger<'_> {
             if let Some((block, partner)) = old.get(old_at).zip(new.get(new_at)) {
                 let gap = if old_at == 0 || !fresh.is_empty() { partner.gap } else { block.gap };
                 open(&mut self.lines, Some(gap), block);
-                self.both(block, partner, place);
+                self.both(block, if strays.contains(&old_at) { block } else { partner }, place);
             }
             from = (old_at + 1, new_at + 1);
         }
         self.lines.extend(last_gap.iter().map(ToString::to_string));
     }
 
+    /// The old blocks that the model has changed along with the one that the request is plainly about.
+    fn strays(&self, old: &[Block<'_>], new: &[Block<'_>], pairs: &[(usize, usize)]) -> Vec<usize> {
+        let found = |block: &Block<'_>| block.lines().fold(0, |found, line| found | self.terms.found_in(line));
+        let changed = || {
+            pairs
+                .iter()
+                .filter(|(i, j)| !old[*i].lines().flat_map(names).eq(new[*j].lines().flat_map(names)))
+                .map(|(i, _)| *i)
+        };
+        let added = (0..new.len()).filter(|at| self.only_adds() && pairs.iter().all(|(_, j)| j != at));
+        let touched = changed().map(|at| &old[at]).chain(added.map(|at| &new[at]));
+        let weight = |block: &Block<'_>| self.terms.weight_of(found(block));
+        let Some(main) = touched.max_by(|a, b| weight(a).total_cmp(&weight(b))) else { return Vec::new() };
+        let name = defined_in(main.head).or(key(main.head)).and_then(|defined| names(defined).last());
+        let serves_it = |line: &str| {
+            has_any(&["import", "require", "use", "exports"], line) || name.is_some_and(|name| has_any(&[name], line))
+        };
+        let is_stray = |block: &Block<'_>| {
+            found(block) & !found(main) == 0 && weight(block) + 1.0 <= weight(main) && !block.lines().any(serves_it)
+        };
+        changed().filter(|at| self.kind != Kind::Fix && is_stray(&old[*at])).collect()
+    }
+
     fn both(&mut self, old: &Block<'_>, new: &Block<'_>, place: Place) {
         let is_same = old.head.trim_end() == new.head.trim_end();
         self.lines.push(if is_same { old.head } else { new.head }.into());
-        let is_a_function = (old.head.contains('(') || has_any("def", old.head)) && !has_any("class", old.head);
+        let is_a_function = starts_a_function(old.head) || (old.head.contains('(') && !is_a_definition(old.head));
         let inside = Place {
             is_in_a_function: place.is_in_a_function || is_a_function,
             is_named: place.is_named || self.names(old.head),
@@ -162,11 +162,11 @@ impl Merger<'_> {
     }
 
     fn names(&self, line: &str) -> bool {
-        self.task.terms.found_in(line) != 0
+        self.terms.found_in(line) != 0
     }
 
     fn only_adds(&self) -> bool {
-        matches!(self.task.kind, Some(Kind::Add | Kind::Create)) && self.unwanted.0.is_empty()
+        matches!(self.kind, Kind::Add | Kind::Create)
     }
 
     /// How sure it is that `new` is a version of `old`; zero if it is none.
@@ -225,14 +225,14 @@ impl Merger<'_> {
         let is_replaced = gained > 0 && !self.only_adds();
         let is_rewritten = is_replaced
             && place.is_in_a_function
-            && lost <= if place.is_named { 2 * gained + 4 } else { gained.min(2) };
+            && lost <= if place.is_named || self.kind == Kind::Fix { 2 * gained + 4 } else { gained.min(2) };
         let is_line_for_line = is_replaced && lost == missing.len() && lost == gained;
         let (mut kept, mut next_goes) = (Vec::new(), false);
         for (at, block) in missing.iter().enumerate().rev() {
             let has_moved = block.lines().all(|line| is_blank(line) || added.contains(&line.trim()));
-            let is_unwanted = !has_moved && self.is_unwanted(block, gained > 0);
+            let is_unwanted = !has_moved && self.kind == Kind::Remove && self.names(block.head);
             if is_unwanted && !(block.is_preamble() && next_goes) {
-                self.removed.push(self.unwanted.found_in(block.head));
+                self.removed.push(self.terms.found_in(block.head));
             }
             let goes = has_moved
                 || is_unwanted

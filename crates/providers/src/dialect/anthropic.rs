@@ -19,7 +19,8 @@ pub(super) const DIALECT: Dialect = Dialect {
     key_header: ("x-api-key", ""),
     headers: &[("anthropic-version", "2023-06-01")],
     model_list: ModelList::OpenAi,
-    write,
+    write_head,
+    write_turns,
     read,
     takes_call_id: is_legal_name,
     default_output_cap: Some(32_000),
@@ -29,7 +30,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     may_take_prefill: false,
 };
 
-fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
+fn write_head(json: &mut Json, prompt: &Prompt<'_>, options: &Options<'_>) {
     if options.has_model_in_path() {
         json.field("anthropic_version", "vertex-2023-10-16").field("stream", true);
     } else {
@@ -46,23 +47,25 @@ fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
     if !prompt.system.is_empty() {
         json.key("system").array(|json| write_text(json, &prompt.system, options.breakpoint(true)));
     }
+    json.key("messages").open_array();
+}
+
+fn write_turns(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
     // Results and the user's next words are one message here.
     let is_ours = |turn: &Turn<'_>| !matches!(turn, Turn::Assistant(_));
     let messages: Vec<_> = prompt.turns.chunk_by(|a, b| is_ours(a) && is_ours(b)).collect();
-    json.key("messages").array(|json| {
-        for (index, turns) in messages.iter().enumerate() {
-            // The last message writes the cache. The one that ended the request before reads it, however many
-            // blocks have come since.
-            let is_cached = index + 3 >= messages.len();
-            json.tagged("role", if is_ours(&turns[0]) { "user" } else { "assistant" }, |json| {
-                json.key("content").array(|json| {
-                    for (index, turn) in turns.iter().enumerate() {
-                        write_turn(json, turn, options, is_cached && index + 1 == turns.len());
-                    }
-                })
-            });
-        }
-    });
+    for (index, turns) in messages.iter().enumerate() {
+        // The last message writes the cache. The one that ended the request before reads it, however many
+        // blocks have come since.
+        let is_cached = prompt.has_the_end && index + 3 >= messages.len();
+        json.tagged("role", if is_ours(&turns[0]) { "user" } else { "assistant" }, |json| {
+            json.key("content").array(|json| {
+                for (index, turn) in turns.iter().enumerate() {
+                    write_turn(json, turn, options, is_cached && index + 1 == turns.len());
+                }
+            })
+        });
+    }
 }
 
 fn write_thinking(json: &mut Json, options: &Options<'_>) {

@@ -23,7 +23,8 @@ pub(super) const DIALECT: Dialect = Dialect {
     key_header: BEARER,
     headers: &[],
     model_list: ModelList::OpenAi,
-    write,
+    write_head,
+    write_turns,
     read,
     takes_call_id: is_short_id,
     default_output_cap: None,
@@ -35,41 +36,44 @@ pub(super) const DIALECT: Dialect = Dialect {
 
 pub(super) const LOCAL: Dialect = Dialect { name: "local", default_base_url: "", ..DIALECT };
 
-fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
-    let prompt = prompt.for_chat_templates();
+fn write_head(json: &mut Json, prompt: &Prompt<'_>, options: &Options<'_>) {
     options.write_model(json);
     let allows = |field| options.quirks.allows(field);
     json.optional("stream_options", allows("stream_options").then(|| json!({ "include_usage": true })))
         .optional(if allows("max_tokens") { "max_tokens" } else { "max_completion_tokens" }, options.output_cap)
         .optional("temperature", options.temperature())
         .optional("seed", options.seed())
-        .optional("stop", options.stop());
+        .optional("stop", options.stop())
+        .optional("grammar", options.grammar())
+        .optional("thinking_budget_tokens", options.thinking_cap.filter(|_| options.is_llama_cpp));
+    options.write_logprobs(json);
     write_thinking(json, options);
     options.write_cache_key(json);
     super::write_functions(json, &prompt.tools);
-    json.key("messages").array(|json| {
-        if !prompt.system.is_empty() {
-            let system = Content { texts: vec![(*prompt.system).into()], images: Vec::new() };
-            json.tagged("role", "system", |json| write_content(json, &system, options, true));
-        }
-        for (index, turn) in prompt.turns.iter().enumerate() {
-            let is_last = index + 1 == prompt.turns.len();
-            match turn {
-                Turn::User(content) => {
-                    json.tagged("role", "user", |json| write_content(json, content, options, is_last))
-                }
-                Turn::Assistant(said) => json.tagged("role", "assistant", |json| write_assistant(json, said, options)),
-                Turn::Results(outcomes) => {
-                    for (index, outcome) in outcomes.iter().enumerate() {
-                        json.tagged("role", "tool", |json| {
-                            json.field("tool_call_id", options.id(&outcome.result.call_id));
-                            write_content(json, &outcome.content, options, is_last && index + 1 == outcomes.len())
-                        });
-                    }
+    json.key("messages").open_array();
+    if !prompt.system.is_empty() {
+        let system = Content { texts: vec![(*prompt.system).into()], images: Vec::new() };
+        json.tagged("role", "system", |json| write_content(json, &system, options, true));
+    }
+}
+
+fn write_turns(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
+    let prompt = prompt.for_chat_templates();
+    for (index, turn) in prompt.turns.iter().enumerate() {
+        let is_last = prompt.has_the_end && index + 1 == prompt.turns.len();
+        match turn {
+            Turn::User(content) => json.tagged("role", "user", |json| write_content(json, content, options, is_last)),
+            Turn::Assistant(said) => json.tagged("role", "assistant", |json| write_assistant(json, said, options)),
+            Turn::Results(outcomes) => {
+                for (index, outcome) in outcomes.iter().enumerate() {
+                    json.tagged("role", "tool", |json| {
+                        json.field("tool_call_id", options.id(&outcome.result.call_id));
+                        write_content(json, &outcome.content, options, is_last && index + 1 == outcomes.len())
+                    });
                 }
             }
         }
-    });
+    }
 }
 
 fn write_content<'j>(
@@ -184,6 +188,7 @@ fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.plain_reasoning(text, field);
     }
     items_in(&delta["reasoning_details"]).iter().for_each(|detail| read_detail(detail, draft));
+    super::read_logprobs(&choice["logprobs"]["content"], draft);
     read_content(&delta["content"], draft);
     draft.refusal(delta["refusal"].as_str().unwrap_or_default());
     for (place, call) in items_in(&delta["tool_calls"]).iter().enumerate() {

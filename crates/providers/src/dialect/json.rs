@@ -2,13 +2,12 @@
 
 use serde::Serialize;
 
-pub(crate) struct Json(Vec<u8>);
+pub(crate) struct Json(pub(super) Vec<u8>);
 
 impl Json {
-    pub(super) fn document(size_hint: usize, fields: impl FnOnce(&mut Self)) -> Vec<u8> {
-        let mut json = Self(Vec::with_capacity(size_hint));
-        json.object(fields);
-        json.0
+    /// The caller closes it.
+    pub(super) fn open_array(&mut self) {
+        self.0.push(b'[');
     }
 
     fn separate(&mut self) {

@@ -1,6 +1,7 @@
 //! The wire formats. Each writes a [`Prompt`] as a body, and reads events into a [`Draft`].
 
 mod anthropic;
+mod body;
 mod chat;
 mod json;
 mod kind;
@@ -8,8 +9,10 @@ mod ollama;
 mod responses;
 
 use std::borrow::Cow;
+use std::sync::Mutex;
 
 use agent_core::StopReason;
+pub(crate) use body::write_body;
 use json::Json;
 pub use kind::Kind;
 use serde_json::{Value, json};
@@ -34,8 +37,10 @@ pub(crate) struct Dialect {
     /// Sent with every request.
     pub(crate) headers: &'static [(&'static str, &'static str)],
     pub(crate) model_list: ModelList,
-    /// Writes the fields of a request's body.
-    write: fn(&mut Json, Prompt<'_>, &Options<'_>),
+    /// Writes a request's fields up to the conversation, whose list it opens.
+    write_head: fn(&mut Json, &Prompt<'_>, &Options<'_>),
+    /// Writes turns into that list.
+    write_turns: fn(&mut Json, Prompt<'_>, &Options<'_>),
     /// Reads one event of a stream, or a whole reply that came in one piece.
     read: fn(&Value, &mut Draft<'_>) -> Result<(), Failure>,
     /// Whether a call's id can be sent as it is. Any other is replaced.
@@ -84,16 +89,22 @@ pub(crate) struct Options<'a> {
     pub(crate) cache_key: Option<(&'static str, &'a str)>,
     pub(crate) cache_control: bool,
     pub(crate) self_hosted: bool,
-    pub(crate) size_hint: usize,
     pub(crate) steering: Option<Steering<'a>>,
     pub(crate) variation: u32,
+    /// It takes fields of its own.
+    pub(crate) is_llama_cpp: bool,
+    pub(crate) thinking_cap: Option<u64>,
 }
 
-/// Marks a request that wants the model's likeliest reply and no more than that.
-#[derive(Clone, Copy)]
+/// Marks a small request of guided mode.
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Steering<'a> {
     /// The reply ends before this text.
     pub(crate) stop: Option<&'a str>,
+    /// If there are any, the reply is to be one of these.
+    pub(crate) options: &'a [&'a str],
+    /// Where to put the probabilities of the reply's first token.
+    pub(crate) first_token: Option<&'a Mutex<Vec<(String, f64)>>>,
 }
 
 impl Options<'_> {
@@ -127,7 +138,7 @@ impl Options<'_> {
     fn temperature(&self) -> Option<Value> {
         const VARIED: [f64; 3] = [1.0, 0.7, 0.85];
         let varied = self.seed().map(|seed| VARIED[seed as usize % VARIED.len()].into());
-        self.steering.map(|_| 0.into()).or(varied).filter(|_| self.self_hosted)
+        varied.or(self.steering.map(|_| 0.into())).filter(|_| self.self_hosted)
     }
 
     /// A server that was started with a fixed seed would give every attempt the same reply.
@@ -137,6 +148,21 @@ impl Options<'_> {
 
     fn stop(&self) -> Option<[&str; 1]> {
         Some([self.steering?.stop?])
+    }
+
+    fn write_logprobs(&self, json: &mut Json) {
+        /// The most that Ollama and OpenAI's API give.
+        const TOKENS: u32 = 20;
+        if self.steering.is_some_and(|steering| steering.first_token.is_some()) && self.quirks.allows("logprobs") {
+            json.field("logprobs", true).field("top_logprobs", TOKENS);
+        }
+    }
+
+    /// In llama.cpp's GBNF, whose strings are those of JSON.
+    fn grammar(&self) -> Option<String> {
+        let options: Vec<_> = self.steering?.options.iter().map(|option| Value::from(*option).to_string()).collect();
+        let is_taken = self.is_llama_cpp && !options.is_empty() && self.quirks.allows("grammar");
+        is_taken.then(|| format!("root ::= \" \"? ({}) [`.]? \"\\n\"", options.join(" | ")))
     }
 
     fn breakpoint(&self, here: bool) -> Option<Value> {
@@ -155,10 +181,6 @@ pub(crate) fn url(address: &Address, options: &Options<'_>) -> Url {
         Route::Versioned(route) if !options.quirks.unversioned => address.versioned(route),
         Route::Versioned(route) | Route::Own(route) => address.unversioned(route),
     }
-}
-
-pub(crate) fn write(prompt: Prompt<'_>, options: &Options<'_>) -> Vec<u8> {
-    Json::document(options.size_hint, |json| (options.kind.dialect().write)(json, prompt, options))
 }
 
 pub(crate) fn read(kind: Kind, event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
@@ -238,6 +260,14 @@ fn write_tools(json: &mut Json, tools: &[WireTool<'_>], fields: impl Fn(&mut Jso
 
 fn describe(json: &mut Json, tool: &WireTool<'_>, schema_field: &'static str) {
     json.field("name", &tool.name).field("description", &tool.description).field(schema_field, &tool.parameters);
+}
+
+/// From the list that has an entry for each token of an event.
+fn read_logprobs(tokens: &Value, draft: &mut Draft<'_>) {
+    if draft.first_token.is_empty() {
+        let odds = |it: &Value| Some((it["token"].as_str()?.to_owned(), it["logprob"].as_f64()?.exp()));
+        draft.first_token = crate::items_in(&tokens[0]["top_logprobs"]).iter().filter_map(odds).collect();
+    }
 }
 
 fn count(value: &Value) -> u64 {

@@ -17,7 +17,8 @@ pub(super) const DIALECT: Dialect = Dialect {
     key_header: BEARER,
     headers: &[],
     model_list: ModelList::Ollama,
-    write,
+    write_head,
+    write_turns,
     read,
     takes_call_id: is_short_id,
     default_output_cap: None,
@@ -27,8 +28,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     may_take_prefill: true,
 };
 
-fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
-    let prompt = prompt.for_chat_templates();
+fn write_head(json: &mut Json, prompt: &Prompt<'_>, options: &Options<'_>) {
     options.write_model(json);
     let think = options.thinking.map(|level| match level {
         "low" | "medium" | "high" => Value::from(level),
@@ -41,28 +41,31 @@ fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
             .optional("seed", options.seed())
             .optional("stop", options.stop());
     });
+    options.write_logprobs(json);
     super::write_functions(json, &prompt.tools);
-    json.key("messages").array(|json| {
-        if !prompt.system.is_empty() {
-            json.tagged("role", "system", |json| json.field("content", &prompt.system));
+    json.key("messages").open_array();
+    if !prompt.system.is_empty() {
+        json.tagged("role", "system", |json| json.field("content", &prompt.system));
+    }
+}
+
+fn write_turns(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
+    for turn in &prompt.for_chat_templates().turns {
+        match turn {
+            Turn::User(content) => json.tagged("role", "user", |json| {
+                let images: Vec<_> = content.images.iter().map(|image| image.base64).collect();
+                json.field("content", content.text())
+                    .optional("images", Some(images).filter(|images| !images.is_empty()))
+            }),
+            Turn::Assistant(said) => json.tagged("role", "assistant", |json| write_assistant(json, said, options)),
+            Turn::Results(outcomes) => outcomes.iter().for_each(|outcome| {
+                json.tagged("role", "tool", |json| {
+                    json.field("tool_call_id", options.id(&outcome.result.call_id));
+                    json.field("tool_name", wire_name(outcome.tool)).field("content", outcome.content.text())
+                });
+            }),
         }
-        for turn in &prompt.turns {
-            match turn {
-                Turn::User(content) => json.tagged("role", "user", |json| {
-                    let images: Vec<_> = content.images.iter().map(|image| image.base64).collect();
-                    json.field("content", content.text())
-                        .optional("images", Some(images).filter(|images| !images.is_empty()))
-                }),
-                Turn::Assistant(said) => json.tagged("role", "assistant", |json| write_assistant(json, said, options)),
-                Turn::Results(outcomes) => outcomes.iter().for_each(|outcome| {
-                    json.tagged("role", "tool", |json| {
-                        json.field("tool_call_id", options.id(&outcome.result.call_id));
-                        json.field("tool_name", wire_name(outcome.tool)).field("content", outcome.content.text())
-                    });
-                }),
-            }
-        }
-    });
+    }
 }
 
 fn write_assistant<'j>(json: &'j mut Json, said: &[AssistantPart<'_>], options: &Options<'_>) -> &'j mut Json {
@@ -91,6 +94,7 @@ fn read(event: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
     if let Some(thinking) = text_in(&message["thinking"]) {
         draft.plain_reasoning(thinking, "thinking");
     }
+    super::read_logprobs(&event["logprobs"], draft);
     draft.text(message["content"].as_str().unwrap_or_default());
     for call in items_in(&message["tool_calls"]) {
         draft.call(Fragment { id: text_in(&call["id"]), starts: true, ..Fragment::of(&call["function"]) });

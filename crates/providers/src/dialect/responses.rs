@@ -19,7 +19,8 @@ pub(super) const DIALECT: Dialect = Dialect {
     key_header: BEARER,
     headers: &[],
     model_list: ModelList::OpenAi,
-    write,
+    write_head,
+    write_turns,
     read,
     takes_call_id: is_legal_name,
     default_output_cap: None,
@@ -29,7 +30,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     may_take_prefill: false,
 };
 
-fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
+fn write_head(json: &mut Json, prompt: &Prompt<'_>, options: &Options<'_>) {
     options.write_model(json);
     let allows = |field| options.quirks.allows(field);
     json.optional("store", allows("store").then_some(false))
@@ -45,24 +46,26 @@ fn write(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
     super::write_tools(json, &prompt.tools, |json, tool| {
         super::describe(json.field("type", "function").field("strict", false), tool, "parameters");
     });
-    json.key("input").array(|json| {
-        for turn in &prompt.turns {
-            match turn {
-                Turn::User(content) => json.tagged("role", "user", |json| write_content(json.key("content"), content)),
-                Turn::Assistant(said) => {
-                    said.iter().enumerate().for_each(|(at, part)| write_said(json, part, said.get(at + 1), options));
-                }
-                Turn::Results(outcomes) => outcomes.iter().for_each(|outcome| {
-                    json.tagged("type", "function_call_output", |json| {
-                        write_content(
-                            json.field("call_id", options.id(&outcome.result.call_id)).key("output"),
-                            &outcome.content,
-                        )
-                    });
-                }),
+    json.key("input").open_array();
+}
+
+fn write_turns(json: &mut Json, prompt: Prompt<'_>, options: &Options<'_>) {
+    for turn in &prompt.turns {
+        match turn {
+            Turn::User(content) => json.tagged("role", "user", |json| write_content(json.key("content"), content)),
+            Turn::Assistant(said) => {
+                said.iter().enumerate().for_each(|(at, part)| write_said(json, part, said.get(at + 1), options));
             }
+            Turn::Results(outcomes) => outcomes.iter().for_each(|outcome| {
+                json.tagged("type", "function_call_output", |json| {
+                    write_content(
+                        json.field("call_id", options.id(&outcome.result.call_id)).key("output"),
+                        &outcome.content,
+                    )
+                });
+            }),
         }
-    });
+    }
 }
 
 fn write_content<'j>(json: &'j mut Json, content: &Content<'_>) -> &'j mut Json {

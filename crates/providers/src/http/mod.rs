@@ -13,6 +13,7 @@ use std::time::Duration;
 pub(crate) use address::{Address, without_credentials};
 use agent_core::lock;
 use agent_core::mask::{Mask, is_secret_name};
+use bytes::Bytes;
 use cxagent_net::{ClientBuilder, Redirects, cause};
 pub(crate) use frames::{Frame, Frames, MAX_EVENT};
 use key::Key;
@@ -80,7 +81,7 @@ impl Endpoint {
     }
 
     /// Sends `body`, or a GET without one. Any status but success is a [`Failure`].
-    pub(crate) async fn send(&self, url: Url, body: Option<Vec<u8>>, more: &[Header<'_>]) -> Result<Response, Failure> {
+    pub(crate) async fn send(&self, url: Url, body: Option<Bytes>, more: &[Header<'_>]) -> Result<Response, Failure> {
         let builder = || ClientBuilder::new(&url).redirects(Redirects::SameOriginWithBody);
         let client = self.client.get_or_init(|| builder().build().map_err(|error| cause(&error)));
         let client = client.as_ref().map_err(|why| Failure::Fatal(format!("HTTP cannot be set up: {why}")))?;
@@ -137,7 +138,7 @@ impl Endpoint {
         // A command that prints the key has a time limit of its own.
         self.key(None).await?;
         let answer = async {
-            let mut response = self.send(url, body.map(|body| body.to_string().into_bytes()), &[]).await?;
+            let mut response = self.send(url, body.map(|body| body.to_string().into()), &[]).await?;
             let mut body = Vec::new();
             read_into(&mut body, &mut response, MAX_EVENT).await?;
             serde_json::from_slice(&body).map_err(|_| Failure::not_a_model_server())

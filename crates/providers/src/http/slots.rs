@@ -45,6 +45,10 @@ impl Slots {
         own_cap.or(*lock(&self.configured)).or_else(|| *self.reported.get()?)
     }
 
+    pub(crate) fn is_any_taken(&self) -> bool {
+        *lock(&self.taken) > 0
+    }
+
     /// Waits for a free slot. The server is asked for its count only when two requests first overlap.
     pub(crate) async fn take(&self, own_cap: Option<usize>, ask: impl Future<Output = Option<usize>>) -> Slot<'_> {
         let _turn = self.queue.lock().await;

@@ -30,6 +30,9 @@ pub(crate) struct Prompt<'a> {
     /// No two user turns and no two assistant turns follow each other.
     pub(crate) turns: Vec<Turn<'a>>,
     pub(crate) tools: Vec<WireTool<'a>>,
+    /// The turns are the conversation's first, and its last. Otherwise they are only a part of it.
+    has_the_start: bool,
+    pub(crate) has_the_end: bool,
 }
 
 pub(crate) enum Turn<'a> {
@@ -92,10 +95,10 @@ pub(crate) fn text_of<'a>(said: &'a [AssistantPart<'_>]) -> Cow<'a, str> {
 }
 
 impl<'a> Prompt<'a> {
-    pub(crate) fn new(request: Request<'a>, quirks: &'a Quirks, issuer: &str) -> Self {
+    /// The start of `request`, without its messages.
+    pub(crate) fn new(request: Request<'a>, quirks: &'a Quirks) -> Self {
         let tools = request.tools.iter().filter_map(|tool| WireTool::new(tool, quirks)).collect();
-        let mut prompt =
-            Self { system: request.system.into(), turns: Vec::with_capacity(request.messages.len()), tools };
+        let mut prompt = Self { system: request.system.into(), tools, has_the_start: true, ..Self::continuing() };
         if quirks.tools_in_prompt && !prompt.tools.is_empty() {
             prompt.describe_tools();
         }
@@ -103,21 +106,29 @@ impl<'a> Prompt<'a> {
             let system = std::mem::take(&mut prompt.system);
             prompt.user().add_text(system);
         }
-        let mut before = None;
-        for message in request.messages {
-            match message.role {
-                Role::Assistant => prompt.add_assistant(message, quirks, issuer),
-                Role::Tool => prompt.add_results(message, before, quirks),
-                _ => prompt.add_user(message, quirks),
-            }
-            before = Some(message);
-        }
-        quirks.most_images.into_iter().for_each(|most| prompt.keep_newest_images(most));
         prompt
     }
 
+    /// For messages that follow others, which are written already.
+    pub(crate) fn continuing() -> Self {
+        Self { system: "".into(), turns: Vec::new(), tools: Vec::new(), has_the_start: false, has_the_end: true }
+    }
+
+    pub(crate) fn add_messages(&mut self, messages: &'a [Message], quirks: &'a Quirks, issuer: &str) {
+        let mut before = None;
+        for message in messages {
+            match message.role {
+                Role::Assistant => self.add_assistant(message, quirks, issuer),
+                Role::Tool => self.add_results(message, before, quirks),
+                _ => self.add_user(message, quirks),
+            }
+            before = Some(message);
+        }
+        quirks.most_images.into_iter().for_each(|most| self.keep_newest_images(most));
+    }
+
     /// Adds a last word for this one request.
-    pub(crate) fn with_hint(mut self, hint: Option<&'static str>) -> Self {
+    pub(crate) fn with_hint(mut self, hint: Option<&'a str>) -> Self {
         hint.into_iter().for_each(|hint| self.user().add_text(hint));
         self
     }
@@ -218,7 +229,7 @@ impl<'a> Prompt<'a> {
         if said.iter().all(is_silent) {
             said = vec![AssistantPart::Text(NO_REPLY.into())];
         }
-        if self.turns.is_empty() {
+        if self.turns.is_empty() && self.has_the_start {
             self.user();
         }
         match self.turns.last_mut() {

@@ -5,12 +5,12 @@ use agent_core::{DeltaSink, Reply, Request, lock};
 use serde_json::json;
 
 use super::limits::{self, Timeouts};
+use super::thinking::{self, Thoughts};
 use super::{Remote, stream};
 use crate::dialect::{self, Options, Steering};
 use crate::failure::{BadOutput, Failure};
 use crate::presets::CacheKey;
-use crate::probe::Facts;
-use crate::prompt::Prompt;
+use crate::probe::{Engine, Facts};
 use crate::quirks::{Quirks, Sent};
 use crate::reply::{self, Draft};
 use crate::{Kind, is_claude};
@@ -23,7 +23,6 @@ impl Remote {
         &'a self,
         request: Request<'a>,
         steering: Option<Steering<'a>>,
-        hint: Option<&'static str>,
         quirks: &Quirks,
     ) -> Sent<'a> {
         // A small model's thinking costs more time than a small question is worth.
@@ -34,8 +33,8 @@ impl Remote {
             output_cap: limits::output_cap(&self.config, request, quirks, &lock(&self.facts)),
             steering,
             thinking: self.config.thinking.as_deref().or(skips_thinking.then_some("off")),
-            // A guided request may end in the first words of its own reply.
-            hint: hint.filter(|_| steering.is_none()),
+            thinks_freely: false,
+            hint: None,
         }
     }
 
@@ -61,9 +60,10 @@ impl Remote {
             cache_control: self.config.cache_control.unwrap_or(dialect.marks_cache || needs_marks)
                 && quirks.allows("cache_control"),
             self_hosted: self.endpoint.address.is_self_hosted(),
-            size_hint: sent.request.estimated_tokens.min(1 << 20) as usize * 5 + 4096,
             steering: sent.steering,
             variation: sent.request.variation,
+            is_llama_cpp: facts.engine == Some(Engine::LlamaCpp),
+            thinking_cap: thinking::cap(&self.config, facts).filter(|_| !sent.thinks_freely),
         }
     }
 
@@ -79,7 +79,7 @@ impl Remote {
         let facts = lock(&self.facts).clone();
         let issuer = format!("{} {} {}", sent.kind, address.identity(), facts.model);
         let options = self.options(sent, quirks, &facts);
-        let body = dialect::write(Prompt::new(request, quirks, &issuer).with_hint(sent.hint), &options);
+        let body = dialect::write_body(request, &issuer, sent.hint, &options);
         tracing::debug!(provider = self.name, model = facts.model, bytes = body.len(), "request");
         let mut headers = Vec::new();
         if let Some(CacheKey::Header(name)) = self.endpoint.preset.map(|preset| preset.cache_key) {
@@ -90,10 +90,19 @@ impl Remote {
         }
 
         let timeouts = Timeouts::new(&self.config, address.is_self_hosted());
-        let mut draft = Draft::new(deltas);
+        let thoughts = Thoughts::new(options.thinking_cap);
+        let observed = |delta| {
+            thoughts.observe(&delta);
+            deltas(delta);
+        };
+        let mut draft = Draft::new(&observed);
         let sending = self.endpoint.send(dialect::url(address, &options), Some(body), &headers);
         let read = match timeouts.first_token().wait_for(sending).await? {
-            Ok(response) => stream::read(response, sent.kind, &mut draft, timeouts).await,
+            Ok(response) => tokio::select! {
+                biased;
+                read = stream::read(response, sent.kind, &mut draft, timeouts) => read,
+                hint = thoughts.run_away() => Err(Failure::BadOutput(BadOutput::LongThinking(hint))),
+            },
             Err(failure) => Err(failure),
         };
         let reported_cost = draft.cost.filter(|_| !self.config.sets_price());
@@ -108,6 +117,9 @@ impl Remote {
             let error =
                 json!({ "code": "context_length_exceeded", "message": "The prompt leaves no room for a reply." });
             return Err(Failure::from_event(&error));
+        }
+        if let Some(odds) = sent.steering.and_then(|steering| steering.first_token) {
+            *lock(odds) = std::mem::take(&mut draft.first_token);
         }
         let mut reply = draft.finish(request, &issuer);
         if reply::has_unreadable_call(&reply, request) {

@@ -145,6 +145,10 @@ impl Retries {
         Some(asked.unwrap_or_else(|| backoff.mul_f64(0.75 + fastrand::f64() / 4.0)))
     }
 
+    pub(super) fn is_on_last_resample(&self) -> bool {
+        self.resamples >= MOST_RESAMPLES
+    }
+
     fn only_once_more(&mut self) -> Option<Duration> {
         self.allowed = self.allowed.min(self.made + 1);
         None

@@ -4,7 +4,10 @@ mod attempt;
 mod check;
 mod images;
 mod limits;
+mod small_model;
 mod stream;
+mod thinking;
+mod warm_up;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -13,16 +16,15 @@ use std::time::Duration;
 use agent_core::text::thousands;
 use agent_core::{Delta, DeltaSink, ModelInfo, Provider, ProviderError, Reply, Request, async_trait, lock};
 pub use check::{Fault, Setting, ToolTest, describe_models, test_model};
-use cxagent_guided::SmallModel;
 use limits::Retries;
 
 use crate::dialect::Steering;
-use crate::failure::{Cause, Failure, Refusal};
+use crate::failure::{BadOutput, Cause, Failure, Refusal};
 use crate::http::{Endpoint, Slots};
 use crate::presets::List;
-use crate::probe::{self, Facts};
+use crate::probe::{self, Engine, Facts};
 use crate::quirks::{Quirks, Sent};
-use crate::{ConfigError, Kind, ProviderConfig, mentions};
+use crate::{ConfigError, Kind, ProviderConfig};
 
 const THINKING_LEVELS: [&str; 4] = ["off", "low", "medium", "high"];
 const LIST_TIMEOUT: Duration = Duration::from_secs(20);
@@ -69,7 +71,10 @@ struct Remote {
     facts: Mutex<Facts>,
     quirks: Mutex<Quirks>,
     has_answered: AtomicBool,
+    /// When the turn began.
+    was_loading: AtomicBool,
     has_warned_of_loss: AtomicBool,
+    warm_up: warm_up::WarmUp,
 }
 
 #[async_trait]
@@ -87,6 +92,7 @@ impl Provider for Remote {
         info.familiar_tools.extend(card.edits_by_patch.then(|| "apply_patch".to_owned()));
         (info.endpoint, info.slots) = (self.endpoint.address.identity(), self.slots.cap(self.config.max_concurrent));
         info.guided = self.is_guided(&facts);
+        info.warms_up = facts.engine.is_some() && self.config.warm_up != Some(false);
         info.thinking_levels = card.levels.clone().unwrap_or_else(|| THINKING_LEVELS.map(str::to_owned).into());
         info
     }
@@ -95,38 +101,32 @@ impl Provider for Remote {
         // Credit may have been added since the last turn.
         lock(&self.quirks).affordable_cap = None;
         if let Err(failure) = self.probe().await {
+            self.was_loading.store(failure.is_loading(), Ordering::Relaxed);
             tracing::debug!(provider = self.name, "the probe failed: {}", explain(&self.endpoint, &failure));
         }
     }
 
+    async fn warm_up(&self, request: Request<'_>) {
+        let info = self.info();
+        if info.warms_up && info.guided {
+            cxagent_guided::warm_up(self).await;
+        } else if info.warms_up {
+            self.send_ahead(request, None).await;
+        }
+    }
+
     async fn complete(&self, request: Request<'_>, deltas: DeltaSink<'_>) -> Result<Reply, ProviderError> {
+        self.await_loading(deltas).await;
         if self.is_guided(&lock(&self.facts)) && cxagent_guided::applies_to(request) {
             return Box::pin(cxagent_guided::step(self, request, deltas)).await;
         }
-        self.send(request, None, deltas).await.map_err(|gave_up| gave_up.error)
-    }
-}
-
-#[async_trait]
-impl SmallModel for Remote {
-    async fn complete_greedily(
-        &self,
-        request: Request<'_>,
-        stop: Option<&str>,
-        deltas: DeltaSink<'_>,
-    ) -> Result<Reply, ProviderError> {
-        self.send(request, Some(Steering { stop }), deltas).await.map_err(|gave_up| gave_up.error)
-    }
-
-    fn takes_prefill(&self) -> bool {
-        self.config.kind.dialect().may_take_prefill && lock(&self.facts).takes_prefill
-    }
-
-    fn refuses_prefill(&self, error: &ProviderError) -> bool {
-        let (ProviderError::Failed(error) | ProviderError::Unavailable(error)) = error else { return false };
-        let refuses = mentions(&error.to_lowercase(), &["prefill", "assistant", "last message", "must alternate"]);
-        lock(&self.facts).takes_prefill &= !refuses;
-        refuses
+        tokio::select! {
+            biased;
+            () = self.wanted_elsewhere(), if request.is_idle_work => {
+                Err(ProviderError::Failed("The server is needed for another request.".into()))
+            }
+            sent = self.send(request, None, deltas) => sent.map_err(|gave_up| gave_up.error),
+        }
     }
 }
 
@@ -135,9 +135,11 @@ impl Remote {
         config.check()?;
         let endpoint = Endpoint::new(config)?;
         let model = config.model.trim().to_owned();
-        let may_be_guided = config.guided.unwrap_or(endpoint.address.is_self_hosted());
+        let leaves_open =
+            config.guided.is_none() || config.warm_up != Some(false) || config.max_thinking_tokens.is_none();
+        let may_be_local = config.guided == Some(true) || (leaves_open && endpoint.address.is_self_hosted());
         let has_no_list = endpoint.preset.is_some_and(|preset| preset.model_list == List::Nothing);
-        let is_all_known = !model.is_empty() && (has_no_list || (config.context_window.is_some() && !may_be_guided));
+        let is_all_known = !model.is_empty() && (has_no_list || (config.context_window.is_some() && !may_be_local));
         let remote = Self {
             name: name.to_owned(),
             config: config.clone(),
@@ -146,7 +148,9 @@ impl Remote {
             facts: Mutex::default(),
             quirks: Mutex::default(),
             has_answered: AtomicBool::new(false),
+            was_loading: AtomicBool::new(false),
             has_warned_of_loss: AtomicBool::new(false),
+            warm_up: warm_up::WarmUp::default(),
             endpoint,
         };
         remote.learn(Facts { model, window: config.context_window, ..Facts::default() });
@@ -156,6 +160,7 @@ impl Remote {
     /// The config wins over what the server has said, and that over the catalog.
     fn learn(&self, mut found: Facts) {
         let known = self.config.catalog.find(self.endpoint.preset, &found.model);
+        found.engine = found.engine.or(self.config.is_own_server.then_some(Engine::LlamaCpp));
         found.card.id.clone_from(&found.model);
         found.card = self.config.applied_to(found.card.or(known));
         let mut facts = lock(&self.facts);
@@ -170,6 +175,7 @@ impl Remote {
         steering: Option<Steering<'_>>,
         deltas: DeltaSink<'_>,
     ) -> Result<Reply, GaveUp> {
+        let _in_use = self.claim_server(request).await;
         let _slot = self.slots.take(self.config.max_concurrent, probe::slots(&self.endpoint)).await;
         let mut quirks = lock(&self.quirks).clone();
         let mut before = quirks.clone();
@@ -177,7 +183,7 @@ impl Remote {
         let mut adaptations = 0;
         // After a wrong guess at a missing route, the first error is the one that helps.
         let mut not_found = None;
-        let mut hint = None;
+        let mut last_bad_output: Option<BadOutput> = None;
         // What the samples that could not be used have cost.
         let mut wasted = 0.0;
         let mut was_loading = false;
@@ -186,7 +192,14 @@ impl Remote {
             let probed = if is_unnamed || was_loading { self.probe().await } else { Ok(()) };
             self.expect(&mut quirks);
             self.expect(&mut before);
-            let sent = self.plan(request, steering, hint, &quirks);
+            let mut sent = self.plan(request, steering, &quirks);
+            // A guided request may end in the first words of its own reply.
+            sent.hint = last_bad_output.as_ref().map(BadOutput::hint).filter(|_| steering.is_none());
+            if matches!(last_bad_output, Some(BadOutput::LongThinking(_))) {
+                sent.thinking = Some("off");
+                // A model that cannot stop thinking must still get to its answer.
+                sent.thinks_freely = retries.is_on_last_resample();
+            }
             let attempt = match probed {
                 Ok(()) => self.attempt(&sent, &quirks, &mut wasted, deltas).await,
                 Err(failure) => Err(failure),
@@ -208,9 +221,9 @@ impl Remote {
             let mut message = explain(&self.endpoint, &failure);
             let setting = Setting::at_fault(&failure);
             tracing::warn!(provider = self.name, "{message}");
-            was_loading = matches!(&failure, Failure::Refused(refusal) if refusal.is_loading());
-            if let Failure::BadOutput(bad) = failure {
-                hint = Some(bad.hint());
+            was_loading = failure.is_loading();
+            if let Failure::BadOutput(bad) = &failure {
+                last_bad_output = Some(bad.clone());
             } else if let Failure::Refused(refusal) = &failure {
                 if refusal.status == Some(404) {
                     message = not_found.get_or_insert(message).clone();
@@ -234,6 +247,20 @@ impl Remote {
             deltas(retries.announce(wait, message));
             tokio::time::sleep(wait).await;
         }
+    }
+
+    /// A server that is loading its model cannot tell its size yet, which decides whether the model is guided.
+    async fn await_loading(&self, deltas: DeltaSink<'_>) {
+        let mut retries = Retries::new(self.config.max_retries, false);
+        while self.was_loading.load(Ordering::Relaxed)
+            && let Err(failure) = self.probe().await
+            && failure.is_loading()
+            && let Some(wait) = retries.wait_after(&failure)
+        {
+            deltas(retries.announce(wait, explain(&self.endpoint, &failure)));
+            tokio::time::sleep(wait).await;
+        }
+        self.was_loading.store(false, Ordering::Relaxed);
     }
 
     fn expect(&self, quirks: &mut Quirks) {

@@ -43,6 +43,8 @@ pub(crate) struct Draft<'a> {
     pub(crate) cost: Option<f64>,
     /// The prompt filled the window, and the server said so in place of an error.
     pub(crate) had_no_room: bool,
+    /// The likeliest tokens at the reply's start, each with its probability, if they were asked for.
+    pub(crate) first_token: Vec<(String, f64)>,
     /// The place of the block that was last searched for a loop, and the length at which to search it again.
     next_loop_check: (usize, usize),
     deltas: DeltaSink<'a>,
@@ -69,6 +71,7 @@ impl<'a> Draft<'a> {
             usage: None,
             cost: None,
             had_no_room: false,
+            first_token: Vec::new(),
             next_loop_check: (0, 0),
             deltas,
             preview: Preview::default(),

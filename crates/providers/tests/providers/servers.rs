@@ -81,6 +81,7 @@ async fn the_model_and_its_loaded_window_are_asked_for_once() {
 #[tokio::test]
 async fn nothing_is_asked_that_the_config_answers() {
     let wire = Wire::chat([spelt("Yes.", "stop")]);
+    let wire = wire.with(|config| (config.warm_up, config.max_thinking_tokens) = (Some(false), Some(0)));
     wire.provider.prepare().await;
     wire.reply().await;
     assert_eq!(wire.requests().len(), 1);

@@ -123,6 +123,8 @@ pub(super) fn read(name: &str, entry: &Entry<'_>) -> Result<ProviderEntry, Confi
     config.images = table.images()?;
     config.cache_control = table.cache_control()?;
     config.guided = table.guided()?;
+    config.warm_up = table.warm_up()?;
+    config.max_thinking_tokens = table.max_thinking_tokens()?;
     config.price = table.price()?.map_or(Ok(Price::default()), |price| read_price(&price))?;
     config.has_price = table.price()?.is_some();
     config.first_byte_timeout = table.first_byte_timeout_seconds()?.map(Duration::from_secs);

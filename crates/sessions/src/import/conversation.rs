@@ -17,7 +17,7 @@ const LONGEST_MESSAGE: usize = 200_000;
 pub(super) enum Item {
     User(String),
     Said(String),
-    Call(ToolCall),
+    Call(Box<ToolCall>),
     /// It stands for all that came before.
     Summary(String),
 }
@@ -45,7 +45,7 @@ impl Item {
         let text = arguments.to_string();
         let arguments =
             if text.len() > LONGEST_RESULT { json!({"input": clip(&text, LONGEST_RESULT)}) } else { arguments };
-        Self::Call(ToolCall::new(id, name, arguments))
+        Self::Call(Box::new(ToolCall::new(id, name, arguments)))
     }
 }
 
@@ -93,7 +93,7 @@ impl Conversation {
                     calls += 1;
                     let theirs = std::mem::replace(&mut call.id, format!("imported_{calls}"));
                     ends.extend(call_and_result(&call, self.results.get_mut(&theirs).and_then(Vec::pop)));
-                    reply.parts.push(Part::Call(call));
+                    reply.parts.push(Part::Call(*call));
                 }
                 entries.push(Entry::Reply(reply));
                 entries.extend(ends);

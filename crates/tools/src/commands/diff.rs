@@ -12,6 +12,7 @@ use cxagent_os::{Finished, RunOptions, Spawner};
 const MOST_LINES: usize = 2000;
 const MOST_BYTES: usize = 256 << 10;
 const MOST_UNTRACKED: usize = 100;
+const LONGEST_PLAIN_CONFIG: u64 = 1 << 20;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 const SETTINGS: [(&str, &str); 4] = [
@@ -93,6 +94,9 @@ impl<'a> Git<'a> {
 
     /// No flag turns filters off, so each that the repository defines is emptied. The user's own, such as LFS, stay.
     pub(super) async fn disable_filters(&mut self) -> Result<(), SlashError> {
+        if plainly_has_no_filters(&self.folder) {
+            return Ok(());
+        }
         let listed = self.run(&["config", "--list", "--name-only", "--show-scope", "-z"]).await?;
         let listed = String::from_utf8(listed.stdout).ok().filter(|_| listed.dropped == 0);
         let listed = listed.ok_or("The repository's git config cannot be checked, so git was not run on its files.")?;
@@ -137,6 +141,27 @@ impl<'a> Git<'a> {
             _ => format!("Cannot run git in {}: {error}", self.folder.display()).into(),
         })
     }
+}
+
+/// Spares a process in the usual case: whichever repository git finds from `folder` is an ordinary `.git` folder, and
+/// its config has no filter and includes no other file. Git cannot spell a section's name in any other way.
+fn plainly_has_no_filters(folder: &Path) -> bool {
+    let is_absent = |path: PathBuf| path.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
+    let is_plain = |git: PathBuf| {
+        let config = cxagent_os::read_capped(&git.join("config"), LONGEST_PLAIN_CONFIG);
+        let config = config.map(|bytes| String::from_utf8_lossy(&bytes).to_lowercase());
+        // A link could lead git to another file than it leads us to.
+        git.symlink_metadata().is_ok_and(|it| it.is_dir())
+            && git.join("config").symlink_metadata().is_ok_and(|it| it.is_file())
+            && config.is_ok_and(|config| !config.contains("filter") && !config.contains("include"))
+            && is_absent(git.join("commondir"))
+            && is_absent(git.join("config.worktree"))
+    };
+    // A folder with a HEAD may be a repository itself.
+    let is_harmless =
+        |above: &Path| is_absent(above.join("HEAD")) && (is_absent(above.join(".git")) || is_plain(above.join(".git")));
+    ["GIT_DIR", "GIT_COMMON_DIR"].into_iter().all(|name| std::env::var_os(name).is_none())
+        && folder.canonicalize().is_ok_and(|real| real.ancestors().all(is_harmless))
 }
 
 fn diff_blocks(heading: &str, diff: &Finished) -> Vec<Block> {

@@ -64,6 +64,10 @@ impl Extension for Verifier {
         Some(include_str!("rules.txt").trim_end().replace("{check}", &check))
     }
 
+    fn test_command(&self, agent: &Agent) -> Option<String> {
+        if self.check().is_some() { self.active_check() } else { super::detect::test_command(&agent.folder()) }
+    }
+
     async fn before_turn(&self, agent: &Agent) {
         if agent.worker().is_none() {
             *self.turn() = Turn { began: Some(SystemTime::now() - CLOCK_LAG), ..Turn::default() };

@@ -5,8 +5,9 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::source::HubModel;
+use super::source::{HubModel, projector_among};
 use super::variable;
+use super::weights::ModelFiles;
 
 /// No repository keeps a model deeper, and a link could make a loop.
 const DEEPEST: usize = 4;
@@ -58,15 +59,16 @@ impl RepositoryCache {
         unfinished.filter_map(|blob| Some(blob.metadata().ok()?.len())).sum()
     }
 
-    /// The model's parts, if all are here. Fetching any other file moves `main` on, so older snapshots count too.
-    pub(super) fn find(&self, model: &HubModel) -> Option<Vec<PathBuf>> {
+    /// The model's files, if all its parts are here. Fetching any other file moves `main` on, so older snapshots count too.
+    pub(super) fn find(&self, model: &HubModel) -> Option<ModelFiles> {
         let snapshots = fs::read_dir(self.folder().join("snapshots")).ok()?;
         let mut snapshots: Vec<_> = snapshots.flatten().map(|entry| entry.path()).collect();
         let main = cxagent_os::read_settings_text(&self.folder().join("refs/main")).unwrap_or_default();
         snapshots.sort_by_key(|path| (path.ends_with(main.trim()), path.metadata().and_then(|it| it.modified()).ok()));
         snapshots.iter().rev().find_map(|snapshot| {
-            let parts = model.select(&files_under(snapshot, DEEPEST)).ok()?;
-            Some(parts.iter().map(|part| snapshot.join(part)).collect())
+            let files = files_under(snapshot, DEEPEST);
+            let parts = model.select(&files).ok()?.iter().map(|part| snapshot.join(part)).collect();
+            Some(ModelFiles { parts, projector: projector_among(&files).map(|name| snapshot.join(name)) })
         })
     }
 

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::cache::{hub_home, path_variable};
 use super::download::{Download, Token, header_of, send};
-use super::source::HubModel;
+use super::source::{HubModel, projector_among};
 use super::variable;
 use crate::http::{MAX_EVENT, read_into, without_credentials};
 use crate::{items_in, text_in};
@@ -26,6 +26,7 @@ pub(super) struct Hub {
 pub(super) struct Listing {
     pub(super) commit: String,
     pub(super) parts: Vec<Part>,
+    pub(super) projector: Option<Part>,
 }
 
 pub(super) struct Part {
@@ -35,8 +36,12 @@ pub(super) struct Part {
 }
 
 impl Listing {
+    pub(super) fn files(&self) -> impl Iterator<Item = &Part> {
+        self.parts.iter().chain(&self.projector)
+    }
+
     pub(super) fn bytes(&self) -> u64 {
-        self.parts.iter().map(|part| part.download.bytes).fold(0, u64::saturating_add)
+        self.files().map(|part| part.download.bytes).fold(0, u64::saturating_add)
     }
 }
 
@@ -61,7 +66,7 @@ impl Hub {
         self.endpoint.host_str().unwrap_or_default()
     }
 
-    pub(super) async fn list(&self, model: &HubModel) -> Result<Listing, String> {
+    pub(super) async fn list(&self, model: &HubModel, wants_images: bool) -> Result<Listing, String> {
         let repository = &model.repository;
         let answer = self.ask(Method::GET, &format!("api/models/{repository}/revision/main"), repository).await;
         let (mut response, mut body) = (answer?, Vec::new());
@@ -70,14 +75,20 @@ impl Hub {
         let facts: Value = serde_json::from_slice(&body).unwrap_or_default();
         let commit = text_in(&facts["sha"]).filter(|commit| is_digest(commit)).ok_or_else(|| self.not_a_hub())?;
         let files = items_in(&facts["siblings"]).iter().filter_map(|file| text_in(&file["rfilename"]));
+        let files: Vec<_> = files.map(String::from).collect();
         let mut parts = Vec::new();
-        let names = model.select(&files.map(String::from).collect::<Vec<_>>())?;
+        let names = model.select(&files)?;
         for (number, name) in (1..).zip(&names) {
             let subject =
                 if names.len() == 1 { "the model".into() } else { format!("part {number} of {}", names.len()) };
             parts.push(Part { name: name.clone(), download: self.describe(repository, commit, name, subject).await? });
         }
-        Ok(Listing { commit: commit.into(), parts })
+        let mut projector = None;
+        if let Some(name) = projector_among(&files).filter(|_| wants_images) {
+            let download = self.describe(repository, commit, name, "the image projector".into()).await?;
+            projector = Some(Part { name: name.into(), download });
+        }
+        Ok(Listing { commit: commit.into(), parts, projector })
     }
 
     /// Mirrors leave sizes out of the list, and a gated model is listed for everyone, so each file is asked for.

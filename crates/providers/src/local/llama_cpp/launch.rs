@@ -24,11 +24,14 @@ const REPORT_EVERY: Duration = Duration::from_millis(500);
 const PORT_ATTEMPTS: usize = 3;
 /// llama.cpp's own default for the prompts that it sets aside.
 const LARGEST_PROMPT_CACHE_MIB: u64 = 8192;
+/// The server notices a cancelled request only between batches. It computes this many tokens at a time anyway.
+const BATCH: &str = "512";
 
 /// What to run.
 pub(super) struct Launch {
     pub(super) program: PathBuf,
     pub(super) model: PathBuf,
+    pub(super) projector: Option<PathBuf>,
     pub(super) label: String,
     /// Of each slot.
     pub(super) window: u64,
@@ -83,14 +86,21 @@ impl Launch {
     fn command(&self, port: u16, key_file: &Path) -> Command {
         let mut command = Command::new(&self.program);
         command.arg("--model").arg(&self.model).args(["--alias", &self.label, "--jinja"]);
+        if let Some(projector) = &self.projector {
+            command.arg("--mmproj").arg(projector);
+        }
         command.args(["--ctx-size", &self.window.saturating_mul(self.slots).to_string()]);
         command.args(["--parallel", &self.slots.to_string()]).args(&self.arguments);
         // Last, so that nothing overrides them.
         command.args(["--host", "127.0.0.1", "--port", &port.to_string(), "--api-key-file"]).arg(key_file);
         // As variables, because a version that lacks one of these would refuse it as a flag.
         let prompt_cache = (self.spare >> 21).min(LARGEST_PROMPT_CACHE_MIB).to_string();
-        let settings =
-            [("LLAMA_ARG_CACHE_RAM", &*prompt_cache), ("LLAMA_ARG_UI", "0"), ("LLAMA_ARG_ENDPOINT_SLOTS", "0")];
+        let settings = [
+            ("LLAMA_ARG_CACHE_RAM", &*prompt_cache),
+            ("LLAMA_ARG_BATCH", BATCH),
+            ("LLAMA_ARG_UI", "0"),
+            ("LLAMA_ARG_ENDPOINT_SLOTS", "0"),
+        ];
         command.envs(settings.into_iter().filter(|(name, _)| variable(name).is_none()));
         command
     }

@@ -66,6 +66,13 @@ impl Provider for Local {
         }
     }
 
+    async fn warm_up(&self, request: Request<'_>) {
+        let Some(running) = self.server.running() else { return };
+        if let Ok(provider) = self.provider_for(&running).await {
+            provider.warm_up(request).await;
+        }
+    }
+
     async fn complete(&self, request: Request<'_>, deltas: DeltaSink<'_>) -> Result<Reply, ProviderError> {
         let ending = match self.attempt(request, deltas).await {
             Ok(result) => return result,
@@ -107,6 +114,7 @@ impl Local {
                 api_key: Some(running.address.key.clone()),
                 // The server may have loaded less than was asked.
                 context_window: None,
+                is_own_server: true,
                 ..self.remote.clone()
             };
             provider = crate::connect(&self.name, &config).map_err(|error| ProviderError::Failed(error.to_string()))?;

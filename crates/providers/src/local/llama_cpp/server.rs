@@ -8,7 +8,7 @@ use agent_core::text::thousands;
 use agent_core::{ModelInfo, lock};
 use cxagent_os::Spawner;
 
-use super::gguf::MemoryNeeds;
+use super::gguf::{MemoryNeeds, SMALLEST_WINDOW};
 use super::hub::TOKEN_VARIABLES;
 use super::install::Program;
 use super::launch::Launch;
@@ -16,7 +16,7 @@ use super::machine::Machine;
 use super::server_folder::{ServerFolder, ServerLease};
 
 use super::source::{Source, label_of};
-use super::weights::Weights;
+use super::weights::{ModelFiles, Weights};
 use super::{LocalOptions, StartError, StartHandler, blocking, cannot, download};
 use crate::{KEY_VARIABLES, ProviderConfig};
 
@@ -45,15 +45,19 @@ struct Settings {
     source: Source,
     window: Option<u64>,
     slots: u64,
+    wants_images: bool,
     options: LocalOptions,
 }
 
 impl Settings {
     /// Another version may start the server in another way, so it has a folder of its own.
     fn server_folder(&self) -> Option<ServerFolder> {
-        let Self { source, window, slots, options } = self;
+        let Self { source, window, slots, wants_images, options } = self;
         let LocalOptions { server, server_arguments, memory, folder, hidden_values: _ } = options;
-        let all = format!("{:?}", (env!("CARGO_PKG_VERSION"), source, window, slots, server, server_arguments, memory));
+        let all = format!(
+            "{:?}",
+            (env!("CARGO_PKG_VERSION"), source, window, slots, wants_images, server, server_arguments, memory)
+        );
         Some(ServerFolder(folder.as_ref()?.join(format!("servers/{:016x}", crate::fingerprint(all.bytes())))))
     }
 }
@@ -89,7 +93,8 @@ impl LocalServer {
         let mut options = config.local.clone();
         let hidden_values = std::mem::take(&mut options.hidden_values);
         let (window, slots) = (config.context_window, config.max_concurrent.unwrap_or(1) as u64);
-        let settings = Settings { source: Source::parse(config.model.trim())?, window, slots, options };
+        let wants_images = config.images != Some(false);
+        let settings = Settings { source: Source::parse(config.model.trim())?, window, slots, wants_images, options };
         let mut servers = lock(&SERVERS);
         servers.retain(|server| server.strong_count() > 0);
         let known = servers.iter().filter_map(Weak::upgrade).find(|server| server.settings == settings);
@@ -158,11 +163,11 @@ impl LocalServer {
         drop(turn);
 
         // Both questions come before either download, so that the user can walk away.
-        let weights = Weights::locate(&settings.source, &machine, handler).await?;
+        let weights = Weights::locate(&settings.source, settings.wants_images, &machine, handler).await?;
         let program = Program::locate(&settings.options, &machine, handler).await?;
         let was_fetched = !matches!((&weights, &program), (Weights::Here(_), Program::Here(_)));
         let program = program.install(spawner, handler).await?;
-        let parts = weights.fetch(handler).await?;
+        let files = weights.fetch(handler).await?;
 
         turn = download::lock(&lock_file, "the model", handler).await?;
         if let Some(lease) = folder.join() {
@@ -171,18 +176,26 @@ impl LocalServer {
         if was_fetched {
             machine = Machine::survey(spawner, settings.options.memory).await;
         }
-        let lease = self.fit(program, parts, &machine).await?.start(&folder, spawner, handler).await?;
+        let lease = self.fit(program, files, &machine).await?.start(&folder, spawner, handler).await?;
         drop(turn);
         Ok(lease)
     }
 
     /// Gives the model the window that the memory allows.
-    async fn fit(&self, program: PathBuf, parts: Vec<PathBuf>, machine: &Machine) -> Result<Launch, String> {
+    async fn fit(&self, program: PathBuf, files: ModelFiles, machine: &Machine) -> Result<Launch, String> {
+        let ModelFiles { parts, projector } = files;
         let settings = &self.0.settings;
         let (model, label) = (parts[0].clone(), label_of(&parts[0]));
         let unusable = |error| format!("{} cannot be used: {error}. Name a whole GGUF model.", model.display());
-        let shape = blocking(move || MemoryNeeds::read(&parts)).await.map_err(unusable)?;
-        let Settings { window, slots, .. } = *settings;
+        let mut shape = blocking(move || MemoryNeeds::read(&parts)).await.map_err(unusable)?;
+        let Settings { window, slots, wants_images, .. } = *settings;
+        let projector_bytes = projector.as_ref().and_then(|path| path.metadata().ok()).map_or(0, |file| file.len());
+        let least = shape.memory_for(window.unwrap_or(SMALLEST_WINDOW).saturating_mul(slots));
+        // A model that fits only without its projector is still of use. An image then gets a warning.
+        let projector = projector.filter(|_| wants_images && least.saturating_add(projector_bytes) <= machine.usable());
+        if projector.is_some() {
+            shape.weights = shape.weights.saturating_add(projector_bytes);
+        }
         let window = window.unwrap_or_else(|| shape.window_in(machine.usable(), slots));
         let needed = shape.memory_for(window.saturating_mul(slots));
         let Some(spare) = machine.usable().checked_sub(needed) else {
@@ -191,7 +204,7 @@ impl LocalServer {
             return Err(machine.too_small_for(&what, needed));
         };
         let arguments = settings.options.server_arguments.clone();
-        Ok(Launch { program, model, label, window, slots, spare: spare.min(machine.free), arguments })
+        Ok(Launch { program, model, projector, label, window, slots, spare: spare.min(machine.free), arguments })
     }
 }
 

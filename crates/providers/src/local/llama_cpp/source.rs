@@ -78,8 +78,7 @@ impl Source {
 impl HubModel {
     /// The parts of the wanted model among the `files` of its repository, in order.
     pub(super) fn select(&self, files: &[String]) -> Result<Vec<String>, String> {
-        let stays_inside = |file: &&str| file.split('/').all(|step| !["", ".", ".."].contains(&step));
-        let ggufs = files.iter().map(String::as_str).filter(|file| is_gguf(file)).filter(stays_inside);
+        let ggufs = ggufs_among(files);
         let named = ggufs.clone().find(|file| self.selector.as_deref() == Some(file));
         let is_companion = |file: &str| {
             let name = file.rsplit('/').next().unwrap_or_default().to_lowercase();
@@ -113,6 +112,20 @@ impl HubModel {
             None => Ok(parts),
         }
     }
+}
+
+/// The image projector among a repository's `files`, which a model needs to see images.
+pub(super) fn projector_among(files: &[String]) -> Option<&str> {
+    /// Every backend runs F16, and a projector loses much when it is quantized.
+    const PRECISIONS: [&str; 4] = ["F16", "BF16", "Q8_0", "F32"];
+    let is_projector = |file: &&str| file.rsplit('/').next().unwrap_or_default().to_lowercase().contains("mmproj");
+    let rank = |file: &str| PRECISIONS.iter().position(|precision| has_quant(stem_of(file), precision));
+    ggufs_among(files).filter(is_projector).min_by_key(|file| (rank(file).unwrap_or(PRECISIONS.len()), *file))
+}
+
+fn ggufs_among(files: &[String]) -> impl Iterator<Item = &str> + Clone {
+    let stays_inside = |file: &&str| file.split('/').all(|step| !["", ".", ".."].contains(&step));
+    files.iter().map(String::as_str).filter(|file| is_gguf(file)).filter(stays_inside)
 }
 
 fn is_gguf(name: &str) -> bool {
