@@ -115,7 +115,7 @@ fn explain_judges_each_part_and_runs_nothing() {
 Verdict  Part        Reason
 allow    ls          it only looks
 allow    head -3     it only looks
-ask      touch made  `touch` is not a look-only command
+ask      touch made  `touch` is not a read-only command
 
 \"Always\" would keep: shell_write(./**)
 ";

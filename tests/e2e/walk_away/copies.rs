@@ -35,7 +35,7 @@ fn the_work_is_proved_in_a_copy_of_the_present_files_and_lands_beside_the_users_
         json!([result["proof"], result["changedFiles"], result["worktree"]["path"]]),
         json!(["proved", ["sum.sh"], copy])
     );
-    has(&finished.stderr, &format!("cxagent -p '/land {}'", result["worktree"]["name"].as_str().unwrap()));
+    has(&finished.stderr, &format!("cxagent -p '/land {}' --trust", result["worktree"]["name"].as_str().unwrap()));
     assert_eq!((scratch.read("sum.sh").as_str(), sh(&scratch, "git status --porcelain")), (BROKEN, status));
     assert!(!sh(&scratch, "git cat-file --batch-all-objects --batch | tr -cd '[:print:]'").contains("KEY=1"));
 

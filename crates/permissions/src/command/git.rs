@@ -1,4 +1,4 @@
-//! git's look-only subcommands. They pass only where the repository's config cannot make them run a program.
+//! git's read-only subcommands. They pass only where the repository's config cannot make them run a program.
 
 use std::collections::HashSet;
 use std::path::Path;

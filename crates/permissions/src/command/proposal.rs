@@ -103,7 +103,7 @@ fn pattern(words: &[&str], rest: &str) -> Option<String> {
     Some(quoted.join(" ") + rest).filter(|pattern| pattern.len() <= 200)
 }
 
-/// For a look-only command in a folder that is not trusted. Where other forms of it do more, only this one is named.
+/// For a read-only command in a folder that is not trusted. Where other forms of it do more, only this one is named.
 pub(super) fn for_look(args: &[Arg]) -> Option<String> {
     let words: Vec<_> = args.iter().map(Arg::text).collect::<Option<_>>()?;
     match words.as_slice() {

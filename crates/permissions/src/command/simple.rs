@@ -76,7 +76,7 @@ impl Walker<'_> {
                     Err(nature) => {
                         let is_new = nature.is_none();
                         part.worsen(nature.unwrap_or_else(|| {
-                            Nature::Runs(format!("{} is not a look-only command", others::title(&args)))
+                            Nature::Runs(format!("{} is not a read-only command", others::title(&args)))
                         }));
                         others::describe(self.situation, &args, state.cwd.as_deref(), &mut part);
                         self.commands_in(&args, state, &part.text);

@@ -1,4 +1,4 @@
-//! The table of look-only programs in `programs.txt`, and reading arguments by it.
+//! The table of read-only programs in `programs.txt`, and reading arguments by it.
 
 use std::sync::LazyLock;
 
@@ -43,7 +43,7 @@ pub(super) struct Program {
     flags: Vec<&'static str>,
 }
 
-/// The arguments of a look-only command.
+/// The arguments of a read-only command.
 #[derive(Default)]
 pub(super) struct Arguments<'a> {
     /// Without their dashes, in order, each with its value or an empty one.

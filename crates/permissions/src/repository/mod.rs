@@ -13,7 +13,7 @@ use crate::wildcard::text_fits;
 const LARGEST_CONFIG: u64 = 1 << 20;
 const MOST_SUBMODULES: usize = 200;
 
-/// Keys that name a program which a look-only command may run, and that cannot be turned off without changing what
+/// Keys that name a program which a read-only command may run, and that cannot be turned off without changing what
 /// it shows. An include could bring in any of them.
 const RUNNING_KEYS: &[&str] = &[
     "include.*",
@@ -141,7 +141,7 @@ impl Repository {
             .ok_or_else(|| "git's index is not understood".into())
     }
 
-    /// Whether it is a partial clone, which fetches what it lacks. The error says why a look-only command could run a
+    /// Whether it is a partial clone, which fetches what it lacks. The error says why a read-only command could run a
     /// program here. One that `reads_files` of the working tree also runs git in each submodule.
     pub(crate) fn check(&self, reads_files: bool) -> Result<bool, String> {
         self.checked[usize::from(reads_files)].get_or_init(|| self.check_afresh(reads_files)).clone()

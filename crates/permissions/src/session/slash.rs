@@ -108,7 +108,7 @@ impl PermissionsCommand {
 fn describe(mode: Mode) -> &'static str {
     match mode {
         Mode::AcceptEdits => "edits inside the folder pass",
-        Mode::Plan => "only reads and look-only commands",
+        Mode::Plan => "only reading files, and read-only commands",
         Mode::Auto => "edits pass, and the classifier may pass commands",
         Mode::DontAsk => "what would ask is refused",
         Mode::Bypass => "all passes but deny rules and edits of protected paths",

@@ -87,7 +87,7 @@ impl Finding {
     }
 
     fn refused_in_plan(why: &str) -> Self {
-        Self::Deny(Ground::Mode, format!("plan mode allows only reading and look-only commands, and {why}."))
+        Self::Deny(Ground::Mode, format!("plan mode allows only reading and read-only commands, and {why}."))
     }
 }
 

@@ -1,4 +1,4 @@
-//! A repository's config must not make a look-only command run a program.
+//! A repository's config must not make a read-only command run a program.
 
 use agent_core::{Mode, Verdict};
 

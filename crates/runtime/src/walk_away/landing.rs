@@ -159,7 +159,7 @@ impl Workspace {
         let refusal = format!("Nothing was landed, since these conflict with your folder: {}.", listed(conflicts));
         if !session.is_attended() {
             return Err(format!(
-                "{refusal} To have the model resolve that: cxagent -p '/land {} --resolve'",
+                "{refusal} To have the model resolve that: cxagent -p '/land {} --resolve' --trust",
                 copy.name()
             ));
         }

@@ -196,7 +196,8 @@ impl Extension for Placement {
         if !session.is_attended() && session.parent().is_none() {
             let branch = if copy.has_branch() { format!(", on the branch {}", copy.branch) } else { String::new() };
             let place = format!("The work is in the worktree {}{branch}.", copy.root.display());
-            session.passing_notice(Level::Info, format!("{place} To land it: cxagent -p '/land {}'", copy.name()));
+            session
+                .passing_notice(Level::Info, format!("{place} To land it: cxagent -p '/land {}' --trust", copy.name()));
         }
     }
 

@@ -391,7 +391,7 @@ Verdict  Part          Reason
 allow    ls src        it only looks
 allow    cargo test    the rule run_shell(cargo test *) allows it
 ask      sort -o made  `sort -o` may do more than look
-ask      make ␛[2J     `make` is not a look-only command
+ask      make ␛[2J     `make` is not a read-only command
 
 Mode accept-edits. PROJECT is trusted.
 ";

@@ -49,7 +49,7 @@ impl SlashCommand for RewindCommand {
         }
         let turns = self.0.with(session, |recorder| recorder.journal.turns.clone()).await?;
         let mut picker = Picker::new("Rewind", items(&points, &turns));
-        picker.hint = "Go back to just before a message. It returns to the composer.".into();
+        picker.hint = "Go back to just before a message. It returns to the input box.".into();
         let Some((id, action)) = session.pick(picker).await else { return Ok(()) };
         let Some(point) = points.iter().find(|point| point.record.to_string() == id) else { return Ok(()) };
         let action = action.as_deref().unwrap_or(CONVERSATION);
