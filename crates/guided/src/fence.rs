@@ -28,20 +28,16 @@ pub(crate) fn content(said: &ModelText) -> Option<String> {
     let mut lines = said.text.lines().skip_while(|line| fence_of(line).is_none());
     let (opening, _) = fence_of(lines.next()?)?;
     let lines: Vec<_> = lines.collect();
-    let mut is_nested = false;
-    let mut end = None;
-    for (at, (length, language)) in lines.iter().enumerate().filter_map(|(at, line)| Some((at, fence_of(line)?))) {
-        let is_last = lines[at + 1..].iter().all(|line| fence_of(line).is_none());
-        // A model may close a long fence with a short one.
-        let is_own = length >= opening && opening > SHORTEST;
-        if language.is_empty() && (is_own || (!is_nested && (length >= opening || is_last))) {
-            end = Some(at);
-            break;
-        }
-        is_nested = !is_nested;
-    }
+
+    let fences = lines.iter().enumerate().filter_map(|(at, line)| Some((at, fence_of(line)?))).collect::<Vec<_>>();
+    // Nested blocks have two fences each. A model may close a long fence with a short one.
+    let is_the_end = |(number, (_, (length, language))): &(usize, &(usize, (usize, &str)))| {
+        let is_own = *length >= opening && opening > SHORTEST;
+        language.is_empty() && (is_own || (number % 2 == 0 && (*length >= opening || number + 1 == fences.len())))
+    };
+    let end = fences.iter().enumerate().find(is_the_end).map(|(_, (at, _))| *at);
     let text: String = lines[..end.unwrap_or(lines.len())].iter().flat_map(|line| [line, "\n"]).collect();
-    (end.is_some() || !(said.was_cut || is_nested)).then_some(text)
+    (end.is_some() || !(said.cut || fences.len() % 2 == 1)).then_some(text)
 }
 
 #[cfg(test)]
@@ -63,7 +59,7 @@ mod tests {
         ];
         for (text, was_cut, wanted) in cases {
             assert_eq!(
-                content(&ModelText { text: text.into(), was_cut, ..ModelText::default() }).as_deref(),
+                content(&ModelText { text: text.into(), cut: was_cut, ..ModelText::default() }).as_deref(),
                 wanted,
                 "{text}"
             );

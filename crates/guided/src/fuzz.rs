@@ -3,8 +3,7 @@
 use cxagent_testkit::fuzz::Fuzz;
 
 use crate::ask::ModelText;
-use crate::goal::Goal;
-use crate::intent::Kind;
+use crate::goal::{Goal, Kind};
 use crate::page::{Page, Size};
 use crate::words::Terms;
 use crate::{fence, lines, merge};
@@ -33,8 +32,9 @@ fn any_text_can_be_excerpted_merged_and_quoted() {
             page.replacement(&page.with(&range, &merge(&old, code).unwrap_or_default()));
         }
         assert!(page.function_at(None).is_none_or(|function| function.lines.contains(&function.body)));
-        lines::hits(text).iter().for_each(|hit| assert!(lines::line_score(&terms, &hit.text) >= 0.0));
-        let said = ModelText { text: fence::block(text), was_cut: true, ..ModelText::default() };
+        let hits = lines::hits(&agent_core::ToolResult::new("", text));
+        hits.iter().for_each(|hit| assert!(lines::line_score(&terms, &hit.text) >= 0.0));
+        let said = ModelText { text: fence::block(text), cut: true, ..ModelText::default() };
         assert!(fence::content(&said).is_some(), "a closed block is whole");
     });
     assert!(excerpts >= 150, "only {excerpts} texts had an excerpt");

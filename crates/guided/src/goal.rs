@@ -1,9 +1,10 @@
 //! What can be read from a request in any language: its sentences, and the files and commands that it names.
 
 use agent_core::text::clip;
+use itertools::Itertools;
 
 use crate::lines::line_after;
-use crate::words::{Terms, distinct, is_code_like, names};
+use crate::words::{Terms, is_code_like, names};
 
 const MOST_MENTIONS: usize = 12;
 /// A small model loses the thread of a longer text. Its start and end are kept.
@@ -13,20 +14,41 @@ const LONGEST_GIST: usize = 500;
 pub(crate) struct Goal {
     pub(crate) text: String,
     /// What came with it and is no file, such as piped input.
-    material: String,
+    pub(crate) material: String,
     /// The text without its code blocks.
     pub(crate) prose: String,
     pub(crate) mentions: Vec<Mention>,
     /// What stands in backticks and may be a command.
     pub(crate) commands: Vec<String>,
+    pub(crate) terms: Terms,
+    /// The rest is what the model makes of it.
+    pub(crate) kind: Kind,
+    pub(crate) odds_of_run: f64,
+    pub(crate) odds_of_fix: f64,
     /// The files that the user said to leave alone.
     pub(crate) spared: Vec<String>,
-    pub(crate) terms: Terms,
-    /// Set once a search has needed it.
-    pub(crate) in_english: Option<String>,
+    pub(crate) spares_tests: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// Of a change.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Kind {
+    #[default]
+    Change,
+    Fix,
+    Add,
+    Remove,
+    Rename,
+    Create,
+}
+
+impl Kind {
+    pub(crate) fn adds(self) -> bool {
+        matches!(self, Self::Add | Self::Create)
+    }
+}
+
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct Mention {
     pub(crate) path: String,
     /// As in `a.rs:12`, or in a stack trace.
@@ -37,8 +59,7 @@ impl Goal {
     pub(crate) fn new(text: &str, material: &str) -> Self {
         let prose: String = text.split("```").step_by(2).collect();
         let spans = prose.split('`').skip(1).step_by(2).take(prose.matches('`').count() / 2).map(str::trim);
-        let commands: Vec<_> =
-            spans.filter(|span| span.starts_with("./") || !is_path(span)).map(str::to_owned).collect();
+        let commands: Vec<String> = spans.filter(|span| span.starts_with("./") || !is_path(span)).map_into().collect();
         // The file in `python3 check.py` is what runs, and not what the request is about.
         let with_arguments = commands.iter().filter(|command| command.contains(' '));
         let rest = with_arguments.fold(text.to_owned(), |rest, command| rest.replace(&format!("`{command}`"), " "));
@@ -51,8 +72,7 @@ impl Goal {
 
     /// The request as the model gets it, with its material.
     pub(crate) fn prompt(&self, room: usize) -> String {
-        let english = self.in_english.as_deref().filter(|english| *english != self.text).unwrap_or_default();
-        format!("{}\n{}\n{english}", self.material, clip(&self.text, room)).trim().to_owned()
+        format!("{}\n{}", self.material, clip(&self.text, room)).trim().to_owned()
     }
 
     /// The request for a question about its meaning.
@@ -64,10 +84,6 @@ impl Goal {
         self.mentions.iter().any(|mention| mention.line.is_some()) && self.prompt(usize::MAX).contains('\n')
     }
 
-    pub(crate) fn has_a_text_of_its_own(&self) -> bool {
-        !self.material.trim().is_empty() || self.prose.len() < self.text.len() || self.text.contains("\n\n")
-    }
-
     pub(crate) fn spares(&self, path: &str) -> bool {
         self.spared.iter().any(|spared| is_same_file(path, spared) || path.starts_with(&format!("{spared}.")))
     }
@@ -76,7 +92,7 @@ impl Goal {
     pub(crate) fn identifiers(&self) -> Vec<&str> {
         let is_in_a_path = |name: &&str| self.mentions.iter().any(|it| names(&it.path).any(|part| part == *name));
         let is_code = |name: &&str| is_code_like(name) || self.prose.contains(&format!("`{name}`"));
-        distinct(names(&self.prose).filter(is_code).filter(|name| !is_in_a_path(name)))
+        names(&self.prose).filter(is_code).filter(|name| !is_in_a_path(name)).unique().collect()
     }
 
     /// How many words stand before and after a quoted command in its clause.
@@ -90,12 +106,11 @@ impl Goal {
         let (text, mut starts, mut is_quoted) = (self.prose.as_str(), vec![0], false);
         for (at, c) in text.char_indices() {
             is_quoted ^= c == '`';
-            let is_a_pause =
-                c == ' ' && (text[..at].ends_with(['.', ',', ';', '!', '?']) || text[at..].starts_with(" then "));
-            starts.extend((!is_quoted && (c == '\n' || is_a_pause)).then_some(at));
+            let is_a_pause = text[..at].ends_with(['.', ',', ';', '!', '?']) || text[at..].starts_with(" then ");
+            starts.extend((!is_quoted && (c == '\n' || (c == ' ' && is_a_pause))).then_some(at));
         }
-        let ends = starts.iter().skip(1).copied().chain([text.len()]);
-        starts.iter().zip(ends).map(|(start, end)| text[*start..end].trim()).filter(|it| !it.is_empty()).collect()
+        let spans = starts.into_iter().chain([text.len()]).tuple_windows();
+        spans.map(|(start, end)| text[start..end].trim()).filter(|clause| !clause.is_empty()).collect()
     }
 }
 
@@ -122,10 +137,10 @@ pub(crate) fn mentions_in(text: &str) -> Vec<Mention> {
         let word = piece.trim_end_matches(|c| !is_path_character(c) || c == '.');
         let (before, after) = (&text[..end], &text[end + word.len()..]);
         end += piece.len();
-        let is_an_address =
-            before.ends_with(':') || before.strip_suffix('@').is_some_and(|it| it.ends_with(is_path_character));
+        let follows_a_user = before.strip_suffix('@').is_some_and(|it| it.ends_with(is_path_character));
+        let is_something_else = follows_a_user || before.ends_with(':') || after.starts_with(['(', '@']);
         let line = line_after(after);
-        if is_path(word) && (line.is_some() || !(is_an_address || after.starts_with(['(', '@']))) {
+        if is_path(word) && (line.is_some() || !is_something_else) {
             mentions.push(Mention { path: word.trim_start_matches("./").into(), line });
         }
     }
@@ -133,8 +148,7 @@ pub(crate) fn mentions_in(text: &str) -> Vec<Mention> {
     if text.contains("\", line ") {
         mentions.reverse();
     }
-    mentions.sort_by_key(|mention| mention.line.is_none());
-    distinct(mentions.into_iter().take(MOST_MENTIONS))
+    mentions.into_iter().sorted_by_key(|mention| mention.line.is_none()).take(MOST_MENTIONS).unique().collect()
 }
 
 #[cfg(test)]

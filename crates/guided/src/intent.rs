@@ -5,35 +5,28 @@
 
 use agent_core::Message;
 
-use crate::ask::{Odds, Question, assistant};
-use crate::goal::Goal;
-use crate::guide::{Guide, Interruption};
+use crate::ask::{Question, assistant};
+use crate::goal::{Goal, Kind};
+use crate::guide::{Guide, Work};
 use crate::lines::is_test;
 use crate::shell::UNASKED_COMMAND;
 use crate::words::names;
 
 pub(crate) const SYSTEM: &str = include_str!("prompts/intent.txt");
-pub(crate) const OPENING: &str = "You want me to";
-/// The model's words, not the user's.
-const VERBS: [&[&str]; 9] = [
-    &["explain", "describe", "tell", "summarize", "check"],
-    &["run", "execute"],
-    &["leave"],
-    &["fix", "debug"],
-    &["change", "modify", "update", "adjust", "edit"],
-    &["add"],
-    &["remove", "delete"],
-    &["rename"],
-    &["create"],
+const OPENING: &str = "You want me to";
+/// The model's words, not the user's. Those after the third stand for `KINDS`.
+const VERBS: [&str; 9] = [
+    "explain describe tell summarize check",
+    "run execute",
+    "leave",
+    "fix debug",
+    "change modify update adjust edit",
+    "add",
+    "remove delete",
+    "rename",
+    "create",
 ];
-const EDITS: [(&str, Kind); 6] = [
-    ("change", Kind::Change),
-    ("fix", Kind::Fix),
-    ("add", Kind::Add),
-    ("remove", Kind::Remove),
-    ("rename", Kind::Rename),
-    ("create", Kind::Create),
-];
+const KINDS: [Kind; 6] = [Kind::Fix, Kind::Change, Kind::Add, Kind::Remove, Kind::Rename, Kind::Create];
 /// Between these odds of a wish for words, the user is asked.
 const UNCLEAR: std::ops::Range<f64> = 0.39..0.6;
 /// How much the answer without examples counts.
@@ -47,32 +40,11 @@ pub(crate) const LIKELY: f64 = 0.5;
 pub(crate) const SURE: f64 = 0.8;
 const MOST_CLAUSES_ASKED: usize = 6;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Wish {
     Words,
     Command,
     Change,
     Unclear,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Kind {
-    #[default]
-    Change,
-    Fix,
-    Add,
-    Remove,
-    Rename,
-    Create,
-}
-
-pub(crate) struct Intent {
-    pub(crate) wish: Wish,
-    /// Of the change, if one is wanted.
-    pub(crate) kind: Kind,
-    /// The odds that a command is wanted, and a fix.
-    pub(crate) run: f64,
-    pub(crate) fix: f64,
 }
 
 /// `examples` has a line `QUESTION => ANSWER` for each.
@@ -88,85 +60,71 @@ pub(crate) fn with_examples(text: &str) -> Vec<Message> {
 
 /// Has the model go on from `opening` in its reply to the request.
 pub(crate) fn about(goal: &Goal, opening: &str) -> Question<'static> {
-    Question {
-        system: SYSTEM,
-        messages: vec![Message::user(goal.gist())],
-        prefill: opening.into(),
-        ..Question::default()
-    }
+    Question::new(SYSTEM, goal.gist(), opening)
 }
 
 impl Guide<'_> {
-    /// Also takes what is forbidden out of `goal`.
-    pub(crate) async fn understand(&mut self, goal: &mut Goal) -> Result<Intent, Interruption> {
+    /// Also notes in `goal` what kind of change it would be, and what it forbids.
+    pub(crate) async fn understand(&mut self, goal: &mut Goal) -> Work<Wish> {
         let rest = self.heed_prohibitions(goal).await?;
-        let taught = self.verb_for(&rest.gist()).await?;
-        let plain = self.weigh(about(&rest, OPENING), &VERBS).await?;
+        let taught @ [explain, run, leave, fix, ..] = self.verb_odds(&rest).await?;
+        let plain @ [plain_explain, plain_run, ..] = self.weigh(about(&rest, OPENING), VERBS).await?;
 
-        let odds = |verb| taught.of(verb) + plain.of(verb) / 4.0;
-        let likeliest = EDITS.into_iter().rev().max_by(|a, b| odds(a.0).total_cmp(&odds(b.0)));
-        let kind = if goal.has_a_trace() { Kind::Fix } else { likeliest.map(|(_, kind)| kind).unwrap_or_default() };
-        let mut words = PLAIN * plain.of("explain") + (1.0 - PLAIN) * taught.of("explain");
+        let odds = taught.iter().zip(plain).map(|(taught, plain)| taught + plain / 4.0).skip(3);
+        let likeliest = odds.zip(KINDS).filter(|it| it.0 > 0.0).max_by(|a, b| a.0.total_cmp(&b.0));
+        goal.kind = if goal.has_a_trace() { Kind::Fix } else { likeliest.unwrap_or_default().1 };
+        goal.odds_of_run = run;
+        goal.odds_of_fix = fix;
         let is_a_question = goal.prose.trim_end().ends_with(['?', '？', '؟']);
-        if is_a_question {
-            words += HINT;
-        } else if goal.has_a_trace() || (kind == Kind::Fix && is_test(&goal.prose)) {
-            words -= HINT;
-        }
-        let (run, fix) = (taught.of("run"), taught.of("fix"));
-        let is_an_order = plain.of("explain") < LIKELY && (plain.of("run") >= LIKELY || !goal.commands.is_empty());
-        let wish = if taught.of("leave") >= SPARES_A_FILE {
+        let is_a_failure = goal.has_a_trace() || (goal.kind == Kind::Fix && is_test(&goal.prose));
+        let hint = if is_a_question { HINT } else { -HINT * f64::from(is_a_failure) };
+        let words = PLAIN * plain_explain + (1.0 - PLAIN) * explain + hint;
+        let takes_a_command = run >= LIKELY && !goal.has_a_trace();
+        let is_an_order = plain_explain < LIKELY && (plain_run >= LIKELY || !goal.commands.is_empty());
+        Ok(if takes_a_command && is_an_order && leave < SPARES_A_FILE {
+            self.doubt = (is_a_question && plain_run < SURE).then(|| UNASKED_COMMAND.into());
+            Wish::Command
+        } else if takes_a_command || leave >= SPARES_A_FILE || words >= UNCLEAR.end {
             Wish::Words
-        } else if run >= LIKELY && !goal.has_a_trace() {
-            if is_an_order { Wish::Command } else { Wish::Words }
-        } else if words >= UNCLEAR.end {
-            Wish::Words
-        } else if UNCLEAR.contains(&words) || plain.is_empty() || taught.is_empty() {
+        } else if UNCLEAR.contains(&words) || [plain, taught].contains(&[0.0; 9]) {
             Wish::Unclear
         } else {
             Wish::Change
-        };
-        if wish == Wish::Command && is_a_question && plain.of("run") < SURE {
-            self.doubt = Some(UNASKED_COMMAND.into());
-        }
-        Ok(Intent { wish, kind, run, fix })
+        })
     }
 
-    pub(crate) async fn verb_for(&mut self, text: &str) -> Result<Odds, Interruption> {
-        let question =
-            Question { system: SYSTEM, messages: with_examples(text), prefill: OPENING.into(), ..Question::default() };
-        self.weigh(question, &VERBS).await
+    /// In the order of `VERBS`.
+    pub(crate) async fn verb_odds(&mut self, goal: &Goal) -> Work<[f64; 9]> {
+        self.weigh(Question { messages: with_examples(&goal.gist()), ..about(goal, OPENING) }, VERBS).await
     }
 
     /// A file or a command is off limits if every clause that names it is a prohibition. Gives the request without
     /// those, unless it has nothing else.
-    pub(crate) async fn heed_prohibitions(&mut self, goal: &mut Goal) -> Result<Goal, Interruption> {
-        // Makefile and README are written with a capital.
-        let files_in = |clause: &Goal| -> Vec<String> {
-            let bare =
-                names(&clause.text).skip(1).filter(|word| word.starts_with(char::is_uppercase) && word.len() > 3);
-            let paths = clause.mentions.iter().filter(|it| it.line.is_none()).map(|it| it.path.as_str());
-            paths.chain(bare).map(str::to_owned).collect()
-        };
+    pub(crate) async fn heed_prohibitions(&mut self, goal: &mut Goal) -> Work<Goal> {
         let mut judged = Vec::new();
         for clause in goal.clauses().into_iter().map(|clause| Goal::new(clause, "")) {
             let is_pasted = goal.has_a_trace() && clause.text.contains([':', '(']);
             let names_something = !files_in(&clause).is_empty() || !clause.commands.is_empty() || is_test(&clause.text);
             if names_something && !is_pasted && judged.len() < MOST_CLAUSES_ASKED {
-                judged.push((self.verb_for(&clause.gist()).await?.of("leave"), clause));
+                let [_explain, _run, leave, ..] = self.verb_odds(&clause).await?;
+                judged.push((leave, clause));
             }
         }
-        let odds = |names_it: &dyn Fn(&Goal) -> bool| {
-            judged.iter().filter(|it| names_it(&it.1)).map(|it| it.0).reduce(f64::min)
-        };
-        goal.commands
-            .retain(|command| odds(&|it| it.commands.contains(command)).is_some_and(|odds| odds < FORBIDS_A_COMMAND));
-        let is_spared =
-            |file: &String| odds(&|it| files_in(it).contains(file)).is_some_and(|odds| odds >= SPARES_A_FILE);
-        goal.spared = judged.iter().flat_map(|(_, clause)| files_in(clause)).filter(is_spared).collect();
-        let prohibitions = || judged.iter().filter(|(odds, _)| *odds >= SPARES_A_FILE).map(|(_, clause)| &clause.text);
-        self.may_not_test = prohibitions().any(|clause| is_test(clause));
-        let rest = prohibitions().fold(goal.text.clone(), |rest, clause| rest.replace(clause, ""));
+        let clauses_below = |most: f64| judged.iter().filter(move |(odds, _)| *odds < most).map(|(_, clause)| clause);
+        goal.commands.retain(|command| clauses_below(FORBIDS_A_COMMAND).any(|it| it.commands.contains(command)));
+        let prohibitions = || judged.iter().filter(|(odds, _)| *odds >= SPARES_A_FILE).map(|(_, clause)| clause);
+        goal.spared = prohibitions().flat_map(files_in).collect();
+        goal.spared.retain(|file| !clauses_below(SPARES_A_FILE).any(|it| files_in(it).contains(file)));
+        goal.spares_tests = prohibitions().any(|clause| is_test(&clause.text));
+        self.test_command.take_if(|_| goal.spares_tests);
+        let rest = prohibitions().fold(goal.text.clone(), |rest, clause| rest.replace(&clause.text, ""));
         Ok(Goal::new(if rest.trim().is_empty() { &goal.text } else { rest.trim() }, ""))
     }
+}
+
+/// Its paths, and the words that are written as Makefile and README are.
+fn files_in(clause: &Goal) -> Vec<String> {
+    let bare = names(&clause.text).skip(1).filter(|word| word.starts_with(char::is_uppercase) && word.len() > 3);
+    let paths = clause.mentions.iter().filter(|it| it.line.is_none()).map(|it| it.path.as_str());
+    paths.chain(bare).map(str::to_owned).collect()
 }

@@ -43,10 +43,9 @@ mod words;
 
 use agent_core::{DeltaSink, ProviderError, Reply, Request};
 use goal::Goal;
-use guide::{Guide, Interruption};
+use guide::{Guide, Interruption, Work};
 use intent::Wish;
 pub use model::{Choice, Guided, SmallModel};
-use turn::SentBack;
 
 /// Whether `request` is a step of work on a project. A summary, a verdict or a trial with a tool of its own is not.
 pub fn applies_to(request: Request<'_>) -> bool {
@@ -59,8 +58,8 @@ pub fn applies_to(request: Request<'_>) -> bool {
 /// If a request to the model fails.
 pub async fn step(model: &dyn SmallModel, request: Request<'_>, deltas: DeltaSink<'_>) -> Result<Reply, ProviderError> {
     let mut guide = Guide::new(model, request, deltas);
-    let halt = guide.work().await.err();
-    guide.reply(halt)
+    let outcome = guide.work().await;
+    guide.reply(outcome)
 }
 
 /// Has the server read the examples that every turn begins with.
@@ -69,28 +68,26 @@ pub async fn warm_up(model: &dyn SmallModel) {
 }
 
 impl Guide<'_> {
-    async fn work(&mut self) -> Result<(), Interruption> {
-        let mut goal = Goal::new(&self.turn.goal, &self.turn.material);
-        match self.turn.sent_back.clone() {
-            Some(SentBack::Complaint { text, fault }) => return self.answer_complaint(&goal, &text, fault).await,
-            Some(SentBack::Reminder { answer, check }) => return self.answer_reminder(&mut goal, answer, check).await,
-            None => {}
+    async fn work(&mut self) -> Work {
+        let goal = &mut Goal::new(&self.turn.goal, &self.turn.material);
+        if let Some(sent_back) = self.turn.sent_back.clone() {
+            return self.follow_up(goal, sent_back).await;
         }
-        let intent = self.understand(&mut goal).await?;
-        match intent.wish {
-            Wish::Words => self.answer(&mut goal, intent.run).await,
-            Wish::Command => self.carry_out(&mut goal, &intent).await,
+        match self.understand(goal).await? {
+            Wish::Words => self.answer(goal).await,
+            Wish::Command => self.carry_out(goal).await,
             Wish::Change => {
-                self.change(&mut goal, &intent, None).await?;
-                self.run_afterwards(&goal).await
+                self.change(goal, None).await?;
+                self.run_afterwards(goal).await
             }
             Wish::Unclear => {
-                self.answer(&mut goal, 0.0).await?;
+                goal.odds_of_run = 0.0;
+                self.answer(goal).await?;
                 self.doubt = Some("it is not clear that you want a change".into());
                 // The doubt is still there if no change was found to ask about. The answer then stands.
-                match self.change(&mut goal, &intent, None).await {
+                match self.change(goal, None).await {
                     Err(Interruption::GaveUp(_)) if self.doubt.is_some() => Ok(()),
-                    result => result,
+                    outcome => outcome,
                 }
             }
         }

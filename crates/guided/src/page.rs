@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use agent_core::ToolResult;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::guide::CallResult;
+use crate::guide::content;
 use crate::lines::{is_a_comment, line_score, starts_a_function};
 use crate::merge::block_at;
 use crate::words::Terms;
@@ -19,6 +21,7 @@ pub(crate) struct Page {
     /// The number of its first line in the file.
     pub(crate) first: usize,
     pub(crate) is_whole: bool,
+    pub(crate) is_missing: bool,
     /// Its last line break is the file's, and not one that the tool put before a remark.
     pub(crate) ends_exactly: bool,
     /// The line of the file that the user or an error pointed to.
@@ -48,25 +51,13 @@ pub(crate) fn is_blank(line: &str) -> bool {
 }
 
 impl Page {
-    /// A whole file.
-    pub(crate) fn new(path: &str, text: &str) -> Self {
-        Self { path: path.into(), text: text.into(), first: 1, is_whole: true, ends_exactly: true, ..Self::default() }
-    }
-
     /// From the result of `read_file` for the lines from `first` on.
-    pub(crate) fn read(path: &str, result: &CallResult, first: usize) -> Self {
-        let text = result.content();
+    pub(crate) fn read(path: &str, result: &ToolResult, first: usize) -> Self {
+        let text = content(result);
         let is_whole = first == 1 && !result.facts.partial;
-        let ends_exactly = is_whole && (text.is_empty() || result.text.ends_with(&text));
-        Self {
-            path: path.into(),
-            text,
-            first,
-            is_whole,
-            ends_exactly,
-            pointed: None,
-            total_lines: result.facts.total_lines,
-        }
+        let ends_exactly = is_whole && result.text.ends_with(&text);
+        let (is_missing, total_lines) = (result.facts.not_found, result.facts.total_lines);
+        Self { path: path.into(), text, first, is_whole, is_missing, ends_exactly, pointed: None, total_lines }
     }
 
     pub(crate) fn lines(&self) -> Vec<&str> {
@@ -101,8 +92,7 @@ impl Page {
             all.extend(all.last().is_none_or(|outer| at >= outer.end).then(|| at..block_at(&lines, at).end));
         }
         let around = |function: &&Range<usize>| line.is_none_or(|line| function.contains(&line));
-        let function =
-            all.iter().rfind(around).or(all.first().filter(|_| all.len() == 1 && self.pointed.is_none()))?.clone();
+        let function = all.iter().rfind(around).or(all.iter().exactly_one().ok().filter(|_| self.pointed.is_none()))?;
         let mut is_in_docstring = false;
         let is_code = |at: &usize| {
             let quotes = lines[*at].matches("\"\"\"").count() + lines[*at].matches("'''").count();
@@ -110,7 +100,7 @@ impl Page {
             !(is_in_docstring || quotes > 0 || is_blank(lines[*at]) || is_a_comment(lines[*at]))
         };
         let body = (function.start + 1..function.end).find(is_code)?;
-        Some(Function { lines: function, body })
+        Some(Function { lines: function.clone(), body })
     }
 
     /// The line that was pointed to, or else that fits the terms best.
@@ -141,11 +131,8 @@ impl Page {
         let paragraphs = (0..=indent(lines[anchor])).map(|depth| paragraph(&lines, anchor, depth));
         let windows = (0..=size.lines.min(12) / 2).rev();
         let windows = windows.map(|reach| anchor.saturating_sub(reach)..lines.len().min(anchor + reach + 1));
-        let mut range = paragraphs.chain(windows).find(fits)?;
-        while range.end > anchor + 1 && is_blank(lines[range.end - 1]) {
-            range.end -= 1;
-        }
-        Some(range)
+        let range = paragraphs.chain(windows).find(fits)?;
+        Some(range.start..(anchor..range.end).rfind(|at| !is_blank(lines[*at])).unwrap_or(anchor) + 1)
     }
 
     /// Its text with `new` in place of these lines. It ends in a line break if it did before.
@@ -160,21 +147,14 @@ impl Page {
         let [old, new] = [&self.text, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
         let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
         let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
+        let cut = |all: &[&str], more| all[head.saturating_sub(more)..all.len() - tail.saturating_sub(more)].concat();
+        let is_unique = |part: &str| !part.is_empty() && self.text.find(part) == self.text.rfind(part);
         // What is unique in a page may not be so in its file.
-        let mut around = if self.is_whole { 1 } else { 5 };
-        loop {
-            let cut =
-                |lines: &[&str]| lines[head.saturating_sub(around)..lines.len() - tail.saturating_sub(around)].concat();
-            let (mut before, mut after) = (cut(&old), cut(&new));
-            if !self.ends_exactly && before.ends_with('\n') && after.ends_with('\n') {
-                (_, _) = (before.pop(), after.pop());
-            }
-            let is_unique = !is_blank(&before) && self.text.find(&before) == self.text.rfind(&before);
-            if is_unique || around >= head.max(tail) {
-                return json!({ "path": self.path, "old_string": before, "new_string": after });
-            }
-            around *= 2;
-        }
+        let more = (if self.is_whole { 1 } else { 5 }..old.len()).find(|more| is_unique(cut(&old, *more).trim_end()));
+        let [before, after] = [&old, &new].map(|lines| cut(lines, more.unwrap_or(usize::MAX)));
+        let without_breaks = before.strip_suffix('\n').zip(after.strip_suffix('\n')).filter(|_| !self.ends_exactly);
+        let (before, after) = without_breaks.unwrap_or((&before, &after));
+        json!({ "path": self.path, "old_string": before, "new_string": after })
     }
 }
 
@@ -192,6 +172,13 @@ fn paragraph(lines: &[&str], anchor: usize, depth: usize) -> Range<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl Page {
+        /// A whole file.
+        pub(crate) fn new(path: &str, text: &str) -> Self {
+            Self::read(path, &ToolResult::new("", text), 1)
+        }
+    }
 
     const SMALL: Size = Size { lines: 5, bytes: 200 };
 

@@ -1,61 +1,49 @@
 //! Puts a new name or value in the place of an old one, all over the project. That takes care and no judgement, so the
 //! model only says which is which.
 
-use std::ops::Range;
-
+use itertools::Itertools;
 use serde_json::json;
 
-use crate::goal::{Goal, is_same_file};
-use crate::guide::{Guide, Interruption};
+use crate::find::meant;
+use crate::goal::Goal;
+use crate::guide::{Guide, Interruption, Work};
 use crate::intent::about;
 use crate::lines::Hit;
 use crate::page::Page;
 use crate::review::Edit;
 use crate::shell::as_argument;
-use crate::words::{distinct, is_code_like, is_name_character, names};
+use crate::words::{is_code_like, is_in_names, names};
 
 const MOST_FILES: usize = 20;
 const LINES_AROUND: usize = 5;
 
 fn replaced(text: &str, old: &str, new: &str) -> String {
-    let (mut result, mut from) = (String::new(), 0);
-    for (at, _) in text.match_indices(old) {
-        if !text[..at].ends_with(is_name_character) && !text[at + old.len()..].starts_with(is_name_character) {
-            result.extend([&text[from..at], new]);
-            from = at + old.len();
-        }
-    }
-    result + &text[from..]
+    let is_whole = |at: &usize| !text[..*at].ends_with(is_in_names) && !text[at + old.len()..].starts_with(is_in_names);
+    let places = text.match_indices(old).map(|(at, _)| at).filter(is_whole).collect_vec();
+    places.into_iter().rfold(text.to_owned(), |text, at| [&text[..at], new, &text[at + old.len()..]].concat())
 }
 
 /// Names, and values such as `1.4.0` or `a@b.org`.
 fn values(text: &str) -> impl Iterator<Item = &str> {
-    let runs = text.split(|c: char| !is_name_character(c) && !".@/:-".contains(c));
-    runs.map(|run| run.trim_matches(|c| !is_name_character(c))).filter(|run| !run.is_empty())
-}
-
-/// The lines of a file that hold all its hits, and a few more.
-fn lines_around(hits: &[Hit], path: &str) -> Range<usize> {
-    let lines = || hits.iter().filter(|hit| hit.path == path).map(|hit| hit.line);
-    let first = lines().min().unwrap_or(1).saturating_sub(LINES_AROUND).max(1);
-    first..lines().max().unwrap_or(1).saturating_add(LINES_AROUND + 1)
+    let runs = text.split(|c: char| !is_in_names(c) && !".@/:-".contains(c));
+    runs.map(|run| run.trim_matches(|c| !is_in_names(c))).filter(|run| !run.is_empty())
 }
 
 impl Guide<'_> {
     /// False if the project does not bear out that the request is a rename.
-    pub(crate) async fn rename(&mut self, goal: &Goal) -> Result<bool, Interruption> {
+    pub(crate) async fn rename(&mut self, goal: &Goal) -> Work<bool> {
         let listing = self.list()?;
         if let [from, to] = &goal.mentions[..]
             && from.path.rsplit('.').next() == to.path.rsplit('.').next()
-            && let (Some(from), None) = (listing.resolve(from).and_then(as_argument), listing.resolve(to))
-            && let Some(to) = as_argument(&to.path)
+            && meant(&listing, to).is_none()
+            && let Some((from, to)) = meant(&listing, from).and_then(as_argument).zip(as_argument(&to.path))
         {
             let folder = if to.contains('/') { "" } else { &from[..from.rfind('/').map_or(0, |at| at + 1)] };
-            return self.run_as_the_job(&format!("mv -n {from} {folder}{to}")).map(|()| true);
+            return self.run_as_the_job(&format!("mv -n {from} {folder}{to}"));
         }
         let mut words = goal.identifiers();
         if words.len() < 2 {
-            words = distinct(values(&goal.prose).filter(|word| word.chars().all(is_name_character)).take(30));
+            words = values(&goal.prose).filter(|word| word.chars().all(is_in_names)).take(30).unique().collect();
         }
         let Some(first) = self.pick(about(goal, "You want me to rename `"), &words).await? else { return Ok(false) };
         words.retain(|word| *word != first);
@@ -64,12 +52,11 @@ impl Guide<'_> {
         let doubt = self.doubt.clone();
         // The model mixes them up, but only the old name is in the code.
         for (old, new) in [(first, second), (second, first)] {
-            if listing.paths.iter().any(|path| path.split('/').rev().skip(1).any(|folder| folder == old)) {
+            if listing.iter().any(|path| path.rsplit('/').skip(1).contains(&old)) {
                 let way_out = "Ask me to run the command that moves it, or to change the name in a file.";
                 return Err(Interruption::GaveUp(format!("{old} is a folder, so I changed nothing. {way_out}")));
             }
-            let place = |name| values(&goal.prose).position(|word| word == name);
-            if old == second && place(new) < place(old) {
+            if old == second && values(&goal.prose).find(|word| [old, new].contains(word)) == Some(new) {
                 self.doubt = Some(format!("I find no {new}, so this renames {old} to {new}"));
             }
             if self.replace_everywhere(goal, old, new, true)? {
@@ -81,72 +68,46 @@ impl Guide<'_> {
     }
 
     /// If the model has put one of the request's names or values in the place of another, the other files get that too.
-    pub(crate) fn spread(&mut self, goal: &Goal, edits: &[Edit]) -> Result<(), Interruption> {
+    pub(crate) fn spread(&mut self, goal: &Goal, edits: &[Edit]) -> Work {
         let [Edit { page, new: text }] = edits else { return Ok(()) };
-        let is_distinctive = |value: &&str| is_code_like(value) || names(value).count() > 2;
-        let said: Vec<_> = distinct(values(&goal.prose).filter(is_distinctive));
-        let has = |text: &str, value: &str| replaced(text, value, "") != text;
-        let old = said.iter().find(|old| has(&page.text, old) && !has(text, old));
-        let new = old.and_then(|old| said.iter().find(|new| replaced(&page.text, old, new) == *text));
-        if let Some((old, new)) = old.zip(new) {
-            self.replace_everywhere(goal, old, new, false)?;
-        }
-        Ok(())
+        let said = values(&goal.prose).filter(|value| is_code_like(value) || names(value).count() > 2).collect_vec();
+        let mut pairs = said.iter().cartesian_product(&said);
+        let Some((old, new)) = pairs.find(|(old, new)| replaced(&page.text, old, new) == *text) else { return Ok(()) };
+        self.replace_everywhere(goal, old, new, false).map(drop)
     }
 
     /// False if `old` is nowhere. Named files limit the scope.
-    fn replace_everywhere(
-        &mut self,
-        goal: &Goal,
-        old: &str,
-        new: &str,
-        must_be_free: bool,
-    ) -> Result<bool, Interruption> {
+    fn replace_everywhere(&mut self, goal: &Goal, old: &str, new: &str, is_a_rename: bool) -> Work<bool> {
         let (uses, is_all) = self.uses_of(old)?;
-        let named = self.resolve(&goal.mentions, "")?;
-        let named: Vec<_> =
-            named.iter().filter(|it| !goal.spares(&it.path) && uses.iter().any(|hit| hit.path == it.path)).collect();
-        let limits =
-            !named.is_empty() || (!must_be_free && goal.mentions.iter().any(|it| it.path != old && it.path != new));
-        let is_meant =
-            |path: &&str| !goal.spares(path) && (!limits || named.iter().any(|it| is_same_file(path, &it.path)));
-        let files = distinct(uses.iter().map(|hit| hit.path.as_str()).filter(is_meant));
-        if !is_all || files.len() > MOST_FILES {
-            return Err(Interruption::GaveUp(format!(
-                "I could not list every use of {old}, so I left those as they are."
-            )));
+        let mut named = self.resolve(&goal.mentions, "")?;
+        named.retain(|it| !goal.spares(&it.path) && uses.iter().any(|hit| hit.path == it.path));
+        let names_a_file = !is_a_rename && goal.mentions.iter().any(|it| it.path != old && it.path != new);
+        let is_meant = |path: &str| (named.is_empty() && !names_a_file) || named.iter().any(|it| it.path == path);
+        // For each file, the lines that hold all its hits, and a few more.
+        let spans = uses.chunk_by(|a, b| a.path == b.path).map(|hits| {
+            let first = hits[0].line.saturating_sub(LINES_AROUND).max(1);
+            (&hits[0].path, first..hits[hits.len() - 1].line.saturating_add(LINES_AROUND + 1))
+        });
+        let spans = spans.filter(|(path, _)| !goal.spares(path) && is_meant(path)).collect_vec();
+        if !is_all || spans.len() > MOST_FILES {
+            return Err(Interruption::GaveUp(format!("I could not list every use of {old}, so I left them alone.")));
         }
-        let spans: Vec<_> = files.iter().map(|path| (*path, lines_around(&uses, path))).collect();
-        let read = |(path, span): &(&str, Range<usize>)| {
-            ("read_file", json!({ "path": path, "offset": span.start, "limit": span.len() }))
-        };
-        let results = spans.iter().zip(self.call_all(spans.iter().map(read).collect())?);
-        let pages = results.map(|((path, span), result)| Page::read(path, &result, span.start));
-        let mut edits: Vec<_> = pages.map(|page| Edit { new: replaced(&page.text, old, new), page }).collect();
+        let reads = spans.iter().map(|(path, span)| json!({ "path": path, "offset": span.start, "limit": span.len() }));
+        let results = self.call_all(reads.map(|arguments| ("read_file", arguments)).collect())?;
+        let pages = spans.iter().zip(results).map(|((path, span), result)| Page::read(path, &result, span.start));
+        let mut edits = pages.map(|page| Edit { new: replaced(&page.text, old, new), page }).collect_vec();
         edits.retain(|edit| edit.new != edit.page.text);
-        if let Some(edit) =
-            edits.iter().find(|edit| must_be_free && replaced(&edit.page.text, new, "") != edit.page.text)
-        {
-            self.doubt = Some(format!("{} has the name {new} already", edit.page.path));
+        if let Some(taken) = edits.iter().find(|edit| is_a_rename && names(&edit.page.text).contains(&new)) {
+            self.doubt = Some(format!("{} has the name {new} already", taken.page.path));
         }
         if !edits.is_empty() {
-            let saved = self.save(&[], &edits, None)?;
-            if !saved.failures.is_empty() {
-                return Err(saved.interruption());
-            }
-            self.focus = edits.iter().map(|edit| edit.page.path.clone()).collect();
-            self.report.push(
-                edits
-                    .iter()
-                    .map(Edit::account)
-                    .chain(saved.syntax_error.map(|(_, error)| format!("Now {error}")))
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            );
+            let (syntax_error, _) = self.save(&[], &edits, None)?;
+            let lines = edits.iter().map(Edit::account).chain(syntax_error.map(|error| format!("Now {error}")));
+            self.report.push(Vec::from_iter(lines).join("\n"));
         }
-        let was_read = |hit: &Hit| edits.iter().any(|edit| edit.page.path == hit.path && edit.page.has_line(hit.line));
-        let left = distinct(uses.iter().filter(|hit| !was_read(hit)).map(|hit| hit.path.as_str()));
-        self.report.extend((!left.is_empty()).then(|| format!("{old} is still used in {}.", left.join(", "))));
+        let is_done = |hit: &Hit| edits.iter().any(|edit| edit.page.path == hit.path && edit.page.has_line(hit.line));
+        let left = uses.iter().filter(|hit| !is_done(hit)).map(|hit| &hit.path).unique().join(", ");
+        self.report.extend((!left.is_empty()).then(|| format!("{old} is still used in {left}.")));
         Ok(!uses.is_empty())
     }
 }

@@ -1,16 +1,18 @@
 //! Puts edits before the user and the gate, and tells what became of them.
 
-use agent_core::PlanAnswer;
 use agent_core::text::clip;
-use serde_json::{Value, json};
+use agent_core::{PlanAnswer, ToolResult};
+use itertools::Itertools;
+use serde_json::json;
 use similar::{ChangeTag, TextDiff};
 
 use crate::fence;
-use crate::guide::{Guide, Interruption};
+use crate::guide::{Guide, Interruption, Work, cause};
 use crate::page::{Page, is_blank};
 use crate::shell::Run;
 
 const LONGEST_DIFF: usize = 4000;
+const EDITED: &str = "I cannot follow an edited plan, and changed nothing. Say what you want instead.";
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Edit {
@@ -19,62 +21,44 @@ pub(crate) struct Edit {
 }
 
 impl Edit {
-    fn diff(&self) -> TextDiff<'_, '_, str> {
-        TextDiff::from_lines(self.page.text.as_str(), self.new.as_str())
-    }
-
     pub(crate) fn account(&self) -> String {
-        let diff = self.diff();
+        let diff = TextDiff::from_lines(&self.page.text, &self.new);
         let count = |tag| diff.iter_all_changes().filter(|change| change.tag() == tag).count();
         let verb = if self.page.text.is_empty() { "created" } else { "changed" };
         format!("I {verb} {} (+{} −{}).", self.page.path, count(ChangeTag::Insert), count(ChangeTag::Delete))
     }
 
-    pub(crate) fn result(&self) -> Page {
-        Page { text: self.new.clone(), ..self.page.clone() }
+    pub(crate) fn reversed(&self) -> Self {
+        Self { page: Page { text: self.new.clone(), ..self.page.clone() }, new: self.page.text.clone() }
+    }
+
+    fn outcome(&self, result: &ToolResult, with_diff: bool) -> String {
+        let offer = if with_diff { format!("\nThis is what I would change. {}", self.diff()) } else { String::new() };
+        let failure = format!("I did not change {}. {}{offer}", self.page.path, cause(result));
+        if result.is_error { failure } else { self.account() }
+    }
+
+    fn diff(&self) -> String {
+        let diff = TextDiff::from_lines(&self.page.text, &self.new).unified_diff().context_radius(1).to_string();
+        format!("{}:\n{}", self.page.path, fence::block(&clip(&diff, LONGEST_DIFF)))
+    }
+
+    fn title(&self) -> String {
+        format!("{} {}", if self.page.text.is_empty() { "Write" } else { "Edit" }, self.page.path)
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Saved {
-    /// A sentence for each file, if one could not be changed.
-    pub(crate) failures: Vec<String>,
-    was_denied: bool,
-    /// With its file.
-    pub(crate) syntax_error: Option<(String, String)>,
-    /// The files whose syntax was checked and is right.
-    pub(crate) sound: Vec<String>,
-    /// What the user wants instead, if they let nothing through.
-    pub(crate) remark: Option<String>,
-    pub(crate) run: Option<Run>,
-}
-
-impl Saved {
-    pub(crate) fn interruption(self) -> Interruption {
-        let reason = self.failures.join("\n");
-        if self.was_denied { Interruption::NotAllowed(reason) } else { Interruption::GaveUp(reason) }
-    }
-}
+/// The syntax error that the edits caused, and how the check went.
+type Saved = (Option<String>, Option<Run>);
 
 impl Guide<'_> {
-    /// Takes the files from the state after `earlier` to that after `edits` alone, and runs `check`.
-    pub(crate) fn save(
-        &mut self,
-        earlier: &[Edit],
-        edits: &[Edit],
-        check: Option<&str>,
-    ) -> Result<Saved, Interruption> {
+    /// Takes back the `earlier` edits, makes `edits`, and runs `check`, all in one step.
+    pub(crate) fn save(&mut self, earlier: &[Edit], edits: &[Edit], check: Option<&str>) -> Work<Saved> {
         let was_planning = self.turn.is_planning;
-        if was_planning && let Some(remark) = self.propose(edits)? {
-            return Ok(Saved { remark: Some(remark), ..Saved::default() });
+        if was_planning {
+            self.propose(edits)?;
         }
-        let of = |all: &[Edit], path: &str| all.iter().find(|edit| edit.page.path == path).cloned();
-        let undone = earlier.iter().filter(|edit| of(edits, &edit.page.path).is_none());
-        let mut steps: Vec<_> = undone.map(|edit| Edit { page: edit.result(), new: edit.page.text.clone() }).collect();
-        for edit in edits {
-            let page = of(earlier, &edit.page.path).map_or(edit.page.clone(), |earlier| earlier.result());
-            steps.extend((page.text != edit.new || earlier.is_empty()).then(|| Edit { page, new: edit.new.clone() }));
-        }
+        let steps = earlier.iter().map(Edit::reversed).chain(edits.iter().cloned()).collect_vec();
         let calls = steps.iter().map(|Edit { page, new }| {
             if page.is_whole && (is_blank(&page.text) || !self.has_tool("replace_in_file")) {
                 ("write_file", json!({ "path": page.path, "content": new }))
@@ -84,60 +68,45 @@ impl Guide<'_> {
         });
         let calls = calls.chain(check.map(|command| ("run_shell", json!({ "command": command })))).collect();
         let is_in_doubt = self.doubt.is_some();
-        let mut outcomes = self.call_all(calls)?;
-        let run = check.and_then(|command| Some(Run { command: command.into(), outcome: outcomes.pop()? }));
-        let mut saved = Saved { run, ..Saved::default() };
-        let mut checklist = Vec::new();
-        for (edit, outcome) in steps.iter().zip(&outcomes) {
-            checklist
-                .push(json!({ "text": step(edit), "status": if outcome.failed { "pending" } else { "completed" } }));
-            if outcome.failed {
-                let offer =
-                    if is_in_doubt { format!("\nThis is what I would change. {}", shown(edit)) } else { String::new() };
-                saved.failures.push(format!("I did not change {}. {}{offer}", edit.page.path, outcome.cause()));
-                saved.was_denied |= outcome.was_denied();
-            } else if let Some(error) = &outcome.facts.syntax_error {
-                saved.syntax_error = Some((edit.page.path.clone(), format!("there is a syntax error at {error}")));
-            } else if !outcome.facts.unchecked {
-                saved.sound.push(edit.page.path.clone());
-            }
-        }
-        let done = steps.iter().zip(&outcomes).filter(|(_, outcome)| !outcome.failed).map(|(edit, _)| edit.account());
-        if saved.failures.len() == steps.len() {
-            saved.remark = outcomes.iter().find_map(|outcome| outcome.remark()).map(str::to_owned);
-        } else if !saved.failures.is_empty() {
-            saved.failures.extend(done);
-        }
+        let mut results = self.call_all(calls)?;
+        let run = check.and_then(|command| Some(Run { command: command.into(), result: results.pop()? }));
+        let outcomes = || steps.iter().zip(&results);
         if was_planning {
-            self.call("todowrite", json!({ "todos": checklist }))?;
+            let status = |result: &ToolResult| if result.is_error { "pending" } else { "completed" };
+            let todos = outcomes().map(|(edit, result)| json!({ "text": edit.title(), "status": status(result) }));
+            self.call("todowrite", json!({ "todos": todos.collect_vec() }))?;
         }
-        Ok(saved)
+        if results.iter().all(|result| !result.is_error) {
+            self.turn.files = edits.iter().map(|edit| edit.page.path.clone()).collect();
+            let error = results[earlier.len()..].iter().find_map(|result| result.facts.syntax_error.as_ref());
+            return Ok((error.map(|at| format!("there is a syntax error at {at}")), run));
+        }
+        if let Some(remark) = results.iter().find_map(remark).filter(|_| results.iter().all(|it| it.is_error)) {
+            return Err(Interruption::Revise(remark));
+        }
+        let lines = outcomes().map(|(edit, result)| edit.outcome(result, is_in_doubt));
+        let failed = earlier.iter().map(|edit| format!("{} That did not work.", edit.account()));
+        let account = failed.chain(lines).join("\n");
+        let is_refused = earlier.is_empty() && results.iter().any(|result| result.facts.denied);
+        Err(if is_refused { Interruption::NotAllowed(account) } else { Interruption::GaveUp(account) })
     }
 
-    /// Hands the edits in as a plan. Gives the user's note if they sent it back, and nothing if they approved it.
-    fn propose(&mut self, edits: &[Edit]) -> Result<Option<String>, Interruption> {
-        let summary =
-            format!("I would make these changes.\n\n{}", edits.iter().map(shown).collect::<Vec<_>>().join("\n\n"));
-        let steps: Vec<Value> = edits.iter().map(|edit| json!({ "text": step(edit) })).collect();
+    /// Hands the edits in as a plan. The work goes on only if the user approves it as it is.
+    fn propose(&mut self, edits: &[Edit]) -> Work {
+        let summary = format!("I would make these changes.\n\n{}", edits.iter().map(Edit::diff).join("\n\n"));
+        let steps = edits.iter().map(|edit| json!({ "text": edit.title() })).collect_vec();
         let answer = self.call("submit_plan", json!({ "summary": summary, "steps": steps }))?;
-        let is_approved = matches!(answer.facts.plan, Some(PlanAnswer::Approved | PlanAnswer::ApprovedWithEdits));
-        self.turn.is_planning = !is_approved;
-        match answer.remark() {
-            _ if answer.facts.plan == Some(PlanAnswer::ApprovedWithEdits) => Err(Interruption::GaveUp(
-                "I cannot follow an edited plan, and changed nothing. Say what you want instead.".into(),
-            )),
-            Some(note) => Ok(Some(note.into())),
-            None if is_approved => Ok(None),
+        self.turn.is_planning = answer.facts.plan != Some(PlanAnswer::Approved);
+        match remark(&answer) {
+            _ if answer.facts.plan == Some(PlanAnswer::ApprovedWithEdits) => Err(Interruption::GaveUp(EDITED.into())),
+            Some(remark) => Err(Interruption::Revise(remark)),
+            None if !self.turn.is_planning => Ok(()),
             None => Err(Interruption::NotAllowed(format!("{summary}\n\nPlan mode is on, so I changed nothing."))),
         }
     }
 }
 
-fn shown(edit: &Edit) -> String {
-    let diff = edit.diff().unified_diff().context_radius(1).to_string();
-    format!("{}:\n{}", edit.page.path, fence::block(&clip(&diff, LONGEST_DIFF)))
-}
-
-fn step(edit: &Edit) -> String {
-    format!("{} {}", if edit.page.text.is_empty() { "Write" } else { "Edit" }, edit.page.path)
+/// What the user wrote with their answer to a question about a call.
+fn remark(result: &ToolResult) -> Option<String> {
+    result.facts.user_remark.as_deref().map(str::trim).filter(|remark| !remark.is_empty()).map(str::to_owned)
 }

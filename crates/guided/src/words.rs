@@ -1,5 +1,7 @@
 //! The words by which a request and a line of a file are compared.
 
+use itertools::Itertools;
+
 const MOST_TERMS: usize = 64;
 /// The forms of a word mostly agree in this many letters, in English and in other languages.
 const STEM: usize = 5;
@@ -9,55 +11,34 @@ pub(crate) fn has_any(list: &[&str], text: &str) -> bool {
     names(text).any(|word| list.iter().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
-pub(crate) fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut kept = Vec::new();
-    for item in items {
-        if !kept.contains(&item) {
-            kept.push(item);
-        }
-    }
-    kept
-}
-
-pub(crate) fn is_name_character(c: char) -> bool {
+pub(crate) fn is_in_names(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
 /// The words, identifiers and numbers of `text`.
 pub(crate) fn names(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c| !is_name_character(c)).filter(|name| !name.is_empty())
+    text.split(|c| !is_in_names(c)).filter(|name| !name.is_empty())
 }
 
 /// The words of `snake_case` or `camelCase`.
-pub(crate) fn pieces(name: &str) -> Vec<&str> {
-    let mut pieces = Vec::new();
-    for mut rest in name.split('_').filter(|part| !part.is_empty()) {
-        let hump = |part: &str| {
-            let mut pairs = part.chars().zip(part.char_indices().skip(1));
-            pairs.find(|(before, (_, c))| before.is_lowercase() && c.is_uppercase()).map(|(_, (at, _))| at)
-        };
-        while let Some(at) = hump(rest) {
-            pieces.push(&rest[..at]);
-            rest = &rest[at..];
-        }
-        pieces.push(rest);
-    }
-    pieces
+pub(crate) fn pieces(name: &str) -> impl Iterator<Item = &str> {
+    let humps = name.as_bytes().chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase()));
+    humps.flat_map(str::from_utf8).flat_map(|hump| hump.split('_')).filter(|piece| !piece.is_empty())
 }
 
 pub(crate) fn is_code_like(name: &str) -> bool {
-    pieces(name).len() > 1
+    pieces(name).count() > 1
 }
 
 /// The whole of a name that has several words, and the stem of each.
 fn forms(name: &str) -> impl Iterator<Item = String> {
     let stem = |word: &str| word.to_lowercase().trim_end_matches('s').chars().take(STEM).collect::<String>();
-    is_code_like(name).then(|| name.to_lowercase()).into_iter().chain(pieces(name).into_iter().map(stem))
+    is_code_like(name).then(|| name.to_lowercase()).into_iter().chain(pieces(name).map(stem))
 }
 
 /// What a request is about, each term with its weight.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Terms(Vec<(String, f64)>);
+pub(crate) struct Terms(pub(crate) Vec<(String, f64)>);
 
 impl Terms {
     /// In any language, the short words are those that say least.
@@ -69,27 +50,14 @@ impl Terms {
             4..=STEM => Some((term, 1.0)),
             _ => Some((term, 2.0)),
         };
-        Self(distinct(names(text).flat_map(forms).filter_map(weighed).take(MOST_TERMS)))
+        Self(names(text).flat_map(forms).filter_map(weighed).unique_by(|it| it.0.clone()).take(MOST_TERMS).collect())
     }
 
     /// The same terms, where one that many of `lines` have counts for less.
     pub(crate) fn within(&self, lines: &[&str]) -> Self {
         let found: Vec<_> = lines.iter().map(|line| self.found_in(line)).collect();
         let count = |place: usize| found.iter().filter(|found| *found & 1 << place != 0).count().max(1) as f64;
-        Self(
-            self.0
-                .iter()
-                .enumerate()
-                .map(|(place, (term, weight))| (term.clone(), weight / count(place).sqrt()))
-                .collect(),
-        )
-    }
-
-    /// The weightiest first.
-    pub(crate) fn searchable(&self) -> Vec<&str> {
-        let mut terms: Vec<_> = self.0.iter().collect();
-        terms.sort_by(|a, b| b.1.total_cmp(&a.1));
-        terms.into_iter().map(|(term, _)| term.as_str()).collect()
+        Self(self.0.iter().zip(0..).map(|((term, weight), at)| (term.clone(), weight / count(at).sqrt())).collect())
     }
 
     /// Those that `text` has, as one bit each.

@@ -17,7 +17,7 @@ fn a_file_is_found_by_the_words_edited_in_its_own_encoding_and_can_be_undone() {
     let result = result(&scratch, "Set the pool size to 9", &[]);
     assert_eq!(result["result"], "I changed conf/db.txt (+1 −1).");
     assert_eq!(on_disk(), utf16("\u{feff}# café\r\npool_size = 9\r\n"));
-    assert_eq!(asked(&model, 0), "conf/db.txt:\n```\n# café\npool_size = 4\n```\n\nSet the pool size to 9");
+    assert!(asked(&model, 0).starts_with("conf/db.txt:\n```\n# café\npool_size = 4\n```\n\nSet the pool size to 9"));
     let requests = model.requests();
     assert_eq!(requests.len(), 3, "each question is asked once");
     assert!(requests.iter().all(|request| request.tools().is_empty()));
@@ -62,10 +62,13 @@ fn a_cut_rewrite_is_never_saved_and_dropped_code_is_put_back() {
 }
 
 #[test]
-fn a_number_that_the_user_gave_is_asked_for_again() {
-    let (scratch, _model) = guided("change", [block("wait = 60\n"), block("wait = 90\n")], &[("a.ini", "wait = 5\n")]);
+fn a_new_number_is_pointed_out_only_for_a_line_that_has_one() {
+    let script = [block("wait = 90\nname = a\n"), block("wait = 90\nname = b\n")];
+    let (scratch, model) = guided("change", script, &[("a.ini", "wait = 5\nname = a\n")]);
     answer(&scratch, "a wait of 90 would be better", &[]);
-    assert_eq!(scratch.read("a.ini"), "wait = 90\n");
+    assert!(asked(&model, 0).ends_with("\nIf a value changes, use 90."));
+    answer(&scratch, "the name in line 2 should be b", &[]);
+    assert!(asked(&model, 1).ends_with("should be b"));
 }
 
 #[test]
@@ -87,7 +90,7 @@ fn the_named_files_change_together_but_not_one_that_is_only_a_source() {
     assert_eq!(said, "I changed a.ini (+1 −1).\nI changed sub/b.yml (+1 −1).");
     assert!(asked(&model, 4).starts_with("a.ini, for reference:\n```\nv = 2\n```"));
     answer(&scratch, "Make it 3", &["-c"]);
-    assert!(asked(&model, 5).ends_with("was: Bump a.ini and b.yml as in c.txt\nNow: Make it 3"));
+    assert!(asked(&model, 5).ends_with("was: Bump a.ini and b.yml as in c.txt\nNow:\nMake it 3"));
     assert_eq!([scratch.read("a.ini"), scratch.read("sub/b.yml")], ["v = 3\n", "ver: 2\n"]);
 }
 

@@ -105,3 +105,27 @@ fn a_new_test_gets_a_file_of_its_own_and_is_run() {
     assert!(asked(&model, 0).starts_with("a.sh, for reference:"));
     assert_eq!(scratch.read("a.sh"), BUGGY);
 }
+
+#[test]
+fn the_model_gets_the_message_of_a_tap_test_and_not_its_totals() {
+    let tap = "not ok 1 - doubles\n  ---\n  error: |-\n    6 !== 8\n  code: 1\n  name: 2\n  stack: 3\n  ...\n1..1\n\
+               # tests 1\n# pass 0\n# fail 1\n# skipped 0\n# duration_ms 4\n";
+    let check = ("test.sh", ". ./a.sh; [ $(double 4) = 8 ] || { cat tap.txt; exit 1; }\n");
+    let (scratch, model) =
+        guided("fix", [block(&BUGGY.replace('+', "*"))], &[("a.sh", BUGGY), check, ("tap.txt", tap)]);
+    answer(&scratch, GOAL, &[]);
+    assert!(asked(&model, 0).contains("6 !== 8") && !asked(&model, 0).contains("duration_ms"));
+}
+
+#[test]
+fn a_first_test_is_begun_with_the_import_of_what_it_tests() {
+    let cases = [
+        ("lib/calc.py", "def double(n): pass\n", "import unittest\nfrom lib.calc"),
+        ("calc.js", "function double(n) {}\nmodule.exports = { double };\n", "require('node:assert');\nconst {"),
+    ];
+    for (path, code, opening) in cases {
+        let (scratch, model) = guided("add", [block("\n")], &[(path, code)]);
+        scratch.run(&["--trust", "-p", "double could use a test"]);
+        assert!(asked(&model, 0).ends_with(&format!("{opening}\n```")), "{}", asked(&model, 0));
+    }
+}
