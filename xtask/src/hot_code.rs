@@ -50,7 +50,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             }
         }
     }
-    ensure!(patterns.len() > 1000, "{} has no symbols; see --help", binary.display());
+    ensure!(patterns.contains_key("main*"), "valgrind found no symbols in {}; see --help", binary.display());
     let mut ranked: Vec<_> = patterns.into_iter().map(|(pattern, rank)| (rank, pattern)).collect();
     ranked.sort();
     let groups = ranked.chunk_by(|a, b| a.0 == b.0).map(|group| {
@@ -58,8 +58,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         format!("*(\n{lines})\n")
     });
     let heading = "/* Made by `cargo xtask hot-code`. A name that is out of date matches nothing, and does no harm. */";
+    // The linker adds the other functions. Valgrind names only those of `.text`, so a section of its own would hide
+    // the listed ones from the next run.
     let script =
-        format!("{heading}\nSECTIONS {{ .text.hot : {{\n{}}} }} INSERT BEFORE .text;\n", groups.collect::<String>());
+        format!("{heading}\nSECTIONS {{ .text : {{\n{}}} }} INSERT BEFORE .fini;\n", groups.collect::<String>());
     std::fs::write(root().join(SCRIPT), script)?;
     println!("{SCRIPT} lists {} functions", ranked.len());
     Ok(())

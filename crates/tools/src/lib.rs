@@ -107,7 +107,7 @@ pub fn equip(builder: SessionBuilder, options: Options) -> SessionBuilder {
         .tool(Arc::new(code::map::RepoMap(indexes.clone())))
         .extension(Arc::new(shell::RunShell(options.clone())))
         .extension(Arc::new(todo::TodoWrite))
-        .extension(Arc::new(overview::Overview(options.spawner.clone())))
+        .extension(Arc::new(overview::Overview::new(options.spawner.clone())))
         .extension(Arc::new(shell::JobKeeper(options.scratch_folder)))
         .extension(Arc::new(ask_user::AskUser))
         .extension(Arc::new(mentions::Mentions::new(options.spawner.clone(), indexes)))

@@ -1,11 +1,13 @@
 //! The note that goes with a conversation's first message: where the agent is, so that it need not spend steps on that.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use agent_core::text::{count, headline};
-use agent_core::{Agent, CancellationToken, Extension, Flow, Message, Note, Role, Topic, async_trait};
+use agent_core::{Agent, CancellationToken, Extension, Flow, Message, Note, Role, Topic, async_trait, lock};
 use cxagent_os::Spawner;
+use tokio::task::JoinSet;
 
 use crate::commands::git_output;
 use crate::search::walk::{Reach, walk};
@@ -20,21 +22,30 @@ const FEWEST_NAMES_OF_A_PROJECT: usize = 8;
 const ROOM_FOR_CHANGES: usize = 160;
 const ROOM_FOR_LAYOUT: usize = 260;
 
-pub(crate) struct Overview(pub(crate) Spawner);
+pub(crate) struct Overview {
+    spawner: Spawner,
+    /// Git's lines about this folder. It starts early, and runs while the model's server is asked for its window.
+    started: Mutex<Option<(PathBuf, JoinSet<Vec<String>>)>>,
+}
 
 #[async_trait]
 impl Extension for Overview {
+    async fn before_turn(&self, agent: &Agent) {
+        if is_due(agent).await {
+            *lock(&self.started) = Some((agent.folder(), self.start_git(agent)));
+        }
+    }
+
     async fn before_request(&self, agent: &Agent) -> Flow {
-        let messages = agent.messages();
-        let is_told = || messages.iter().flat_map(Message::sourced_texts).any(|(_, text)| text.starts_with(HEADING));
-        let is_first =
-            agent.worker().is_none() && messages.iter().all(|message| message.role == Role::User) && !is_told();
-        if !is_first || !is_freely_readable(agent, &agent.folder()).await {
+        if !is_due(agent).await {
             return Flow::Proceed;
         }
+        let started = lock(&self.started).take().filter(|(folder, _)| *folder == agent.folder());
+        let mut git = started.map_or_else(|| self.start_git(agent), |(_, git)| git);
         let reader = agent.clone();
         let look = blocking(move |abandoned| Ok((top_level(&reader, abandoned), test_command(&reader.folder()))));
-        let (mut lines, look) = tokio::join!(self.repository(agent), look);
+        let (lines, look) = tokio::join!(git.join_next(), look);
+        let mut lines = lines.and_then(Result::ok).unwrap_or_default();
         let (names, tests) = look.unwrap_or_default();
         if lines.is_empty() && tests.is_none() && names.len() < FEWEST_NAMES_OF_A_PROJECT {
             return Flow::Proceed;
@@ -46,27 +57,43 @@ impl Extension for Overview {
 }
 
 impl Overview {
-    async fn repository(&self, agent: &Agent) -> Vec<String> {
-        let folder = agent.folder();
-        let Some(root) = folder.ancestors().find(|above| above.join(".git").exists()) else { return Vec::new() };
-        // One process for both, because the first request waits for it.
-        let status = [
-            &["status", "--porcelain", "-z", "--branch", "--no-ahead-behind"][..],
-            &["--no-renames", "--ignore-submodules=dirty", "--", "."],
-        ];
-        let Some(status) = git_output(&self.0, &folder, &status.concat(), GIT_PATIENCE).await else {
-            return Vec::new();
-        };
-        let mut entries = status.split('\0').filter_map(|entry| entry.get(3..));
-        let branch = match branch_in(entries.next().unwrap_or_default()) {
-            Some(name) => headline(name, 80),
-            None => "none, HEAD is detached".into(),
-        };
-        let paths = entries.map(|name| root.join(name)).filter(|path| agent.may_reveal(&folder, path));
-        let names: Vec<_> = paths.map(|path| name_of(&folder, &path, path.is_dir())).collect();
-        let changes = if names.is_empty() { "nothing".into() } else { listed(&names, ROOM_FOR_CHANGES) };
-        vec![format!("Git branch: {branch}"), format!("Uncommitted: {changes}")]
+    pub(crate) fn new(spawner: Spawner) -> Self {
+        Self { spawner, started: Mutex::default() }
     }
+
+    /// A set ends its task when it is dropped.
+    fn start_git(&self, agent: &Agent) -> JoinSet<Vec<String>> {
+        JoinSet::from_iter([repository(self.spawner.clone(), agent.clone())])
+    }
+}
+
+async fn is_due(agent: &Agent) -> bool {
+    let messages = agent.messages();
+    let is_told = || messages.iter().flat_map(Message::sourced_texts).any(|(_, text)| text.starts_with(HEADING));
+    let is_first = agent.worker().is_none() && messages.iter().all(|message| message.role == Role::User) && !is_told();
+    is_first && is_freely_readable(agent, &agent.folder()).await
+}
+
+async fn repository(spawner: Spawner, agent: Agent) -> Vec<String> {
+    let folder = agent.folder();
+    let Some(root) = folder.ancestors().find(|above| above.join(".git").exists()) else { return Vec::new() };
+    // One process for both, because the first request waits for it.
+    let status = [
+        &["status", "--porcelain", "-z", "--branch", "--no-ahead-behind"][..],
+        &["--no-renames", "--ignore-submodules=dirty", "--", "."],
+    ];
+    let Some(status) = git_output(&spawner, &folder, &status.concat(), GIT_PATIENCE).await else {
+        return Vec::new();
+    };
+    let mut entries = status.split('\0').filter_map(|entry| entry.get(3..));
+    let branch = match branch_in(entries.next().unwrap_or_default()) {
+        Some(name) => headline(name, 80),
+        None => "none, HEAD is detached".into(),
+    };
+    let paths = entries.map(|name| root.join(name)).filter(|path| agent.may_reveal(&folder, path));
+    let names: Vec<_> = paths.map(|path| name_of(&folder, &path, path.is_dir())).collect();
+    let changes = if names.is_empty() { "nothing".into() } else { listed(&names, ROOM_FOR_CHANGES) };
+    vec![format!("Git branch: {branch}"), format!("Uncommitted: {changes}")]
 }
 
 /// From the first line of `git status --branch`. A branch's name has neither spaces nor two dots.

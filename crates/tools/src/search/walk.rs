@@ -46,7 +46,9 @@ pub(crate) fn walk(
 ) -> Walked {
     let ignore_files = (!reach.includes_ignored).then(|| IgnoreFiles::new(root));
     let walked = Mutex::new(Walked::default());
-    WalkBuilder::new(root).standard_filters(false).max_depth(reach.depth).build_parallel().run(|| {
+    // Zero is a thread for each core. Idle ones sleep in steps of a millisecond, which is longer than one folder takes.
+    let threads = usize::from(reach.depth == Some(1));
+    WalkBuilder::new(root).standard_filters(false).max_depth(reach.depth).threads(threads).build_parallel().run(|| {
         Box::new(|entry| {
             let Ok(entry) = entry else {
                 lock(&walked).unreadable += 1;
