@@ -79,7 +79,7 @@ impl Guide<'_> {
     /// Each attempt starts from the files as they were. If none is sound, the work ends as a failure.
     async fn attempt(&mut self, goal: &mut Goal, targets: &Targets, mut brief: Brief) -> Work<Vec<Edit>> {
         let mut tried: Vec<Vec<Edit>> = Vec::new();
-        let mut first_refusal = None;
+        let (mut on_disk, mut first_refusal) = (Vec::new(), None);
         let first = brief.attempt + self.request.variation.min(1000) * ATTEMPTS;
         for attempt in first..first + ATTEMPTS {
             brief.attempt = attempt;
@@ -90,10 +90,10 @@ impl Guide<'_> {
             }
             // Once a change was allowed, the check shares its step.
             let check = brief.check.as_deref();
-            let on_disk = tried.last().map(Vec::as_slice);
-            let (syntax_error, mut run) = match self.save(on_disk.unwrap_or_default(), &edits, on_disk.and(check)) {
+            let (earlier, doubt) = (std::mem::take(&mut on_disk), self.doubt.clone());
+            let (syntax_error, mut run) = match self.save(&earlier, &edits, check.filter(|_| !earlier.is_empty())) {
                 Err(Interruption::Revise(remark)) if attempt + 1 < first + ATTEMPTS => {
-                    goal.text = format!("{} {remark}", goal.text);
+                    (goal.text, self.doubt) = (format!("{} {remark}", goal.text), doubt);
                     continue;
                 }
                 saved => saved?,
@@ -111,13 +111,13 @@ impl Guide<'_> {
                 self.report.push(account);
                 return Ok(edits);
             }
-            tried.push(edits);
+            tried.push(edits.clone());
+            on_disk = edits;
         }
-        let Some((last, setback)) = tried.last().zip(brief.setback) else {
-            return Err(Interruption::GaveUp(first_refusal.unwrap_or_default()));
-        };
+        let setback = brief.setback.ok_or_else(|| Interruption::GaveUp(first_refusal.unwrap_or_default()))?;
         // A new file stays, since no tool deletes one.
-        let (created, changed): (Vec<_>, Vec<_>) = last.iter().cloned().partition(|edit| edit.page.text.is_empty());
+        let (created, changed): (Vec<_>, Vec<_>) =
+            on_disk.into_iter().partition(|edit: &Edit| edit.page.text.is_empty());
         self.save(&changed, &[], None)?;
         let left = match created.iter().map(|edit| &edit.page.path).join(" and ") {
             none if none.is_empty() => "I put the files back as they were before these attempts.".into(),
@@ -136,7 +136,7 @@ impl Guide<'_> {
             // A later file has to fit the earlier ones as they will be.
             let references = edits.iter().map(|edit| edit.reversed().page).chain(targets.references.clone());
             let job = self.job(page, goal, brief, &references.collect_vec());
-            match self.draft(job).await? {
+            match if goal.spares(&page.path) { Err("you said to leave it alone") } else { self.draft(job).await? } {
                 Ok(new) => edits.push(Edit { page: page.clone(), new }),
                 Err(why) => refusals.push(format!("I did not change {}: {why}.", page.path)),
             }

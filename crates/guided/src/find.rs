@@ -73,7 +73,13 @@ impl Guide<'_> {
         let mut pages = Vec::new();
         for (Mention { path, line: pointed }, result) in places.iter().zip(results) {
             if result.is_error && !result.facts.not_found {
-                return Err(Interruption::NotAllowed(format!("I could not read {path}. {}", cause(&result))));
+                let problem = format!("I could not read {path}. {}", cause(&result));
+                // An error message may name any file, while its first frame is the one to work on.
+                if !pages.is_empty() && Goal::new(&self.turn.goal, &self.turn.material).has_a_trace() {
+                    self.report.push(problem);
+                    continue;
+                }
+                return Err(Interruption::stop(problem, result.facts.denied));
             }
             let mut page = Page::read(path, &result, 1);
             let line = match pointed {

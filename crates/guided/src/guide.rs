@@ -29,6 +29,12 @@ pub(crate) enum Interruption {
     Failed(ProviderError),
 }
 
+impl Interruption {
+    pub(crate) fn stop(reason: String, is_refused: bool) -> Self {
+        if is_refused { Self::NotAllowed(reason) } else { Self::GaveUp(reason) }
+    }
+}
+
 /// What a call asked for, without the tool's own remarks. Of failed calls, only a command has that.
 pub(crate) fn content(result: &ToolResult) -> String {
     let all = if result.is_error { 0..0 } else { 0..usize::MAX };

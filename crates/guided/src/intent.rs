@@ -75,8 +75,11 @@ impl Guide<'_> {
         goal.kind = if goal.has_a_trace() { Kind::Fix } else { likeliest.unwrap_or_default().1 };
         goal.odds_of_run = run;
         goal.odds_of_fix = fix;
-        let is_a_question = goal.prose.trim_end().ends_with(['?', '？', '؟']);
         let is_a_failure = goal.has_a_trace() || (goal.kind == Kind::Fix && is_test(&goal.prose));
+        // A question may stand before the failure that it is about. "Did you mean: x?" is a part of the failure.
+        let own = goal.clauses().into_iter().filter(|clause| !(goal.has_a_trace() && clause.contains(": ")));
+        let is_a_question =
+            own.rev().take(if is_a_failure { usize::MAX } else { 1 }).any(|it| it.ends_with(['?', '？', '؟']));
         let hint = if is_a_question { HINT } else { -HINT * f64::from(is_a_failure) };
         let words = PLAIN * plain_explain + (1.0 - PLAIN) * explain + hint;
         let takes_a_command = run >= LIKELY && !goal.has_a_trace();

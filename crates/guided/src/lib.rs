@@ -82,7 +82,10 @@ impl Guide<'_> {
             }
             Wish::Unclear => {
                 goal.odds_of_run = 0.0;
+                // The change needs the same searches and reads as the answer.
+                let results = self.turn.unused_results.clone();
                 self.answer(goal).await?;
+                self.turn.unused_results = results;
                 self.doubt = Some("it is not clear that you want a change".into());
                 // The doubt is still there if no change was found to ask about. The answer then stands.
                 match self.change(goal, None).await {

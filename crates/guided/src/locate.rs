@@ -37,7 +37,7 @@ impl Guide<'_> {
         places.extend(frames.into_iter().filter(|frame| !has_named && !is_test(&frame.path)).take(MOST_GUESSES));
         let check = check.filter(|check| places.iter().all(|place| place.path != check.path));
         let mut pages = self.read(&places.iter().chain(&check).cloned().collect_vec(), &goal.terms)?;
-        let mut references = pages.split_off(places.len());
+        let mut references = pages.extract_if(.., |page| places.iter().all(|it| it.path != page.path)).collect_vec();
         references.extend(pages.extract_if(.., |page| goal.spares(&page.path)));
         references.retain(|page| !page.is_missing);
 

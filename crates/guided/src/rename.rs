@@ -16,10 +16,15 @@ use crate::words::{is_code_like, is_in_names, names};
 
 const MOST_FILES: usize = 20;
 const LINES_AROUND: usize = 5;
+/// Beside the two paths. A longer request may be about a name in those files.
+const MOST_WORDS_OF_A_MOVE: usize = 4;
 
+/// Where `old` is a part of `new`, as `1.4` is of `1.4-beta`, it stays.
 fn replaced(text: &str, old: &str, new: &str) -> String {
     let is_whole = |at: &usize| !text[..*at].ends_with(is_in_names) && !text[at + old.len()..].starts_with(is_in_names);
-    let places = text.match_indices(old).map(|(at, _)| at).filter(is_whole).collect_vec();
+    let is_old =
+        |at: &usize| !text.match_indices(new).any(|(from, _)| from <= *at && at + old.len() <= from + new.len());
+    let places = text.match_indices(old).map(|(at, _)| at).filter(is_whole).filter(is_old).collect_vec();
     places.into_iter().rfold(text.to_owned(), |text, at| [&text[..at], new, &text[at + old.len()..]].concat())
 }
 
@@ -32,16 +37,17 @@ fn values(text: &str) -> impl Iterator<Item = &str> {
 impl Guide<'_> {
     /// False if the project does not bear out that the request is a rename.
     pub(crate) async fn rename(&mut self, goal: &Goal) -> Work<bool> {
-        let listing = self.list()?;
-        if let [from, to] = &goal.mentions[..]
+        let (listing, mut words) = (self.list()?, goal.identifiers());
+        if let ([from, to], ..2) = (&self.resolve(&goal.mentions, "")?[..], words.len())
             && from.path.rsplit('.').next() == to.path.rsplit('.').next()
-            && meant(&listing, to).is_none()
-            && let Some((from, to)) = meant(&listing, from).and_then(as_argument).zip(as_argument(&to.path))
+            && let Some((from, path)) = meant(&listing, from).and_then(as_argument).zip(as_argument(&to.path))
+            && self.call("read_file", json!({ "path": path }))?.facts.not_found
         {
-            let folder = if to.contains('/') { "" } else { &from[..from.rfind('/').map_or(0, |at| at + 1)] };
-            return self.run_as_the_job(&format!("mv -n {from} {folder}{to}"));
+            let says_more = values(&goal.prose).count() > 2 + MOST_WORDS_OF_A_MOVE;
+            self.doubt = self.doubt.take().or(says_more.then(|| format!("it is not clear that you want {from} moved")));
+            let folder = if path.contains('/') { "" } else { &from[..from.rfind('/').map_or(0, |at| at + 1)] };
+            return self.run_as_the_job(&format!("mv -n {from} {folder}{path}"));
         }
-        let mut words = goal.identifiers();
         if words.len() < 2 {
             words = values(&goal.prose).filter(|word| word.chars().all(is_in_names)).take(30).unique().collect();
         }
@@ -78,9 +84,15 @@ impl Guide<'_> {
 
     /// False if `old` is nowhere. Named files limit the scope.
     fn replace_everywhere(&mut self, goal: &Goal, old: &str, new: &str, is_a_rename: bool) -> Work<bool> {
-        let (uses, is_all) = self.uses_of(old)?;
+        let (mut uses, is_all) = self.uses_of(old)?;
+        uses.retain(|hit| !(new.contains(old) && hit.text.contains(new)) || replaced(&hit.text, old, new) != hit.text);
         let mut named = self.resolve(&goal.mentions, "")?;
-        named.retain(|it| !goal.spares(&it.path) && uses.iter().any(|hit| hit.path == it.path));
+        named.retain(|it| !goal.spares(&it.path));
+        let lacking =
+            named.extract_if(.., |it| uses.iter().all(|hit| hit.path != it.path)).map(|it| it.path).join(", ");
+        if is_a_rename && named.is_empty() && !lacking.is_empty() && !uses.is_empty() {
+            self.doubt = Some(format!("I find no {old} in {lacking}"));
+        }
         let names_a_file = !is_a_rename && goal.mentions.iter().any(|it| it.path != old && it.path != new);
         let is_meant = |path: &str| (named.is_empty() && !names_a_file) || named.iter().any(|it| it.path == path);
         // For each file, the lines that hold all its hits, and a few more.

@@ -70,10 +70,12 @@ impl Guide<'_> {
         let is_in_doubt = self.doubt.is_some();
         let mut results = self.call_all(calls)?;
         let run = check.and_then(|command| Some(Run { command: command.into(), result: results.pop()? }));
-        let outcomes = || steps.iter().zip(&results);
         if was_planning {
             let status = |result: &ToolResult| if result.is_error { "pending" } else { "completed" };
-            let todos = outcomes().map(|(edit, result)| json!({ "text": edit.title(), "status": status(result) }));
+            let todos = steps
+                .iter()
+                .zip(&results)
+                .map(|(edit, result)| json!({ "text": edit.title(), "status": status(result) }));
             self.call("todowrite", json!({ "todos": todos.collect_vec() }))?;
         }
         if results.iter().all(|result| !result.is_error) {
@@ -81,14 +83,18 @@ impl Guide<'_> {
             let error = results[earlier.len()..].iter().find_map(|result| result.facts.syntax_error.as_ref());
             return Ok((error.map(|at| format!("there is a syntax error at {at}")), run));
         }
-        if let Some(remark) = results.iter().find_map(remark).filter(|_| results.iter().all(|it| it.is_error)) {
+        let (undone, made) = results.split_at(earlier.len());
+        let is_as_before = undone.iter().all(|it| !it.is_error) && made.iter().all(|it| it.is_error);
+        if let Some(remark) = made.iter().find_map(remark).filter(|_| is_as_before) {
             return Err(Interruption::Revise(remark));
         }
-        let lines = outcomes().map(|(edit, result)| edit.outcome(result, is_in_doubt));
-        let failed = earlier.iter().map(|edit| format!("{} That did not work.", edit.account()));
-        let account = failed.chain(lines).join("\n");
-        let is_refused = earlier.is_empty() && results.iter().any(|result| result.facts.denied);
-        Err(if is_refused { Interruption::NotAllowed(account) } else { Interruption::GaveUp(account) })
+        let fate = |undo: &ToolResult| if undo.is_error { "is still there" } else { "I took it back" };
+        let failed = earlier.iter().zip(undone);
+        let failed =
+            failed.map(|(edit, undo)| format!("My change to {} did not work, and {}.", edit.page.path, fate(undo)));
+        let account =
+            failed.chain(edits.iter().zip(made).map(|(edit, result)| edit.outcome(result, is_in_doubt))).join("\n");
+        Err(Interruption::stop(account, earlier.is_empty() && made.iter().any(|result| result.facts.denied)))
     }
 
     /// Hands the edits in as a plan. The work goes on only if the user approves it as it is.

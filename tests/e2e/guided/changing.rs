@@ -143,3 +143,33 @@ fn a_value_that_the_request_replaces_is_replaced_in_the_other_files_too() {
     answer(&scratch, "the host is db.new.org now, not db.old.org", &[]);
     assert_eq!([scratch.read("a.ini"), scratch.read("b.ini")], ["host = db.new.org\n"; 2]);
 }
+
+#[test]
+fn a_new_value_that_holds_the_old_one_is_not_replaced_again() {
+    let files = [("a.ini", "version = 1.4.0\n"), ("b.txt", "1.4.0, soon 1.4.0-beta\n")];
+    let (scratch, _model) = guided("change", [block("version = 1.4.0-beta\n")], &files);
+    let said = answer(&scratch, "the version should be 1.4.0-beta, not 1.4.0", &[]);
+    assert_eq!(said, "I changed a.ini (+1 −1).\n\nI changed b.txt (+1 −1).");
+    assert_eq!(scratch.read("a.ini"), "version = 1.4.0-beta\n");
+    assert_eq!(scratch.read("b.txt"), "1.4.0-beta, soon 1.4.0-beta\n");
+}
+
+#[test]
+fn a_rename_in_two_files_moves_neither() {
+    let files = [("a.py", "do_it(sz)\n"), (".gitignore", "own.py\n"), ("own.py", "")];
+    let (scratch, _model) = guided("rename", ["do_it", "sz", "size"].map(say), &files);
+    answer(&scratch, "Rename do_it to send_it in a.py and typo.py", &[]);
+    assert!(
+        answer(&scratch, "Rename sz to size in a.py and typo.py", &[]).contains("not clear that you want a.py moved")
+    );
+    assert_eq!(scratch.read("a.py"), "send_it(sz)\n");
+    answer(&scratch, "Rename sz to size in a.py and own.py", &[]);
+    assert_eq!(scratch.read("a.py"), "send_it(size)\n");
+}
+
+#[test]
+fn a_rename_asks_before_it_changes_other_files_than_the_named_one() {
+    let (scratch, _model) = guided("rename", ["sz", "size"].map(say), &[("a.c", "int sz;\n"), ("b.c", "int n;\n")]);
+    assert!(answer(&scratch, "Rename sz to size in b.c", &[]).contains("I find no sz in b.c"));
+    assert_eq!(scratch.read("a.c"), "int sz;\n");
+}

@@ -129,3 +129,13 @@ fn a_first_test_is_begun_with_the_import_of_what_it_tests() {
         assert!(asked(&model, 0).ends_with(&format!("{opening}\n```")), "{}", asked(&model, 0));
     }
 }
+
+#[test]
+fn an_unreadable_file_that_a_trace_names_does_not_stop_the_fix_but_one_that_is_to_change_does() {
+    let trace = "Traceback:\n  File \"app.py\", line 1, in <module>\nDatabaseError: data.db is malformed";
+    let files = [("app.py", "load(1)\n"), ("data.db", "\0\0\0\u{1}\0")];
+    let (scratch, _model) = guided("fix", [block("load(2)\n")], &files);
+    let said = answer(&scratch, trace, &[]);
+    assert!(said.starts_with("I could not read data.db.") && said.ends_with("I changed app.py (+1 −1)."), "{said}");
+    assert!(failure(&scratch, "Use the number from app.py:1 in data.db").starts_with("I could not read data.db."));
+}

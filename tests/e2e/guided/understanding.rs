@@ -31,6 +31,8 @@ fn with_nobody_to_ask_an_unclear_change_is_shown_and_not_made() {
     assert!(said.starts_with("It is 4.") && said.contains("it is not clear that you want a change"), "{said}");
     assert!(said.contains("-pool = 4\n+pool = 8\n"), "{said}");
     assert_eq!(result["permission_denials"][0]["tool_name"], "replace_in_file");
+    assert_eq!(result["num_turns"], 5, "a listing, a search, a read, the edit and the answer");
+    assert_eq!(result["cxagent"]["warnings"], serde_json::json!([]));
     assert_eq!(scratch.read("a.ini"), "pool = 4\n");
 }
 
@@ -99,4 +101,25 @@ fn a_path_with_folders_is_not_taken_for_a_file_above_them() {
     let (scratch, _model) = guided("remove", [say("file")], &files);
     answer(&scratch, "Delete build/a.js", &[]);
     assert!(scratch.exists("a.js") && !scratch.exists("build/a.js"));
+}
+
+#[test]
+fn a_question_above_a_pasted_trace_is_a_question_and_one_inside_it_is_not() {
+    let meaning = |_: &str, has_examples| if has_examples { "fix" } else { "explain" };
+    let trace = "Traceback:\n  File \"a.py\", line 1, in <module>\nNameError: no 'm'. Did you mean: 'n'?";
+    let script = [say("A typo."), block("print(n)\n"), block("print(n)\n")];
+    let (scratch, _model) = reading_as(meaning, script, &[("a.py", "print(m)\n")]);
+    assert!(answer(&scratch, &format!("Why does this happen?\n{trace}\nThanks"), &[]).starts_with("A typo."));
+    assert_eq!(scratch.read("a.py"), "print(m)\n");
+    assert_eq!(answer(&scratch, trace, &[]), "I changed a.py (+1 −1).");
+}
+
+#[test]
+fn a_spared_file_is_not_changed_even_if_the_work_belongs_there() {
+    let meaning = |text: &str, _| if text.starts_with("Don't") { "leave" } else { "add" };
+    let files = [("util.py", "def clamp(): pass\n"), ("test_util.py", "import util\n")];
+    let (scratch, _model) = reading_as(meaning, [block("import util\nutil.clamp()\n")], &files);
+    let said = super::failure(&scratch, "Add a test for clamp in util.py. Don't touch test_util.py.");
+    assert_eq!(said, "I did not change test_util.py: you said to leave it alone.");
+    assert_eq!(scratch.read("test_util.py"), "import util\n");
 }

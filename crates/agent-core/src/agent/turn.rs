@@ -195,6 +195,8 @@ impl Agent {
     fn heed(&self, standing: Standing) -> Result<(), End> {
         match standing {
             Standing::Progressing => {}
+            // A guided model neither chooses the calls nor gets the warning.
+            Standing::Repeating if self.model().guided => {}
             Standing::Repeating => {
                 self.notice(Level::Warning, "The model is repeating itself, and was told so.");
                 self.note(Note::new(REPEAT_WARNING).about(Topic::Guidance));

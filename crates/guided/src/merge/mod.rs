@@ -73,7 +73,7 @@ impl Merger<'_> {
         let mut from = (0, 0);
         for (i, j) in pairs.iter().copied().chain([(old.len(), new.len())]) {
             let (missing, fresh) = (&old[from.0..i], &new[from.1..j]);
-            let stay = self.stay(missing, fresh, &added, in_function);
+            let stay = self.stay(&old, missing, fresh, &added, in_function);
             // The model took the comma off what it made the last item.
             let had_comma = from.0 > 0 && old[from.0 - 1].lines.concat().ends_with(',') && stay.contains(&true);
             let last_line = blocks.last_mut().and_then(|(_, lines)| lines.last_mut());
@@ -149,7 +149,14 @@ impl Merger<'_> {
     }
 
     /// Whether each `missing` block stays. `fresh` stands in their place, and `added` is all that is new at this level.
-    fn stay(&self, missing: &[Block<'_>], fresh: &[Block<'_>], added: &[&Block<'_>], in_function: bool) -> Vec<bool> {
+    fn stay(
+        &self,
+        old: &[Block<'_>],
+        missing: &[Block<'_>],
+        fresh: &[Block<'_>],
+        added: &[&Block<'_>],
+        in_function: bool,
+    ) -> Vec<bool> {
         let is_new = |line: &&&str| !is_blank(line) && !self.original.contains(line);
         let gained = fresh.iter().flat_map(|block| block.lines).filter(is_new).count();
         let lost = missing.iter().flat_map(|block| block.lines).filter(|line| !is_blank(line)).count();
@@ -159,7 +166,12 @@ impl Merger<'_> {
         let is_added = |line: &&str| added.iter().flat_map(|block| block.lines).any(|it| it.trim() == line.trim());
         let (mut stay, mut next_goes) = (Vec::new(), false);
         for block in missing.iter().rev() {
-            let is_named = self.terms.found_in(block.head) != 0;
+            // `get_user` has a word of "remove delete_user", but another name has that word and more.
+            let found = self.terms.found_in(block.head);
+            let fits_better = |other: u64| other != found && other & found == found;
+            let is_outdone =
+                is_a_definition(block.head) && old.iter().any(|it| fits_better(self.terms.found_in(it.head)));
+            let is_named = found != 0 && !is_outdone;
             let is_preamble = is_a_comment(block.head) || block.head.trim_start().starts_with('@');
             let goes = block.lines.iter().all(|line| is_blank(line) || is_added(line))
                 || (self.kind == Kind::Remove && is_named)

@@ -99,6 +99,10 @@ fn a_removal_takes_only_what_the_rewrite_singles_out() {
     gives("Remove the user lookup in get_user", lookup, "", lookup);
     gives("Replace the user lookup with a dict", lookup, "D = {}\n", &format!("{lookup}D = {{}}\n"));
 
+    let users = format!("{lookup}\ndef delete_user(id):\n    drop(id)\n\ndef total():\n    pass\n");
+    gives("Remove delete_user", &users, "def total():\n    pass\n", &users);
+    gives("Remove get_user and delete_user", &users, "def total():\n    pass\n", "def total():\n    pass\n");
+
     let imports = "import os\nimport re\nimport sys\n";
     gives("Remove the unused import", imports, "import re\nimport sys\n", "import re\nimport sys\n");
     gives("Remove all unused imports", imports, "import sys\n", "import sys\n");
